@@ -1,0 +1,107 @@
+package group
+
+import (
+	"fmt"
+
+	"github.com/goccy/go-json"
+
+	"rankwise/core/fault"
+)
+
+// Agree waits for all ranks. It returns, on every rank, the error of the lowest
+// rank that brought one; failing that, a Mismatch if their calls differ.
+func (g *Group) Agree(call Call, local error) error {
+	_, err := g.agree(call, local, entry{})
+	return err
+}
+
+// An entry is what a rank brings to an agreement besides its call and error.
+type entry struct {
+	payload []byte
+	carry   bool // the payload is wanted, and small enough to ride along
+	leaving int  // the depth of the block that this rank is leaving, or 0
+}
+
+// agree returns every rank's payload if all of them could be carried.
+func (g *Group) agree(call Call, local error, mine entry) ([][]byte, error) {
+	if err := g.Err(); err != nil {
+		return nil, err
+	}
+	var own *fault.Error
+	if local != nil {
+		own = g.blame(local)
+	}
+	if g.size == 1 {
+		if own != nil {
+			return nil, own
+		}
+		g.agreement.payloads = append(g.agreement.payloads[:0], mine.payload)
+		return g.agreement.payloads, nil
+	}
+
+	g.at.Turn++
+	digest := call.digest(&g.agreement.scratch)
+	all := summary{at: g.at, digest: digest, failed: none, leaving: none, dropped: !mine.carry}
+	if own != nil {
+		all.failed = uint32(g.rank)
+	}
+	if mine.leaving > 0 {
+		all.leaving = uint32(mine.leaving)
+	}
+	payloads, err := g.disseminate(&all, mine.payload, own)
+	g.arrived = true
+	switch {
+	case err != nil:
+		return nil, err
+	case all.failed != none:
+		err = g.fetchError(int(all.failed), own)
+	case all.differs:
+		err = g.explainMismatch(call.spell(digest))
+	default:
+		return payloads, nil
+	}
+	// A rank that was leaving a block is now outside it, so the others must not
+	// report to it when this error takes them out too.
+	if all.leaving != none {
+		g.abandonBlocks(int(all.leaving), fault.From(err))
+	}
+	return nil, err
+}
+
+// blame makes a local error ready for all ranks to see.
+func (g *Group) blame(local error) *fault.Error {
+	err := g.settled(local)
+	if g.size > 1 && !fault.IsShared(local) {
+		err.Message = fmt.Sprintf("rank %d: %s", g.rank, err.Message)
+	}
+	return err
+}
+
+func (g *Group) fetchError(failed int, own *fault.Error) error {
+	reported, err := broadcastJSON(g, failed, own)
+	if err != nil {
+		return err
+	}
+	return reported
+}
+
+func (g *Group) explainMismatch(mine spelling) error {
+	first, err := broadcastJSON(g, 0, mine)
+	if err != nil {
+		return err
+	}
+	return g.Agree(Call{}, mine.differenceFrom(first))
+}
+
+// broadcastJSON gives root's value to all. It is for this package's own plain
+// types, whose encoding cannot fail.
+func broadcastJSON[T any](g *Group, root int, value T) (result T, err error) {
+	var text []byte
+	if g.rank == root {
+		text, _ = json.Marshal(value)
+	}
+	if text, err = g.broadcastSized(root, text); err == nil {
+		err = json.Unmarshal(text, &result)
+	}
+	return result, err
+}

@@ -1,0 +1,132 @@
+package group
+
+import (
+	"slices"
+
+	"rankwise/core/mem"
+)
+
+const defaultPieceSize = 64 << 20
+
+// A Message is data to send to a peer, or room for exactly what a peer sends.
+// Messages between two ranks are matched in order; empty ones are passed over.
+type Message struct {
+	Peer int
+	Data []byte
+}
+
+// SetPieceSize bounds what is handed to the transport at once. Tests lower it,
+// alike on all ranks, to do with little data what otherwise takes gigabytes.
+func (g *Group) SetPieceSize(bytes int) { g.pieceSize = bytes }
+
+// PieceSize is the most that is handed to the transport at once.
+func (g *Group) PieceSize() int { return g.pieceSize }
+
+// Exchange sends and receives messages of any size, to and from any ranks,
+// this one included. It must follow an agreement that succeeded.
+func (g *Group) Exchange(sends, receives []Message) error {
+	return g.Start(sends, receives).Wait()
+}
+
+// A Transfer is an Exchange in progress.
+type Transfer struct {
+	g      *Group
+	pieces []piece // those not yet seen to be done
+	err    error
+}
+
+type piece struct {
+	request  Request
+	data     []byte
+	incoming bool
+}
+
+// Start begins an Exchange. Its memory must be left alone until Wait returns.
+func (g *Group) Start(sends, receives []Message) *Transfer {
+	t := &Transfer{g: g, err: g.Err()}
+	if t.err == nil && g.size > 1 {
+		t.err = (&wait{g: g}).lookBeforeWaiting()
+	}
+	if t.err != nil {
+		return t
+	}
+	tag := firstDataTag + int(g.at.Epoch)
+	t.pieces = make([]piece, 0, len(sends)+len(receives))
+	for _, m := range receives {
+		for data := range slices.Chunk(m.Data, g.pieceSize) {
+			t.pieces = append(t.pieces, piece{g.transport.Receive(m.Peer, tag, data), data, true})
+		}
+	}
+	for _, m := range sends {
+		for data := range slices.Chunk(m.Data, g.pieceSize) {
+			t.pieces = append(t.pieces, piece{g.transport.Send(m.Peer, tag, data), data, false})
+		}
+	}
+	g.transfers = append(g.transfers, t)
+	return t
+}
+
+// Wait returns when the transfer is done or the channel has failed.
+func (t *Transfer) Wait() error {
+	g := t.g
+	for t.err == nil && len(t.pieces) > 0 {
+		w := wait{g: g}
+		pending, err := w.until(t.pieces[0].request)
+		if !pending {
+			t.pieces = t.pieces[1:]
+		}
+		if err != nil {
+			g.giveUpTransfers(err)
+		}
+	}
+	g.transfers = slices.DeleteFunc(g.transfers, func(other *Transfer) bool { return other == t })
+	return t.err
+}
+
+// giveUpTransfers ends all transfers as far as the transport allows. A send,
+// or a receive that has begun, cannot be cancelled: if it does not finish soon
+// its memory is never reused.
+func (g *Group) giveUpTransfers(cause error) {
+	var pieces []piece
+	for _, t := range g.transfers {
+		pieces = append(pieces, t.pieces...)
+		t.pieces, t.err = nil, cause
+	}
+	g.transfers = nil
+	for _, p := range pieces {
+		if p.incoming {
+			p.request.Cancel()
+		}
+	}
+	g.linger(windDown, func() bool {
+		pieces = slices.DeleteFunc(pieces, func(p piece) bool { return ended(p.request) })
+		return len(pieces) == 0
+	})
+	for _, p := range pieces {
+		mem.Retain(p.data)
+		p.request.Drop()
+		g.lent = true
+	}
+}
+
+// Broadcast copies root's data into every other rank's, which has the same
+// length, along a binomial tree. Like Exchange, it must follow an agreement.
+func (g *Group) Broadcast(root int, data []byte) error {
+	place := (g.rank - root + g.size) % g.size
+	reach := 1
+	for reach < g.size && place&reach == 0 {
+		reach *= 2
+	}
+	if place != 0 {
+		if err := g.Exchange(nil, []Message{{(place - reach + root) % g.size, data}}); err != nil {
+			return err
+		}
+	}
+	var sends []Message
+	for reach /= 2; reach > 0; reach /= 2 {
+		if place+reach < g.size {
+			sends = append(sends, Message{(place + reach + root) % g.size, data})
+		}
+	}
+	return g.Exchange(sends, nil)
+}

@@ -1,0 +1,182 @@
+package group
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"rankwise/core/fault"
+)
+
+// A rank that closes a channel says goodbye to the ranks that hear from it in
+// an agreement, and they pass it on if it makes them fail. After any trouble
+// goodbyes go to all ranks. Either way a goodbye is a rank's last message, so
+// the transport can be freed once all that are due have come. Freeing it any
+// sooner would let MPI deliver them to a later communicator.
+type farewell struct {
+	notice *notice // nil until this rank says goodbye
+	told   map[int]bool
+}
+
+// channels holds every group of several ranks whose transport is not yet freed.
+var channels = struct {
+	sync.Mutex
+	open   map[*Group]bool
+	closed []*Group
+}{open: map[*Group]bool{}}
+
+func register(g *Group) {
+	channels.Lock()
+	defer channels.Unlock()
+	channels.open[g] = true
+}
+
+// heedGoodbyes fails if a rank left before the present agreement.
+func (g *Group) heedGoodbyes() error {
+	var first *notice
+	for _, n := range g.post.notices {
+		if n.Kind == goodbye && n.At.before(g.at) &&
+			(first == nil || n.At.before(first.At) || n.At == first.At && n.Cause.Rank < first.Cause.Rank) {
+			first = &n
+		}
+	}
+	if first == nil {
+		return nil
+	}
+	g.sayGoodbye(first.At, first.Cause)
+	g.flush()
+	return g.stop(g.dead)
+}
+
+func (g *Group) sayGoodbye(at position, cause *fault.Error) {
+	if f := &g.post.farewell; f.notice == nil {
+		g.dead = cause
+		f.notice, f.told = &notice{Kind: goodbye, From: g.rank, At: at, Cause: cause}, map[int]bool{}
+	}
+	g.tradeGoodbyes()
+}
+
+// tradeGoodbyes sends those not yet sent, and tells whether all that are due have come.
+func (g *Group) tradeGoodbyes() bool {
+	g.post.listen()
+	f := &g.post.farewell
+	listeners, speakers := g.neighbours()
+	if f.notice.ToAll = g.post.troubled; f.notice.ToAll {
+		listeners, speakers = g.others(), g.others()
+	}
+	listeners = slices.DeleteFunc(listeners, func(rank int) bool { return f.told[rank] })
+	if len(listeners) > 0 {
+		g.post.send(*f.notice, listeners)
+	}
+	for _, rank := range listeners {
+		f.told[rank] = true
+	}
+	gone := map[int]bool{}
+	for _, n := range g.post.notices {
+		gone[n.From] = gone[n.From] || n.Kind == goodbye
+	}
+	return len(g.post.sending) == 0 && !slices.ContainsFunc(speakers, func(rank int) bool { return !gone[rank] })
+}
+
+// neighbours are the ranks that hear from this one in an agreement, and those it hears from.
+func (g *Group) neighbours() (listeners, speakers []int) {
+	for distance := 1; distance < g.size; distance *= 2 {
+		listeners = append(listeners, (g.rank-distance+g.size)%g.size)
+		speakers = append(speakers, (g.rank+distance)%g.size)
+	}
+	return listeners, speakers
+}
+
+// Close ends this rank's use of the channel, without waiting for the others.
+// Any goroutine may call it.
+func (g *Group) Close() {
+	g.depart(fault.New(fault.Exited, "has freed this communicator, so no collective call on it can finish"))
+	if g.size == 1 {
+		g.transport.Close()
+	}
+	freeClosed(false)
+}
+
+// depart says goodbye. A call in progress on another thread is ended first.
+func (g *Group) depart(cause *fault.Error) {
+	channels.Lock()
+	wasOpen := channels.open[g]
+	delete(channels.open, g)
+	channels.Unlock()
+
+	g.evicted.Store(true)
+	for since := now(); !g.inCall.TryLock(); time.Sleep(longestSleep) {
+		if now()-since > time.Second {
+			return
+		}
+	}
+	defer g.inCall.Unlock()
+	if g.size == 1 {
+		g.dead = g.blame(cause)
+	}
+	if !wasOpen || g.transport.Usable() != nil {
+		return
+	}
+	g.post.troubled = g.post.troubled || cause.Traceback != ""
+	g.sayGoodbye(g.at, g.blame(cause))
+	channels.Lock()
+	defer channels.Unlock()
+	channels.closed = append(channels.closed, g)
+}
+
+// freeClosed frees the closed channels that expect no more messages, and tells
+// whether that is all of them. For good, it also stops listening on the rest.
+func freeClosed(forGood bool) bool {
+	channels.Lock()
+	defer channels.Unlock()
+	channels.closed = slices.DeleteFunc(channels.closed, func(g *Group) bool {
+		if g.transport.Usable() != nil {
+			return false
+		}
+		silent := g.tradeGoodbyes()
+		if (silent || forGood) && g.post.receiving != nil {
+			g.withdraw(g.post.receiving)
+		}
+		// After a reset, data that was given up may lie in the transport for ever.
+		if silent && g.at.Epoch == 0 && g.retired == nil {
+			g.discardAgreements()
+			g.transport.Close()
+		}
+		return silent || forGood
+	})
+	return len(channels.closed) == 0
+}
+
+// discardAgreements takes in the messages of agreements that never finished.
+func (g *Group) discardAgreements() {
+	room := make([]byte, summarySize+carryBudget)
+	_, speakers := g.neighbours()
+	for _, peer := range speakers {
+		for found := true; found; found = decodeSummary(room).at.Turn > 0 {
+			clear(room[:summarySize])
+			if !g.withdraw(g.transport.Receive(peer, agreementTag, room)) {
+				return
+			}
+		}
+	}
+}
+
+// Leave closes every channel because the process is ending; traceback is that
+// of an uncaught error, if there was one. It waits at most patience for the
+// other ranks to leave too, and tells whether they did.
+func Leave(message, traceback string, patience time.Duration) bool {
+	channels.Lock()
+	open := slices.Collect(maps.Keys(channels.open))
+	channels.Unlock()
+	for _, g := range open {
+		g.depart(&fault.Error{Kind: fault.Exited, Message: message, Traceback: traceback})
+	}
+	for since := now(); !freeClosed(false); time.Sleep(longestSleep) {
+		if now()-since > patience {
+			freeClosed(true)
+			return false
+		}
+	}
+	return true
+}

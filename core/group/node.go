@@ -1,0 +1,88 @@
+package group
+
+import (
+	"bytes"
+	"os"
+	"runtime"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
+
+	"rankwise/core/mem"
+)
+
+// Node describes the ranks of a group that run on this rank's machine.
+type Node struct {
+	Rank, Size int
+	CPUs       [][]int // the affinity mask of each of them, when the group was made
+}
+
+// Node is local. Any goroutine may ask.
+func (g *Group) Node() Node { return g.node }
+
+// Introduce finds the ranks that share this machine. It is collective, and can
+// be tried again after a timeout or an interrupt.
+func (g *Group) Introduce() error {
+	if err := g.Reset(); err != nil {
+		return err
+	}
+	host, err := os.Hostname()
+	machine := order.AppendUint64(nil, xxh3.HashString(host))
+	mask := ownMask()
+	cards, err := g.Share(Call{Name: "Comm"}, err, append(machine, bytes.TrimRight(mem.BytesOf(mask[:]), "\x00")...))
+	if err != nil {
+		return err
+	}
+	var node Node
+	for rank, card := range cards {
+		if theirMask, here := bytes.CutPrefix(card, machine); here {
+			if rank == g.rank {
+				node.Rank = node.Size
+			}
+			mask.Zero()
+			copy(mem.BytesOf(mask[:]), theirMask)
+			node.Size, node.CPUs = node.Size+1, append(node.CPUs, listCPUs(&mask))
+		}
+	}
+	g.node = node
+	return nil
+}
+
+// LimitRuntime shrinks Go's scheduler to this rank's share of its CPUs, so that
+// the garbage collectors of many ranks do not each take all of them.
+func (n Node) LimitRuntime() {
+	mine, sharing := n.CPUs[n.Rank], 0
+	for _, theirs := range n.CPUs {
+		if slices.ContainsFunc(theirs, func(cpu int) bool { return slices.Contains(mine, cpu) }) {
+			sharing++
+		}
+	}
+	if share := max(2, len(mine)/max(sharing, 1)); share < runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(share)
+	}
+}
+
+func ownCPUs() []int {
+	mask := ownMask()
+	return listCPUs(&mask)
+}
+
+func ownMask() (mask unix.CPUSet) {
+	if unix.SchedGetaffinity(0, &mask) != nil { // more CPUs than a CPUSet holds
+		for cpu := range runtime.NumCPU() {
+			mask.Set(cpu)
+		}
+	}
+	return mask
+}
+
+func listCPUs(mask *unix.CPUSet) []int {
+	cpus := make([]int, 0, mask.Count())
+	for cpu := 0; len(cpus) < cap(cpus); cpu++ {
+		if mask.IsSet(cpu) {
+			cpus = append(cpus, cpu)
+		}
+	}
+	return cpus
+}

@@ -1,0 +1,50 @@
+package mem
+
+import (
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const hugePage = 2 << 20
+
+var pageSize = os.Getpagesize()
+
+// mapHuge maps zeroed memory that starts on a huge page, or returns nil.
+// Filling huge pages is several times faster than faulting in small ones.
+func mapHuge(size int) unsafe.Pointer {
+	raw, err := unix.MmapPtr(-1, 0, nil, uintptr(size+hugePage), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return nil
+	}
+	before := int(-uintptr(raw) & (hugePage - 1))
+	start := unsafe.Add(raw, before)
+	unmap(raw, before)
+	unmap(unsafe.Add(start, size), hugePage-before)
+	_ = unix.Madvise(unsafe.Slice((*byte)(start), size), unix.MADV_HUGEPAGE) // only advice: some kernels lack it
+	return start
+}
+
+// remapHuge resizes a mapping, or returns nil. One that must move goes to an
+// aligned address, because its huge pages would otherwise be split.
+func remapHuge(start unsafe.Pointer, size, newSize int) unsafe.Pointer {
+	if same, err := unix.MremapPtr(start, uintptr(size), nil, uintptr(newSize), 0); err == nil {
+		return same
+	}
+	target := mapHuge(newSize)
+	if target == nil {
+		return nil
+	}
+	if _, err := unix.MremapPtr(start, uintptr(size), target, uintptr(newSize), unix.MREMAP_MAYMOVE|unix.MREMAP_FIXED); err != nil {
+		unmap(target, newSize)
+		return nil
+	}
+	return target
+}
+
+func unmap(start unsafe.Pointer, size int) {
+	if size > 0 {
+		_ = unix.MunmapPtr(start, uintptr(size)) // fails only on a range that is not ours
+	}
+}
