@@ -92,6 +92,9 @@ func IsShared(err error) bool {
 // FromPanic describes a recovered value. Call it in the deferred function,
 // while the stack still shows where the panic began.
 func FromPanic(recovered any) *Error {
+	if known, ok := recovered.(*Error); ok { // raised through an interface that has no errors
+		return known
+	}
 	err := New(Internal, "internal error in rankwise: %v; please report it with this traceback", recovered)
 	err.Traceback = string(debug.Stack())
 	return err

@@ -176,8 +176,8 @@ func (g *Group) Reset() error {
 			return err
 		}
 	}
-	if err := g.transport.Usable(); err != nil {
-		return g.settled(err)
+	if g.dead != nil || g.transport.Usable() != nil {
+		return g.Err()
 	}
 	g.post.listen()
 	epoch := g.at.Epoch

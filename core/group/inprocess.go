@@ -56,11 +56,12 @@ type inProcess struct {
 	duplicates int
 }
 
-func (t *inProcess) Rank() int     { return t.rank }
-func (t *inProcess) Size() int     { return len(t.world.mailboxes) }
-func (t *inProcess) Tags() int     { return math.MaxInt32 }
-func (t *inProcess) Usable() error { return nil }
-func (t *inProcess) Close()        {}
+func (t *inProcess) Rank() int         { return t.rank }
+func (t *inProcess) Size() int         { return len(t.world.mailboxes) }
+func (t *inProcess) Tags() int         { return math.MaxInt32 }
+func (t *inProcess) Usable() error     { return nil }
+func (t *inProcess) ForThreads() error { return nil }
+func (t *inProcess) Close()            {}
 
 func (t *inProcess) Pause(d time.Duration) {
 	if d == 0 {
@@ -104,7 +105,7 @@ func (t *inProcess) Receive(peer, tag int, into []byte) Request {
 	return receive
 }
 
-func (t *inProcess) Duplicate(int) (Transport, Request) {
+func (t *inProcess) Duplicate() (Transport, Request) {
 	w := t.world
 	w.mutex.Lock()
 	defer w.mutex.Unlock()

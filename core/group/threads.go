@@ -7,8 +7,10 @@ import (
 	"rankwise/core/fault"
 )
 
-// fewestThreadTags leaves a group of threads a useful number of resets.
-const fewestThreadTags = 16
+const (
+	mostThreads      = 1024
+	fewestThreadTags = 16 // leaves a group of threads a useful number of resets
+)
 
 // Threads is the number of consecutive ranks that are threads of one process.
 // Messages among them are copies in memory. Any goroutine may ask.
@@ -29,27 +31,21 @@ func (m Member) Close() {
 // SplitThreads makes this rank's n members of a group of size*n ranks, in
 // which thread t of rank r has rank r*n+t. It is collective.
 func (g *Group) SplitThreads(n int) ([]Member, error) {
-	var refusal error
+	refusal := g.transport.ForThreads()
 	switch {
-	case g.threads > 1:
-		refusal = fault.New(fault.Value, "threads: this communicator is already made of threads; call threads on the one it came from")
-	case n < 1:
-		refusal = fault.New(fault.Value, "threads: n must be at least 1, not %d", n)
+	case n < 1 || n > mostThreads:
+		refusal = fault.New(fault.Value, "threads: n must be from 1 to %d, not %d", mostThreads, n)
 	case g.transport.Tags()/n/n < fewestThreadTags:
 		refusal = fault.New(fault.Value, "threads: this MPI library has too few tags for %d threads; use fewer threads and more ranks", n)
 	}
 	if err := g.Agree(Call{Name: "threads", Args: []Arg{Int("n", n)}}, refusal); err != nil {
 		return nil, err
 	}
-	outer, ready := g.transport.Duplicate(n)
+	outer, ready := g.transport.Duplicate()
 	if pending, err := (&wait{g: g}).until(ready); err != nil {
 		if pending {
 			ready.Drop()
 		}
-		return nil, err
-	}
-	if err := g.Agree(Call{Name: "threads"}, outer.Usable()); err != nil {
-		outer.Close()
 		return nil, err
 	}
 	allowThreads(n)
@@ -123,7 +119,11 @@ func (t *threadTransport) Receive(peer, tag int, into []byte) Request {
 	return sharedRequest{t.outer, t.outer.Receive(process, t.outerTag(tag, thread, t.inner.Rank()), into)}
 }
 
-func (t *threadTransport) Duplicate(int) (Transport, Request) {
+func (t *threadTransport) ForThreads() error {
+	return fault.New(fault.Value, "threads: this communicator is already made of threads; call threads on the one it came from")
+}
+
+func (t *threadTransport) Duplicate() (Transport, Request) {
 	panic("group: a transport of threads cannot be duplicated")
 }
 

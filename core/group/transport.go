@@ -20,9 +20,11 @@ type Transport interface {
 	Receive(peer, tag int, into []byte) Request
 	// Pause gives the core to others, and sleeps if d is not zero.
 	Pause(d time.Duration)
-	// Duplicate starts making a transport over the same ranks for n threads
-	// to share. It is collective; the result is ready when the request is done.
-	Duplicate(threads int) (Transport, Request)
+	// ForThreads says why threads cannot take turns at the transport, if so.
+	ForThreads() error
+	// Duplicate starts making another transport over the same ranks. It is
+	// collective; the result is ready when the request is done.
+	Duplicate() (Transport, Request)
 	// Close frees the transport. No message may be on its way to this rank.
 	Close()
 }

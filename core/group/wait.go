@@ -80,13 +80,13 @@ func (w *wait) idle() error {
 		}
 		awake = awakeInAgreement
 	}
-	g.transport.Pause(Backoff(waited, awake))
+	g.transport.Pause(backoff(waited, awake))
 	return nil
 }
 
-// Backoff is how long to sleep after having waited so long: at first not at
+// backoff is how long to sleep after having waited so long: at first not at
 // all, and never so long as to add much to the wait.
-func Backoff(waited, awake time.Duration) time.Duration {
+func backoff(waited, awake time.Duration) time.Duration {
 	if waited < awake {
 		return 0
 	}
@@ -100,7 +100,7 @@ func (g *Group) linger(patience time.Duration, done func() bool) bool {
 		if waited > patience {
 			return false
 		}
-		g.transport.Pause(Backoff(waited, awakeInAgreement))
+		g.transport.Pause(backoff(waited, awakeInAgreement))
 	}
 	return true
 }
@@ -118,4 +118,26 @@ func (g *Group) withdraw(receiving Request) bool {
 func ended(request Request) bool {
 	done, err := request.Test()
 	return done || err != nil
+}
+
+// AwaitFirstUse waits for the duplication that makes a transport, and tells
+// whether the request is over. With no channel yet there can be no roll call,
+// but nothing is lost by giving up: the wait can be taken up again.
+func AwaitFirstUse(transport Transport, duplicated Request, caller Caller) (bool, error) {
+	for since, asked := now(), now(); ; {
+		if done, err := duplicated.Test(); done || err != nil {
+			return true, err
+		}
+		t := now()
+		if caller.Timeout > 0 && t-since > caller.Timeout {
+			return false, fault.New(fault.Timeout, "timed out after %g s waiting for all ranks to use this communicator for the first time, "+
+				"so it is not known which are missing; make rw.Comm() early on every rank", caller.Timeout.Seconds())
+		}
+		if t-asked > askEvery {
+			if asked = t; caller.interrupted() {
+				return false, fault.New(fault.Interrupted, "interrupted while waiting for all ranks to use this communicator for the first time")
+			}
+		}
+		transport.Pause(backoff(t-since, awakeInAgreement))
+	}
 }

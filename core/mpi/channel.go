@@ -1,0 +1,111 @@
+package mpi
+
+// #include "shim.h"
+import "C"
+
+import (
+	"runtime/cgo"
+	"sync"
+	"sync/atomic"
+
+	"rankwise/core/fault"
+	"rankwise/core/group"
+)
+
+// A Channel is the library's private duplicate of one of the user's
+// communicators. It is cached on that communicator, and closed when it is freed.
+type Channel struct {
+	mutex      sync.Mutex
+	transport  *transport
+	duplicated group.Request // nil once done
+	group      *group.Group
+	ready      atomic.Bool
+	onFree     func()
+}
+
+// ChannelOf is local: it finds the communicator's channel, or begins to make it.
+func ChannelOf(comm uint64) (*Channel, error) {
+	bound.Lock()
+	defer bound.Unlock()
+	if !bound.done {
+		return nil, fault.New(fault.Runtime, "MPI is not bound; call rw_mpi_bind first")
+	}
+	if err := usable(); err != nil {
+		return nil, err
+	}
+	handle := C.uintptr_t(comm)
+	cached, err := value(C.rw_mpi_attribute(handle, bound.key))
+	if err != nil {
+		return nil, err
+	}
+	if cached != 0 {
+		return cgo.Handle(cached).Value().(*Channel), nil
+	}
+	users, err := describe(handle)
+	if err != nil {
+		return nil, err
+	}
+	channel := &Channel{}
+	channel.transport, channel.duplicated = users.duplicate()
+	return channel, check(C.rw_mpi_set_attribute(handle, bound.key, C.uintptr_t(cgo.NewHandle(channel))))
+}
+
+// Open gives the channel's group. The first time it is collective, and after a
+// timeout or an interrupt it can be called again. onFree runs if the user frees the communicator.
+func (c *Channel) Open(caller group.Caller, onFree func(*group.Group)) (*group.Group, error) {
+	if c.ready.Load() {
+		return c.group, nil
+	}
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.duplicated != nil {
+		done, err := group.AwaitFirstUse(c.transport, c.duplicated, caller)
+		if done {
+			c.duplicated = nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		c.group = group.New(c.transport)
+		c.onFree = func() { onFree(c.group) }
+	}
+	if c.group == nil {
+		return nil, fault.New(fault.Runtime, "MPI could not duplicate this communicator; free those that are no longer needed")
+	}
+	if !c.ready.Load() {
+		if err := c.group.Do(caller, c.group.Introduce); err != nil {
+			return nil, err
+		}
+		c.ready.Store(true)
+	}
+	return c.group, nil
+}
+
+// watchFinalize uses the rule that MPI_Finalize first deletes the attributes of
+// MPI_COMM_SELF. It takes a key of its own, as a user may wrap that communicator too.
+func watchFinalize() error {
+	key, err := value(C.rw_mpi_create_key())
+	if err != nil {
+		return err
+	}
+	return check(C.rw_mpi_set_attribute(C.uintptr_t(bound.abi.CommSelf), C.int(key), 0))
+}
+
+//export attributeDeleted
+func attributeDeleted(attribute C.uintptr_t) {
+	// Nobody can be told of a failure here, and MPI must be allowed to go on.
+	_ = fault.Guard(func() error {
+		if attribute == 0 {
+			defer bound.finalized.Store(true)
+			bound.beforeFinalize()
+			return nil
+		}
+		handle := cgo.Handle(attribute)
+		defer handle.Delete()
+		if c := handle.Value().(*Channel); c.group != nil && !bound.finalized.Load() {
+			c.group.Close()
+			c.onFree()
+		}
+		return nil
+	})
+}
