@@ -1,0 +1,61 @@
+"""The plugin's entry point: the marker, the fixtures, and the choice of who runs a marked test.
+
+pytest loads this into every run of every project, so it must not start MPI or the Go runtime.
+"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+import rankwise
+from rankwise._pytest import marker
+from rankwise._pytest.inplace import InPlaceRunner
+from rankwise._pytest.supervisor import Supervisor
+
+if TYPE_CHECKING:
+    from rankwise._comm import Comm
+
+RUNNER = "rankwise-runner"
+_LAUNCHER_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", marker.HELP)
+    if not config.pluginmanager.has_plugin(RUNNER):  # a worker has registered itself
+        launched = any(name in os.environ for name in _LAUNCHER_VARIABLES)
+        config.pluginmanager.register(InPlaceRunner() if launched else Supervisor(), RUNNER)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if mark := metafunc.definition.get_closest_marker("ranks"):
+        try:
+            counts = [demand.ranks for demand in marker.demands(mark)]
+        except ValueError as error:
+            raise pytest.Collector.CollectError(f"{metafunc.definition.nodeid}: {error}") from None
+        metafunc.fixturenames.append(marker.COUNT_FIXTURE)
+        metafunc.parametrize(marker.COUNT_FIXTURE, counts, ids="{}ranks".format)
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    for item in session.items:
+        try:
+            if demand := marker.demand_of(item):
+                item.stash[marker.DEMAND] = demand
+        except ValueError as error:
+            raise pytest.UsageError(f"{item.nodeid}: {error}") from None
+
+
+@pytest.fixture(scope="session")
+def rw_comm() -> "Comm":
+    """An `rw.Comm` of all the ranks that run this test."""
+    return rankwise.Comm()
+
+
+@pytest.fixture
+def rw_tmp_path(request: pytest.FixtureRequest, tmp_path: Path) -> Path:
+    """An empty folder for this test, the same on all its ranks."""
+    folder: Path = request.config.pluginmanager.getplugin(RUNNER).shared_folder(tmp_path)
+    return folder
