@@ -1,6 +1,8 @@
 // Package balance says which rows of a table each rank holds, and moves them there.
 package balance
 
+import "rankwise/core/fault"
+
 // Method is a rule that gives each rank one contiguous run of a table's rows.
 type Method string
 
@@ -13,6 +15,15 @@ const (
 	// BlockCyclic gives each rank a block of ceil(rows/ranks) rows until they run out.
 	BlockCyclic Method = "block.cyclic"
 )
+
+// ParseMethod checks the value of the named argument.
+func ParseMethod(argument, name string) (Method, error) {
+	switch method := Method(name); method {
+	case Block, Block0, BlockCyclic:
+		return method, nil
+	}
+	return "", fault.New(fault.Value, "%s must be %q, %q or %q, not %q", argument, Block, Block0, BlockCyclic, name)
+}
 
 // Run is the global rows from Start up to, but not including, Stop.
 type Run struct{ Start, Stop int64 }
