@@ -20,6 +20,11 @@ from typing import IO, Self
 Word = str | os.PathLike[str]
 Changes = Mapping[str, str | None]
 
+NO_LAUNCHER = (
+    "Running several ranks needs mpiexec: install Open MPI or MPICH, "
+    "or name the launcher in RANKWISE_MPIEXEC."
+)
+
 # What a launcher tells its ranks. A new job that inherited these would join the old one.
 _JOB_VARIABLES = (
     "HYDI_",
@@ -98,23 +103,19 @@ class Job:
         *,
         env: Changes | None = None,
         cwd: Word | None = None,
-        stdin: int = subprocess.DEVNULL,
-        stdout: IO[bytes] | None = None,
-        stderr: IO[bytes] | None = None,
+        stdout: IO[bytes] | int | None = None,
+        stderr: IO[bytes] | int | None = None,
     ) -> None:
         if ranks is not None:
             launcher = find_launcher()
             if launcher is None:
-                raise FileNotFoundError(
-                    f"Running {ranks} ranks needs mpiexec: install Open MPI or MPICH, "
-                    "or name the launcher in RANKWISE_MPIEXEC."
-                )
+                raise FileNotFoundError(NO_LAUNCHER)
             command = [*launcher, "-n", str(ranks), *command]
         self.process = subprocess.Popen(
             command,
             env=job_environment(ranks, env),
             cwd=cwd,
-            stdin=stdin,
+            stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=stderr,
             start_new_session=True,

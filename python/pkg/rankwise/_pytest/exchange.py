@@ -56,6 +56,11 @@ def orders(folder: Path) -> Tail:
     return Tail(folder / "orders")
 
 
+def lock_path(folder: Path) -> Path:
+    """The file that the supervisor keeps locked for as long as it wants the job."""
+    return folder / "lock"
+
+
 def address(item: pytest.Item) -> str:
     """A test's name that, unlike its node id, does not depend on pytest's arguments."""
     return f"{item.path}::{item.nodeid.partition('::')[2]}"

@@ -1,5 +1,7 @@
 """A job of worker ranks as the supervisor sees it: started once, then given test after test."""
 
+import fcntl
+import os
 import subprocess
 import sys
 from contextlib import suppress
@@ -37,26 +39,23 @@ class WorkerJob:
         self._orders.append(
             {
                 "ranks": ranks,
+                "host": os.uname().nodename,
                 "paths": [str(path) for path in paths],
                 "sys_path": sys.path,
                 "arguments": _worker_arguments(config),
             }
         )
+        self._lock = exchange.lock_path(folder).open("w")
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
         with self._launcher_output.path.open("wb") as output:
             self._job = _launch.Job(
                 [sys.executable, "-u", "-P", "-m", "rankwise._pytest.worker", folder],
                 ranks if ranks > 1 or _launch.find_launcher() else None,
                 env=_UNBOUND,
                 cwd=config.invocation_params.dir,
-                stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
             )
-        assert self._job.process.stdin is not None
-        self._lifeline = self._job.process.stdin  # the workers exit when it closes
-        with suppress(BrokenPipeError):
-            self._lifeline.write(b"\n")
-            self._lifeline.flush()
 
     def run(
         self, item: pytest.Item, next_item: pytest.Item | None, timeout: float, folder: Path
@@ -88,8 +87,7 @@ class WorkerJob:
 
     def kill(self) -> None:
         self._job.kill()
-        with suppress(BrokenPipeError):
-            self._lifeline.close()
+        self._lock.close()
 
     def _wait(self, timeout: float) -> tuple[list[verdict.Account], str]:
         accounts = [verdict.Account(rank) for rank in range(len(self._ranks))]

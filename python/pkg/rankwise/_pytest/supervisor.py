@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from rankwise import _launch
 from rankwise._pytest import verdict
 from rankwise._pytest.job import WorkerJob
 from rankwise._pytest.marker import DEMAND, Demand
@@ -38,10 +39,7 @@ class Supervisor:
             return None
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         start = time.monotonic()
-        try:
-            accounts, accident = self._run(item, demand)
-        except FileNotFoundError as error:  # no launcher
-            accounts, accident = [], str(error)
+        accounts, accident = self._run(item, demand)
         result = verdict.decide(item, accounts, accident)
         result.duration = time.monotonic() - start
         if item.config.getoption("capture") == "no":
@@ -61,6 +59,8 @@ class Supervisor:
             self._jobs.popitem()[1].close()
 
     def _run(self, item: pytest.Item, demand: Demand) -> tuple[list[verdict.Account], str]:
+        if demand.ranks > 1 and not _launch.find_launcher():
+            return [], _launch.NO_LAUNCHER
         job = self._take_job(item, demand)
         successor = self._successors.get(item)
         try:

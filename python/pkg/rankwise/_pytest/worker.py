@@ -1,6 +1,7 @@
 """One rank of a job: a pytest of its own, which runs the tests that it is told to."""
 
 import faulthandler
+import fcntl
 import os
 import sys
 import threading
@@ -92,19 +93,11 @@ def _follow(orders: exchange.Tail) -> Iterator[Any]:
             yield order
 
 
-def _end_with_supervisor() -> None:
-    """Exit when the supervisor's pipe closes, so that a killed pytest leaves no job behind."""
-    pipe = os.dup(0)
-    with open(os.devnull) as nothing:
-        os.dup2(nothing.fileno(), 0)
-
-    def watch() -> None:
-        # The first byte proves that the launcher forwards the pipe to this rank.
-        if os.read(pipe, 1):
-            os.read(pipe, 1)
-            os._exit(1)
-
-    threading.Thread(target=watch, name="rankwise-supervisor-watch", daemon=True).start()
+def _end_with_supervisor(lock: Path) -> None:
+    """Exit once the supervisor's lock is free, so that a killed pytest leaves no job behind."""
+    with lock.open() as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+    os._exit(1)
 
 
 def _join(ranks: int) -> int:
@@ -121,17 +114,18 @@ def _join(ranks: int) -> int:
 
 
 def main(folder: Path) -> None:
-    _end_with_supervisor()
     orders = _follow(exchange.orders(folder))
     settings = next(orders)
+    if settings["host"] == os.uname().nodename:  # not every file system locks across machines
+        lock = exchange.lock_path(folder)
+        threading.Thread(target=_end_with_supervisor, args=[lock], daemon=True).start()
     sys.path[:] = settings["sys_path"]
     rank = _join(settings["ranks"])
     files = exchange.RankFiles(folder, rank)
     # A file, unlike pytest's own capture, can still be read after a hang or a crash.
     with files.output.path.open("ab") as output:
-        for descriptor in (1, 2):
-            os.dup(descriptor)  # Open MPI closes a rank's input once its output has closed
-            os.dup2(output.fileno(), descriptor)
+        os.dup2(output.fileno(), 1)
+        os.dup2(output.fileno(), 2)
     arguments = [
         *settings["arguments"],
         "--capture=no",
