@@ -1,0 +1,70 @@
+package keyed
+
+// slabRows is the least number of rows that are partitioned at a time. Slabs keep the memory of a
+// long input with few keys small; they grow with the number of keys, so that the time stays linear.
+var slabRows = 2 << 20
+
+// reduceLocally sorts this rank's rows into buckets, and merges repeated keys where that pays.
+func (p *plan) reduceLocally(parts []Part) (run, error) {
+	var pending []piece
+	for _, part := range parts {
+		pending = append(pending, piece{Part: part, rows: int(part.Batch.NumRows())})
+	}
+	var merged run
+	for first := true; len(pending) > 0; first = false {
+		var pieces []piece
+		pieces, pending = takeRows(pending, max(slabRows, 2*merged.size().rows))
+		slab, err := p.partition(pieces)
+		if err != nil {
+			merged.free()
+			return run{}, err
+		}
+		runs := []run{merged, slab}
+		if first {
+			// The owners will merge these rows anyway.
+			if len(pending) == 0 && p.g.Size() > 1 && p.hasFewRepeats(slab) {
+				return slab, nil
+			}
+			runs = runs[1:]
+		}
+		merged, err = p.merge(runs)
+		for _, r := range runs {
+			r.free()
+		}
+		if err != nil {
+			return run{}, err
+		}
+	}
+	return merged, nil
+}
+
+// takeRows splits a list of pieces after so many rows.
+func takeRows(pieces []piece, rows int) (taken, rest []piece) {
+	for i, next := range pieces {
+		if next.rows > rows {
+			head := next
+			head.rows = rows
+			pieces[i].from, pieces[i].rows = next.from+rows, next.rows-rows
+			return append(pieces[:i:i], head), pieces[i:]
+		}
+		rows -= next.rows
+	}
+	return pieces, nil
+}
+
+// hasFewRepeats merges the fullest bucket as a sample. A frequent key would be in it, and would
+// flood its owner if its rows travelled unmerged.
+func (p *plan) hasFewRepeats(r run) bool {
+	var fullest run
+	for b := range r.span().len() {
+		if bucket := r.part(span{b, b + 1}); bucket.size().rows > fullest.size().rows {
+			fullest = bucket
+		}
+	}
+	if fullest.size().rows < blockRows {
+		return false
+	}
+	sample, err := p.merge([]run{fullest})
+	defer sample.free()
+	return err == nil && 8*sample.size().rows >= 7*fullest.size().rows
+}

@@ -1,0 +1,60 @@
+package operand
+
+import (
+	"math"
+	"math/bits"
+
+	"rankwise/core/group"
+	"rankwise/core/mem"
+	"rankwise/core/ndarray"
+	"rankwise/core/operand/operator"
+	"rankwise/core/operand/wire"
+)
+
+// A Number is the bits of an Int64 or a Float64. With the type Opaque it stands for any other value.
+type Number struct {
+	Type ndarray.Type
+	Bits uint64
+}
+
+// ReduceNumber folds one value from each rank, in rank order and in a single agreement, if all are
+// int64 or all are float64 and no integer overflows. Otherwise every rank gets an Opaque number, and
+// the binding goes on with its own arithmetic. The target is only compared: all ranks get the result.
+func ReduceNumber(g *group.Group, op operator.Op, target wire.Target, x Number) (Number, error) {
+	call := group.Call{Name: target.Reduction(), Args: []group.Arg{
+		group.Text("operand", "an object"), group.Text("op", op.String()), group.Int("root", int(target)),
+	}}
+	offers, err := g.Share(call, target.Check(g), mem.BytesOf([]uint64{uint64(x.Type), x.Bits}))
+	if err != nil {
+		return Number{}, err
+	}
+	kernel, undefined := op.Kernel(x.Type)
+	if undefined != nil || op.Paired() || x.Type != ndarray.Int64 && x.Type != ndarray.Float64 {
+		return Number{}, nil
+	}
+	total := make([]uint64, 1)
+	for rank, offer := range offers {
+		switch words := mem.As[uint64](offer); {
+		case words[0] != uint64(x.Type):
+			return Number{}, nil
+		case rank == 0:
+			total[0] = words[1]
+		case x.Type == ndarray.Int64 && overflows(op, int64(total[0]), int64(words[1])):
+			return Number{}, nil
+		default:
+			kernel(mem.BytesOf(total), mem.BytesOf(total), offer[8:])
+		}
+	}
+	return Number{x.Type, total[0]}, nil
+}
+
+func overflows(op operator.Op, a, b int64) bool {
+	switch op {
+	case operator.Sum:
+		return (a+b < a) != (b < 0)
+	case operator.Prod:
+		high, low := bits.Mul64(uint64(max(a, -a)), uint64(max(b, -b)))
+		return high != 0 || low > math.MaxInt64
+	}
+	return false
+}

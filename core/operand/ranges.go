@@ -1,0 +1,101 @@
+package operand
+
+import (
+	"cmp"
+
+	"rankwise/core/fault"
+	"rankwise/core/group"
+	"rankwise/core/ndarray"
+	"rankwise/core/operand/wire"
+)
+
+// A Range is the rows from its first number up to its second.
+type Range [2]int
+
+// GatherRanges copies each rank's range of its x to the same rows of the target's m.Out, which
+// has the shape of x and may be x. Other rows are left alone.
+func GatherRanges(g *group.Group, m Move, x ndarray.View, ranges []Range, target wire.Target) error {
+	receivers := target.Receivers(g)
+	return moveRanges(g, m, x, ranges, int(target), target.Check(g), func(from, to int) (int, bool) {
+		return from, receivers.Has(to)
+	})
+}
+
+// ScatterRanges copies each rank's range of root's x to the same rows of that rank's m.Out, which
+// has the shape of x and may be x. Other rows are left alone.
+func ScatterRanges(g *group.Group, m Move, x ndarray.View, ranges []Range, root int) error {
+	return moveRanges(g, m, x, ranges, root, wire.CheckRoot(g, root), func(from, to int) (int, bool) {
+		return to, from == root
+	})
+}
+
+// moveRanges asks route whether one rank sends to another, and whose range.
+func moveRanges(g *group.Group, m Move, x ndarray.View, ranges []Range, root int, failure error, route func(from, to int) (int, bool)) error {
+	if failure = cmp.Or(failure, checkRows(x)); failure == nil {
+		failure = cmp.Or(checkRanges(ranges, x.Shape[0], g.Size()), checkOut(*m.Out, x.Type, x.Shape))
+	}
+	if failure != nil {
+		return g.Agree(m.Call, failure)
+	}
+	var arena wire.Arena
+	defer arena.Free()
+	link := wire.NewLink(g, m.Compress, &arena)
+	// Ranges are disjoint, so working in place is safe; any other overlap with out is not.
+	written, _ := m.Out.Bytes()
+	if own, _ := x.Bytes(); sameMemory(own, written) {
+		written = nil
+	}
+
+	t := transfer{rank: g.Rank()}
+	sources := make([][]byte, g.Size())
+	var sinks []sink
+	for peer := range around(g) {
+		if owner, ok := route(g.Rank(), peer); ok {
+			if sources[owner] == nil {
+				sources[owner] = pack(&arena, rowsOf(x, ranges[owner]), written)
+			}
+			t.send(peer, sources[owner])
+		}
+		if owner, ok := route(peer, g.Rank()); ok {
+			rows := rowsOf(*m.Out, ranges[owner])
+			room, _ := newSink(&arena, &rows, x.Type, rows.Shape) // only the arena can fail
+			sinks = append(sinks, room)
+			t.receive(peer, room.bytes)
+		}
+	}
+	call := m.call(group.Int("root", root), group.Any("ranges", ranges), group.Text("dtype", x.Type.String()), group.Ints("shape", x.Shape...))
+	if err := g.Agree(call, arena.Err()); err != nil {
+		return err
+	}
+	if err := t.run(link); err != nil {
+		return err
+	}
+	for i := range sinks {
+		sinks[i].finish()
+	}
+	return nil
+}
+
+func rowsOf(x ndarray.View, r Range) ndarray.View {
+	return x.Box(withRows(make([]int, len(x.Shape)), r[0]), withRows(x.Shape, r[1]-r[0]))
+}
+
+func checkRanges(ranges []Range, rows, ranks int) error {
+	if len(ranges) != ranks {
+		return fault.New(fault.Value, "ranges has %d entries; it needs one for each of the %d ranks", len(ranges), ranks)
+	}
+	reached := 0
+	for rank, r := range ranges {
+		if r[0] < 0 || r[0] > r[1] || r[1] > rows {
+			return fault.New(fault.Value, "ranges[%d] is (%d, %d); it must have 0 <= start <= stop <= %d, the array's length", rank, r[0], r[1], rows)
+		}
+		if r[0] == r[1] { // a rank with nothing may name any place
+			continue
+		}
+		if r[0] < reached {
+			return fault.New(fault.Value, "ranges[%d] starts at %d, before the end of an earlier range at %d; ranges must ascend and not overlap", rank, r[0], reached)
+		}
+		reached = r[1]
+	}
+	return nil
+}

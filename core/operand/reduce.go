@@ -1,0 +1,106 @@
+package operand
+
+import (
+	"cmp"
+
+	"rankwise/core/fault"
+	"rankwise/core/group"
+	"rankwise/core/mem"
+	"rankwise/core/ndarray"
+	"rankwise/core/operand/operator"
+	"rankwise/core/operand/wire"
+)
+
+// A Reduction describes an element-by-element reduction.
+type Reduction struct {
+	// Op is the operator. With a paired one, the last axis of the array holds a 64-bit value and
+	// the bits of its int64 location.
+	Op       operator.Op
+	Target   wire.Target
+	Counts   []int // with wire.ToOwners, the rows of each rank; nil splits evenly
+	Compress bool
+	Out      *ndarray.View // where the result goes; nil to have it allocated
+}
+
+// Reduce combines all ranks' x. Each element is folded in rank order, so every rank gets the same
+// bits. In a group of threads, each process first folds its own threads' large arrays.
+func Reduce(g *group.Group, r Reduction, x ndarray.View) (*Result, error) {
+	var arena wire.Arena
+	defer arena.Free()
+	f := folder{g: g, arena: &arena, unit: r.Op.ResultType(x.Type).Size()}
+	result, err := f.prepare(&r, x)
+	if err != nil {
+		return nil, g.Agree(group.Call{}, err)
+	}
+	shape := x.Shape
+	if r.Op.Paired() {
+		shape = shape[:len(shape)-1]
+	}
+	call := group.Call{Name: r.Target.Reduction(), Args: []group.Arg{
+		group.Text("operand", "an array"), group.Text("op", r.Op.String()), group.Int("root", int(r.Target)),
+		group.Text("dtype", x.Type.String()), group.Ints("shape", shape...), group.Ints("counts", r.Counts...),
+		wire.CompressArg(r.Compress),
+	}}
+	if len(f.source) <= g.CarryLimit() {
+		err = f.foldCarried(call, r.Target, result.bytes)
+	} else {
+		err = f.foldInPieces(call, r, result.bytes)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return result.finish(), nil
+}
+
+// prepare checks the arguments, and finds the input's bytes and room for the result.
+func (f *folder) prepare(r *Reduction, x ndarray.View) (result sink, err error) {
+	t := r.Op.ResultType(x.Type)
+	f.kernel, err = r.Op.Kernel(t)
+	if err := cmp.Or(checkType(x), err, r.Target.Check(f.g)); err != nil {
+		return result, err
+	}
+	if r.Op.Paired() {
+		if f.unit *= 2; len(x.Shape) == 0 || x.Shape[len(x.Shape)-1] != 2 {
+			return result, fault.New(fault.Value, "op=%q needs pairs of a value and a location", r.Op)
+		}
+	}
+	switch {
+	case r.Target == wire.ToOwners:
+		if len(x.Shape) == 0 || r.Op.Paired() && len(x.Shape) == 1 {
+			return result, fault.New(fault.Value, "a single value has no axis 0 to split; use allreduce")
+		}
+		if r.Counts, err = resolveCounts(r.Counts, x.Shape[0], f.g.Size()); err != nil {
+			return result, err
+		}
+		f.owned = blocksOf(r.Counts, rowBytes(t, x.Shape))
+		result, err = newSink(f.arena, r.Out, t, withRows(x.Shape, r.Counts[f.g.Rank()]))
+	case r.Target.Receivers(f.g).Has(f.g.Rank()):
+		result, err = newSink(f.arena, r.Out, t, x.Shape)
+	}
+	if own, contiguous := x.Bytes(); contiguous && sameMemory(own, result.bytes) {
+		f.source = own // each piece is read before it is written
+	} else {
+		f.source = pack(f.arena, x, result.bytes)
+	}
+	if x.Type == ndarray.Bool && f.arena.Err() == nil {
+		f.source = normalizeBools(f.arena, f.source, t)
+	}
+	return result, cmp.Or(err, f.arena.Err())
+}
+
+// normalizeBools returns bools as zeros and ones of type t. NumPy takes any other byte as true too.
+func normalizeBools(arena *wire.Arena, bools []byte, t ndarray.Type) []byte {
+	converted := wire.Make[byte](arena, len(bools)*t.Size())
+	if t == ndarray.Int64 {
+		toBits(mem.As[int64](converted), bools)
+	} else {
+		toBits(converted, bools)
+	}
+	return converted
+}
+
+func toBits[T byte | int64](dst []T, bools []byte) {
+	for i := range dst {
+		dst[i] = T(min(bools[i], 1))
+	}
+}
