@@ -1,28 +1,46 @@
-# Every target sets up what it needs, in .venv and build/. See docs/contributing.md.
+# Every target sets up what it needs, given Go, a C compiler and Python. See docs/contributing.md.
 
 PYTHON ?= python3
 VENV ?= .venv
 PY := $(VENV)/bin/python
-STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
+GO_PACKAGES := ./core/... ./capi/...
+BENCHMARKS ?= $(sort $(wildcard python/bench/[!_]*.py))
 
-.PHONY: build test test-go test-python lint format
+STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
+# zig's C compiler links against an old glibc on any host, which the manylinux tag requires.
+WHEEL_CC := '$(abspath $(PY))' -m ziglang cc -target $(shell uname -m)-linux-gnu.2.17
+
+.PHONY: demo test test-go test-python bench notebook build lint format wheel clean tools mpi
 .PRECIOUS: $(VENV)/.with-%
+.NOTPARALLEL:
+
+demo: $(VENV)/.with-demo build mpi
+	@mkdir -p build
+	cd build && '$(abspath $(PY))' -m rankwise._launch 2 ../python/examples/flights.py
+
+test: test-go test-python
+
+test-go: $(VENV)/.with-test mpi
+	go test $(GO_PACKAGES)
+
+test-python: $(VENV)/.with-test build mpi
+	$(PY) -m pytest
+
+bench: $(VENV)/.with-test build mpi
+	@failed=; for program in $(BENCHMARKS); do \
+		echo "== $$program"; $(PY) $$program || failed="$$failed $$program"; \
+	done; test -z "$$failed" || { echo "Failed:$$failed"; false; }
+
+notebook: $(VENV)/.with-notebook build mpi
+	$(PY) python/tools/run_notebook.py python/examples/flights.ipynb build/flights.ipynb
 
 build: $(VENV)/.with-demo
 	@$(PY) python/tools/binaries.py
 
-test: test-go test-python
-
-test-go:
-	go test ./...
-
-test-python: build $(VENV)/.with-test
-	$(PY) -m pytest
-
 lint: $(VENV)/.with-lint
 	! gofmt -l capi core | grep .
-	go vet ./...
-	go run $(STATICCHECK) ./...
+	go vet $(GO_PACKAGES)
+	go run $(STATICCHECK) $(GO_PACKAGES)
 	$(PY) -m ruff format --check
 	$(PY) -m ruff check
 	$(PY) -m mypy
@@ -32,10 +50,28 @@ format: $(VENV)/.with-lint
 	$(PY) -m ruff check --fix-only
 	$(PY) -m ruff format
 
-$(PY):
+# `build` makes the wheel from the sdist, which proves the sdist complete.
+wheel: $(VENV)/.with-package
+	rm -rf dist build/wheel
+	CC="$(WHEEL_CC)" $(PY) -m build --outdir build/wheel
+	PATH='$(abspath $(VENV))/bin':"$$PATH" $(PY) -m auditwheel repair -w dist build/wheel/*.whl
+	mv build/wheel/*.tar.gz dist
+
+clean:
+	rm -rf build dist python/pkg/rankwise/*.so
+
+tools:
+	@command -v $(PYTHON) >/dev/null || { echo "Building rankwise needs Python 3.11 or later."; false; }
+	@$(PYTHON) python/tools/binaries.py --check
+
+mpi: | $(VENV)/bin/pip
+	@sh python/tools/provide_mpi.sh $(VENV)
+
+$(VENV)/bin/pip: | tools
 	$(PYTHON) -m venv $(VENV)
 
 # An editable install with one extra of pyproject.toml; the stamp saves repeating it.
-$(VENV)/.with-%: pyproject.toml | $(PY)
-	$(PY) -m pip install --quiet --editable '.[$*]'
+$(VENV)/.with-%: pyproject.toml | $(VENV)/bin/pip
+	@echo "Installing rankwise[$*] in $(VENV); the first time takes a few minutes."
+	@$(PY) -m pip install --quiet --editable '.[$*]'
 	@touch $@

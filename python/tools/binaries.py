@@ -1,8 +1,11 @@
-"""Compile the Go core and the abi3 module. Run as a script, it rebuilds both in place.
+"""Compile the Go core and the abi3 module.
 
+Run as a script, it rebuilds both in place or, with --check, only looks for the tools.
 The usual variables apply: CC, CFLAGS and LDFLAGS for the module; CC, GOFLAGS, GOEXPERIMENT and
 CGO_* for the core.
 """
+
+from __future__ import annotations  # an old Python must get as far as check_tools
 
 import filecmp
 import os
@@ -16,13 +19,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PACKAGE = ROOT / "python" / "pkg" / "rankwise"
 HEADERS = ROOT / "capi"
-LIMITED_API = "0x030B0000"  # Python 3.11, as in the wheel's tag
+LIMITED_API = 0x030B0000  # Python 3.11, as in the wheel's tag
 
 
 def check_tools() -> None:
     """Exit with one sentence if something that the build needs is missing."""
     if sys.platform != "linux":
         sys.exit("rankwise builds on Linux only.")
+    if sys.hexversion < LIMITED_API:
+        sys.exit("Building rankwise needs Python 3.11 or later: name one with `make PYTHON=...`.")
     if not shutil.which("go"):
         sys.exit("Building rankwise needs Go 1.26 or later: install it and put `go` on PATH.")
     compiler = _compiler()[0]
@@ -66,7 +71,7 @@ def _build_module(folder: Path) -> Path:
     _run(
         _compiler(),
         ["-shared", "-fPIC", "-O2", "-Wall", "-fvisibility=hidden"],
-        [f"-DPy_LIMITED_API={LIMITED_API}", f"-I{HEADERS}", f"-I{_python_headers()}"],
+        [f"-DPy_LIMITED_API={LIMITED_API:#x}", f"-I{HEADERS}", f"-I{_python_headers()}"],
         shlex.split(os.environ.get("CFLAGS", "")),
         sorted(str(source) for source in (PACKAGE / "_native").glob("*.c")),
         ["-o", str(module), "-ldl", "-pthread"],
@@ -91,4 +96,7 @@ def _run(*parts: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    build_in_place()
+    if sys.argv[1:] == ["--check"]:
+        check_tools()
+    else:
+        build_in_place()
