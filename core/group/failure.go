@@ -67,7 +67,7 @@ func (g *Group) rollCall(at position) map[int]notice {
 	g.linger(rollCallTime, func() bool {
 		g.post.listen()
 		for _, n := range g.post.notices {
-			if _, known := heard[n.From]; !known && n.At == at && n.Kind != goodbye {
+			if _, known := heard[n.From]; !known && n.At == at && !n.ofExit() {
 				heard[n.From] = n
 			}
 		}

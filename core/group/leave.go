@@ -15,7 +15,7 @@ import (
 // the transport can be freed once all that are due have come. Freeing it any
 // sooner would let MPI deliver them to a later communicator.
 type farewell struct {
-	notice *notice // nil until this rank says goodbye
+	notice notice
 	told   map[int]bool
 }
 
@@ -36,7 +36,7 @@ func register(g *Group) {
 func (g *Group) heedGoodbyes() error {
 	var first *notice
 	for _, n := range g.post.notices {
-		if n.Kind == goodbye && n.At.before(g.at) &&
+		if n.ofExit() && n.At.before(g.at) &&
 			(first == nil || n.At.before(first.At) || n.At == first.At && n.Cause.Rank < first.Cause.Rank) {
 			first = &n
 		}
@@ -44,17 +44,11 @@ func (g *Group) heedGoodbyes() error {
 	if first == nil {
 		return nil
 	}
-	g.sayGoodbye(first.At, first.Cause)
+	g.dead = first.Cause
+	listeners, _ := g.neighbours()
+	g.post.send(notice{Kind: relayed, From: g.rank, At: first.At, Cause: first.Cause}, listeners)
 	g.flush()
 	return g.stop(g.dead)
-}
-
-func (g *Group) sayGoodbye(at position, cause *fault.Error) {
-	if f := &g.post.farewell; f.notice == nil {
-		g.dead = cause
-		f.notice, f.told = &notice{Kind: goodbye, From: g.rank, At: at, Cause: cause}, map[int]bool{}
-	}
-	g.tradeGoodbyes()
 }
 
 // tradeGoodbyes sends those not yet sent, and tells whether all that are due have come.
@@ -67,7 +61,7 @@ func (g *Group) tradeGoodbyes() bool {
 	}
 	listeners = slices.DeleteFunc(listeners, func(rank int) bool { return f.told[rank] })
 	if len(listeners) > 0 {
-		g.post.send(*f.notice, listeners)
+		g.post.send(f.notice, listeners)
 	}
 	for _, rank := range listeners {
 		f.told[rank] = true
@@ -91,7 +85,7 @@ func (g *Group) neighbours() (listeners, speakers []int) {
 // Close ends this rank's use of the channel, without waiting for the others.
 // Any goroutine may call it.
 func (g *Group) Close() {
-	g.depart(fault.New(fault.Exited, "has freed this communicator, so no collective call on it can finish"))
+	g.depart(fault.New(fault.Exited, "freed or dropped this communicator, so no collective call on it can finish"))
 	if g.size == 1 {
 		g.transport.Close()
 	}
@@ -112,14 +106,15 @@ func (g *Group) depart(cause *fault.Error) {
 		}
 	}
 	defer g.inCall.Unlock()
-	if g.size == 1 {
-		g.dead = g.blame(cause)
+	if cause = g.blame(cause); g.dead == nil {
+		g.dead = cause
 	}
 	if !wasOpen || g.transport.Usable() != nil {
 		return
 	}
 	g.post.troubled = g.post.troubled || cause.Traceback != ""
-	g.sayGoodbye(g.at, g.blame(cause))
+	g.post.farewell = farewell{notice{Kind: goodbye, From: g.rank, At: g.at, Cause: cause}, map[int]bool{}}
+	g.tradeGoodbyes()
 	channels.Lock()
 	defer channels.Unlock()
 	channels.closed = append(channels.closed, g)
@@ -162,15 +157,21 @@ func (g *Group) discardAgreements() {
 	}
 }
 
-// Leave closes every channel because the process is ending; traceback is that
-// of an uncaught error, if there was one. It waits at most patience for the
+// Leave closes every channel because the process is ending. It stays a moment
+// for the others' goodbyes, as some MPI libraries warn of messages never received.
+func Leave() {
+	const moment = 250 * time.Millisecond
+	LeaveAfter(fault.New(fault.Exited, "left the program before this collective call; every rank must make the same calls"), moment)
+}
+
+// LeaveAfter is Leave with a given cause. It waits at most patience for the
 // other ranks to leave too, and tells whether they did.
-func Leave(message, traceback string, patience time.Duration) bool {
+func LeaveAfter(cause *fault.Error, patience time.Duration) bool {
 	channels.Lock()
 	open := slices.Collect(maps.Keys(channels.open))
 	channels.Unlock()
 	for _, g := range open {
-		g.depart(&fault.Error{Kind: fault.Exited, Message: message, Traceback: traceback})
+		g.depart(cause)
 	}
 	for since := now(); !freeClosed(false); time.Sleep(longestSleep) {
 		if now()-since > patience {

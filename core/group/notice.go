@@ -22,7 +22,8 @@ const (
 	abandoned                   // the sender left a block by an error, in place of an agreement
 	answering                   // the sender was in the agreement that another abandoned
 	retiring                    // the sender broke off a call
-	goodbye                     // the sender has left, or knows of a rank that has
+	goodbye                     // the sender has left; this is its last message
+	relayed                     // the sender failed because of the goodbye that it repeats
 )
 
 // A notice tells other ranks of trouble, outside the order of collective calls.
@@ -35,6 +36,8 @@ type notice struct {
 	Timeout time.Duration `json:",omitempty"`
 	ToAll   bool          `json:",omitempty"` // a goodbye that went to every rank, not to neighbours only
 }
+
+func (n notice) ofExit() bool { return n.Kind == goodbye || n.Kind == relayed }
 
 // A postbox always has a receive posted, so notices arrive during any MPI call.
 type postbox struct {
@@ -66,7 +69,7 @@ func (p *postbox) listen() {
 			var n notice
 			if text, _, _ := bytes.Cut(p.inbox, []byte{0}); json.Unmarshal(text, &n) == nil {
 				p.notices = append(p.notices, n)
-				p.troubled = p.troubled || n.Kind != goodbye || n.ToAll
+				p.troubled = p.troubled || !n.ofExit() || n.ToAll
 			}
 			p.receiving, quiet = p.transport.Receive(AnyPeer, noticeTag, p.inbox), -1
 		}

@@ -40,6 +40,7 @@ var bound struct {
 	tags           int
 	mainThreadOnly bool
 	finalized      atomic.Bool
+	worldIsOpen    atomic.Bool // MPI_COMM_WORLD has a channel
 	beforeFinalize func()
 }
 
@@ -116,13 +117,6 @@ func usable() error {
 func threadLevelError(what string) error {
 	return fault.New(fault.Runtime, "%s needs MPI_THREAD_SERIALIZED or more, but MPI runs at level %q; "+
 		"set mpi4py.rc.thread_level to \"serialized\" or \"multiple\" before importing mpi4py.MPI", what, bound.abi.ThreadLevel)
-}
-
-// Abort ends every process of the job, if MPI is still there to do it.
-func Abort(status int) {
-	if bound.done && !bound.finalized.Load() {
-		C.rw_mpi_abort(C.uintptr_t(bound.abi.CommWorld), C.int(status))
-	}
 }
 
 func check(code C.int) error {

@@ -12,19 +12,40 @@ import (
 	"rankwise/core/group"
 )
 
-// A Channel is the library's private duplicate of one of the user's
+// A channel is the library's private duplicate of one of the user's
 // communicators. It is cached on that communicator, and closed when it is freed.
-type Channel struct {
+type channel struct {
 	mutex      sync.Mutex
 	transport  *transport
 	duplicated group.Request // nil once done
 	group      *group.Group
 	ready      atomic.Bool
-	onFree     func()
+	onFree     func(*group.Group)
 }
 
-// ChannelOf is local: it finds the communicator's channel, or begins to make it.
-func ChannelOf(comm uint64) (*Channel, error) {
+// Open gives the group of a communicator. The first time it is collective, and
+// after a timeout or an interrupt it can be called again. onFree runs if the
+// user frees the communicator.
+func Open(comm uint64, caller group.Caller, onFree func(*group.Group)) (*group.Group, error) {
+	c, err := channelOf(comm)
+	if err != nil {
+		return nil, err
+	}
+	if c.ready.Load() {
+		return c.group, nil
+	}
+	if err := c.open(caller, onFree); err != nil {
+		return nil, err
+	}
+	if comm == bound.abi.CommWorld {
+		bound.worldIsOpen.Store(true)
+		c.group.Node().LimitRuntime()
+	}
+	return c.group, nil
+}
+
+// channelOf is local: it finds the communicator's channel, or begins to make it.
+func channelOf(comm uint64) (*channel, error) {
 	bound.Lock()
 	defer bound.Unlock()
 	if !bound.done {
@@ -39,23 +60,18 @@ func ChannelOf(comm uint64) (*Channel, error) {
 		return nil, err
 	}
 	if cached != 0 {
-		return cgo.Handle(cached).Value().(*Channel), nil
+		return cgo.Handle(cached).Value().(*channel), nil
 	}
 	users, err := describe(handle)
 	if err != nil {
 		return nil, err
 	}
-	channel := &Channel{}
-	channel.transport, channel.duplicated = users.duplicate()
-	return channel, check(C.rw_mpi_set_attribute(handle, bound.key, C.uintptr_t(cgo.NewHandle(channel))))
+	c := &channel{}
+	c.transport, c.duplicated = users.duplicate()
+	return c, check(C.rw_mpi_set_attribute(handle, bound.key, C.uintptr_t(cgo.NewHandle(c))))
 }
 
-// Open gives the channel's group. The first time it is collective, and after a
-// timeout or an interrupt it can be called again. onFree runs if the user frees the communicator.
-func (c *Channel) Open(caller group.Caller, onFree func(*group.Group)) (*group.Group, error) {
-	if c.ready.Load() {
-		return c.group, nil
-	}
+func (c *channel) open(caller group.Caller, onFree func(*group.Group)) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.duplicated != nil {
@@ -64,21 +80,19 @@ func (c *Channel) Open(caller group.Caller, onFree func(*group.Group)) (*group.G
 			c.duplicated = nil
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
-		c.group = group.New(c.transport)
-		c.onFree = func() { onFree(c.group) }
+		c.group, c.onFree = group.New(c.transport), onFree
 	}
 	if c.group == nil {
-		return nil, fault.New(fault.Runtime, "MPI could not duplicate this communicator; free those that are no longer needed")
+		return fault.New(fault.Runtime, "MPI could not duplicate this communicator; free those that are no longer needed")
 	}
-	if !c.ready.Load() {
-		if err := c.group.Do(caller, c.group.Introduce); err != nil {
-			return nil, err
-		}
-		c.ready.Store(true)
+	if c.ready.Load() { // another thread was first
+		return nil
 	}
-	return c.group, nil
+	err := c.group.Do(caller, c.group.Introduce)
+	c.ready.Store(err == nil)
+	return err
 }
 
 // watchFinalize uses the rule that MPI_Finalize first deletes the attributes of
@@ -102,9 +116,9 @@ func attributeDeleted(attribute C.uintptr_t) {
 		}
 		handle := cgo.Handle(attribute)
 		defer handle.Delete()
-		if c := handle.Value().(*Channel); c.group != nil && !bound.finalized.Load() {
+		if c := handle.Value().(*channel); c.group != nil && !bound.finalized.Load() {
 			c.group.Close()
-			c.onFree()
+			c.onFree(c.group)
 		}
 		return nil
 	})

@@ -1,0 +1,87 @@
+"""Tables, reductions, NetCDF output and flop counts for MPI programs.
+
+A collective call gives every rank a consistent result or raises on every rank. Importing the
+package starts neither MPI nor the Go core; the first call that needs one does.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from rankwise._errors import (
+    CollectiveTimeout,
+    Error,
+    MismatchError,
+    NcError,
+    ParseError,
+    PeerError,
+    RankExited,
+    TableWarning,
+)
+
+if TYPE_CHECKING:
+    from rankwise._comm import Comm
+    from rankwise._context import Context, Device
+    from rankwise._flops import FlopCounter, FlopReport
+    from rankwise._netcdf import Decomposition, NcFile, Slab, history_line
+    from rankwise._table import (
+        Table,
+        balance,
+        read_csv,
+        read_csv2,
+        read_table,
+        write_csv,
+        write_csv2,
+        write_table,
+    )
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CollectiveTimeout",
+    "Comm",
+    "Context",
+    "Decomposition",
+    "Device",
+    "Error",
+    "FlopCounter",
+    "FlopReport",
+    "MismatchError",
+    "NcError",
+    "NcFile",
+    "ParseError",
+    "PeerError",
+    "RankExited",
+    "Slab",
+    "Table",
+    "TableWarning",
+    "balance",
+    "history_line",
+    "read_csv",
+    "read_csv2",
+    "read_table",
+    "write_csv",
+    "write_csv2",
+    "write_table",
+]
+
+# Imported on first use, so that the pytest plugin and `import rankwise` stay cheap.
+_NAMES_IN = {
+    "_comm": "Comm",
+    "_context": "Context Device",
+    "_flops": "FlopCounter FlopReport",
+    "_netcdf": "Decomposition NcFile Slab history_line",
+    "_table": "Table balance read_csv read_csv2 read_table write_csv write_csv2 write_table",
+}
+
+if not TYPE_CHECKING:  # a type checker would otherwise accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        for module, names in _NAMES_IN.items():
+            if name in names.split():
+                globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

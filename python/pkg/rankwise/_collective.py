@@ -1,0 +1,81 @@
+"""Makes an exception in the Python part of a collective call reach every rank."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn, ParamSpec, TypeVar
+
+from rankwise import _core, _errors
+from rankwise._channel import Channel, channel_of
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+
+def collective(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Guard a public collective call, and keep other threads off its channel meanwhile.
+
+    An exception that the other ranks do not know of becomes this rank's next agreement. So
+    whatever can fail on one rank alone must come before the call's last agreement.
+
+    The channel is the `comm` argument if there is one, else `self` or `self._comm`.
+    """
+    find_channel = _channel_finder(function)
+
+    @functools.wraps(function)
+    def guarded(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        channel = find_channel(args, kwargs)
+        with channel._turn.lock:
+            try:
+                return function(*args, **kwargs)
+            except BaseException as error:
+                raise_on_all(channel, error)
+
+    vars(guarded)["_collective"] = True
+    return guarded
+
+
+def _channel_finder(
+    function: Callable[..., object],
+) -> Callable[[tuple[Any, ...], dict[str, Any]], Channel]:
+    parameters = inspect.signature(function).parameters
+    if "comm" not in parameters and next(iter(parameters), None) == "self":
+        return lambda args, _: args[0] if isinstance(args[0], Channel) else args[0]._comm
+    positional = [name for name, p in parameters.items() if p.kind is p.POSITIONAL_OR_KEYWORD]
+    return lambda args, kwargs: channel_of(
+        (dict(zip(positional, args, strict=False)) | kwargs).get("comm")
+    )
+
+
+def raise_on_all(channel: Channel, error: BaseException) -> NoReturn:
+    """Tell the other ranks of an exception that ended this rank's part in a call, and raise."""
+    if _errors.is_told(error):
+        raise error
+    own = _errors.is_own(error)
+    if isinstance(error, KeyboardInterrupt) or not (own or isinstance(error, Exception)):
+        _core.explain_interrupt(error, _core.call("rw_comm_interrupt", comm=channel).value)
+        raise error
+    fault = _errors.to_peer_fault(error) if own else _errors.to_fault(error)
+    try:
+        _core.call("rw_comm_agree", {"error": fault}, comm=channel)
+    except _errors.Error as shared:
+        if not own:
+            raise shared from error
+    _errors.mark_told(error)
+    raise error
+
+
+@contextlib.contextmanager
+def own_code() -> Iterator[None]:
+    """Run the user's own code: this rank keeps its exception, and the others get `PeerError`."""
+    try:
+        yield
+    except BaseException as error:
+        _errors.mark_own(error)
+        raise
+
+
+def block_options(error: BaseException | None) -> dict[str, object]:
+    """The options that tell the core how this rank is leaving a `with` block."""
+    return {} if error is None else {"error": _errors.to_peer_fault(error)}

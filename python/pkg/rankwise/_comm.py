@@ -1,0 +1,100 @@
+"""The public communicator."""
+
+import builtins
+import operator
+from types import TracebackType
+from typing import Any, Self
+
+from rankwise import _core, _errors
+from rankwise._channel import Channel
+from rankwise._collective import block_options, collective
+
+
+class Comm(Channel):
+    """Ranks that act together. Collective the first time for an MPI communicator, then local.
+
+    `mpi_comm` is an mpi4py intracommunicator, or None for all ranks of the job. `timeout` is how
+    many seconds a call waits for the other ranks to arrive; the default is the variable
+    `RANKWISE_TIMEOUT`, else no limit.
+
+    All wrappers of one MPI communicator share a private duplicate of it, so the library's
+    messages never meet the program's own.
+    """
+
+    __module__ = "rankwise"
+
+    def print(self, *values: object, **options: Any) -> None:
+        """Local. The built-in `print`, on rank 0 only, and flushed."""
+        if self.rank == 0:
+            builtins.print(*values, **({"flush": True} | options))
+
+    @collective
+    def barrier(self) -> None:
+        """Collective. Wait until every rank has arrived."""
+        _core.call("rw_comm_agree", comm=self)
+
+    @collective
+    def reset(self) -> None:
+        """Collective. Make the communicator usable again after a timeout or an interrupt."""
+        _core.call("rw_comm_reset", comm=self)
+
+    @collective
+    def together(self) -> "Together":
+        """Collective. A `with` block that an exception on any rank ends on all.
+
+        The rank that raised keeps its exception. The others get `PeerError` from the collective
+        call they are in, or at the end of the block. The communicator works afterwards.
+        """
+        return Together(self)
+
+    @collective
+    def threads(self, n: int) -> list[Self]:
+        """Collective. This process's `n` members of a communicator of `size * n` threads.
+
+        Member `t` has rank `rank * n + t`, and is for one thread to use.
+        """
+        reply = _core.call("rw_comm_threads", {"n": operator.index(n)}, comm=self)
+        return [self._member(facts) for facts in reply.value]
+
+    def _member(self, facts: dict[str, Any]) -> Self:
+        member, process = type(self)(self), Channel(self)
+        member._attach(facts)
+        process._attach(facts | {"comm": facts["process"]})
+        member._owned = (_core.Handle(facts["comm"]), _core.Handle(facts["process"]))
+        member._process = process
+        return member
+
+    def thread_barrier(self) -> None:
+        """Collective among the threads of this process: wait for its other members."""
+        if self._process is not None:
+            Channel(self._process, timeout=self.timeout)._agree("thread_barrier")
+
+    def __repr__(self) -> str:
+        return f"<rankwise.Comm: rank {self.rank} of {self.size}>"
+
+
+class Together:
+    """What `Comm.together` returns."""
+
+    def __init__(self, comm: Comm) -> None:
+        self._comm = comm
+        self._blocks: list[int] = []
+
+    @collective
+    def __enter__(self) -> Comm:
+        self._blocks.append(_core.call("rw_block_enter", comm=self._comm).value)
+        return self._comm
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        with self._comm._turn.lock:
+            try:
+                options = block_options(error)
+                _core.call("rw_block_leave", options, comm=self._comm, handle=self._blocks.pop())
+            except _errors.Error:
+                if error is None:
+                    raise

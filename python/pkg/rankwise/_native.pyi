@@ -1,0 +1,26 @@
+from collections.abc import Callable
+from typing import NoReturn, final
+
+@final
+class Buffer:
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
+def load(
+    path: bytes,
+    on_failure: Callable[[bytes | None, BaseException | None], NoReturn],
+    main_thread: int,
+    /,
+) -> None: ...
+def call(
+    name: str,
+    options: str | None,
+    comm: int,
+    timeout: float,
+    handle: int,
+    arrays: tuple[object, ...],
+    batches: tuple[tuple[object, object], ...],
+    progress: Callable[[int, int], object] | None,
+    /,
+) -> tuple[bytes | None, list[Buffer], list[tuple[object, object]]]: ...
+def release(handle: int, /) -> None: ...
+def note_exit() -> None: ...

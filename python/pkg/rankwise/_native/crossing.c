@@ -1,0 +1,71 @@
+#include "native.h"
+
+/* A signal handler or a progress callback is running inside a call on this thread. */
+static _Thread_local int in_callback;
+
+static void enter_python(crossing *c) {
+    PyEval_RestoreThread(c->thread);
+    in_callback++;
+}
+
+static void leave_python(crossing *c) {
+    if (PyErr_Occurred()) {
+        PyObject *type, *traceback;
+        PyErr_Fetch(&type, &c->raised, &traceback);
+        PyErr_NormalizeException(&type, &c->raised, &traceback);
+        if (traceback)
+            PyException_SetTraceback(c->raised, traceback);
+        Py_XDECREF(type);
+        Py_XDECREF(traceback);
+    }
+    in_callback--;
+    c->thread = PyEval_SaveThread();
+}
+
+/* Python's own handlers decide what a signal means: Ctrl-C, an alarm, or nothing. */
+static int interrupted(void *user) {
+    crossing *c = user;
+    if (!c->raised && PyThread_get_thread_ident() == main_thread) {
+        enter_python(c);
+        PyErr_CheckSignals();
+        leave_python(c);
+    }
+    return c->raised != NULL;
+}
+
+static void progress(void *user, int64_t done, int64_t total) {
+    crossing *c = user;
+    if (!c->raised && !exiting) {
+        enter_python(c);
+        Py_XDECREF(PyObject_CallFunction(c->progress, "LL", (long long)done, (long long)total));
+        leave_python(c);
+    }
+}
+
+int crossing_begin(crossing *c) {
+    if (c->request.comm && in_callback) {
+        PyErr_SetString(PyExc_RuntimeError, "a signal handler cannot make a collective call while another is in "
+                                            "progress; set a flag in the handler, and act on it afterwards");
+        return -1;
+    }
+    c->request.user = c;
+    c->request.interrupted = interrupted;
+    c->request.progress = c->progress ? progress : NULL;
+    c->thread = PyEval_SaveThread();
+    return 0;
+}
+
+int crossing_end(crossing *c, int status, PyObject *operands) {
+    PyEval_RestoreThread(c->thread);
+    if (status == RW_OK && !c->raised)
+        return 0;
+    if (c->reply.arrays_in_use)
+        Py_XINCREF(operands);
+    PyObject *error = Py_BuildValue("y", status == RW_OK ? NULL : c->reply.json);
+    core_reply_free(&c->reply);
+    if (error)
+        Py_XDECREF(PyObject_CallFunctionObjArgs(raise_failure, error, c->raised ? c->raised : Py_None, NULL));
+    Py_XDECREF(error);
+    Py_XDECREF(c->raised);
+    return -1;
+}

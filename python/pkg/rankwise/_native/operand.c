@@ -1,0 +1,5 @@
+#include "native.h"
+
+PyMethodDef operand_methods[] = {
+    {NULL},
+};
