@@ -1,0 +1,102 @@
+package flops
+
+/*
+static unsigned long thread_serial(void) {
+	static unsigned long issued;
+	static __thread unsigned long serial;
+	if (!serial) serial = __atomic_add_fetch(&issued, 1, __ATOMIC_RELAXED);
+	return serial;
+}
+*/
+import "C"
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"rankwise/core/flops/meter"
+)
+
+// threadID names an OS thread for good. The kernel's ids would not do: a new thread may get that of an ended one.
+type threadID uint64
+
+const wholeProcess threadID = 0
+
+func callingThread() threadID { return threadID(C.thread_serial()) }
+
+// A cpuClock adds up the CPU time between each start and stop.
+type cpuClock interface {
+	start()
+	stop(elapsed time.Duration)
+	// busiest is the most that any one thread has used.
+	busiest() time.Duration
+}
+
+func readClock(clock int32) (_ time.Duration, exists bool) {
+	var now unix.Timespec
+	err := unix.ClockGettime(clock, &now)
+	return time.Duration(now.Nano()), err == nil
+}
+
+// threadClock times the calling thread.
+type threadClock struct{ began, used time.Duration }
+
+func (c *threadClock) start() { c.began, _ = readClock(unix.CLOCK_THREAD_CPUTIME_ID) }
+
+func (c *threadClock) stop(time.Duration) {
+	now, _ := readClock(unix.CLOCK_THREAD_CPUTIME_ID)
+	c.used += now - c.began
+}
+
+func (c *threadClock) busiest() time.Duration { return c.used }
+
+// processClock times every thread of the process.
+type processClock struct {
+	threads      []int
+	began, used  map[int]time.Duration // by the kernel's thread id
+	processBegan time.Duration
+	// ended is the time of threads that ended before a stop. The kernel keeps only their sum, so they count as one
+	// thread, which cannot have worked for longer than the time that passed.
+	ended time.Duration
+}
+
+func newProcessClock() *processClock {
+	return &processClock{began: map[int]time.Duration{}, used: map[int]time.Duration{}}
+}
+
+func (c *processClock) start() {
+	clear(c.began)
+	c.eachThread(func(thread int, now time.Duration) { c.began[thread] = now })
+	c.processBegan, _ = readClock(unix.CLOCK_PROCESS_CPUTIME_ID)
+}
+
+func (c *processClock) stop(elapsed time.Duration) {
+	process, _ := readClock(unix.CLOCK_PROCESS_CPUTIME_ID)
+	unexplained := process - c.processBegan
+	c.eachThread(func(thread int, now time.Duration) {
+		used := max(now-c.began[thread], 0)
+		c.used[thread] += min(used, elapsed)
+		unexplained -= used
+	})
+	c.ended += min(max(unexplained, 0), elapsed)
+}
+
+func (c *processClock) busiest() time.Duration {
+	most := c.ended
+	for _, used := range c.used {
+		most = max(most, used)
+	}
+	return most
+}
+
+// eachThread visits the threads that it can list; the time of any others shows as that of ended threads.
+func (c *processClock) eachThread(visit func(thread int, now time.Duration)) {
+	const perThreadScheduled = 6 // the kernel's CPUCLOCK_PERTHREAD_MASK | CPUCLOCK_SCHED
+	c.threads, _ = meter.Threads(c.threads[:0])
+	for _, thread := range c.threads {
+		if now, exists := readClock(^int32(thread)<<3 | perThreadScheduled); exists {
+			visit(thread, now)
+		}
+	}
+}
