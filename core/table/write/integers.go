@@ -1,0 +1,102 @@
+package write
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/apache/arrow/go/v15/arrow"
+)
+
+type integer interface {
+	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
+}
+
+const zeros = '0' * eachByte
+
+// eightDigits spreads n, below 1e8, over the bytes of a word, its first digit lowest. Each step
+// splits all lanes at once, with a multiplication and a shift in place of the division.
+func eightDigits(n uint32) uint64 {
+	high := n / 10000
+	fours := uint64(high) | uint64(n-high*10000)<<32
+	hundreds := fours * 10486 >> 20 & 0x0000007f0000007f
+	twos := hundreds | (fours-hundreds*100)<<16
+	tens := twos * 103 >> 10 & 0x000f000f000f000f
+	return tens | (twos-tens*10)<<8
+}
+
+// putShort writes n, below 1e8.
+func putShort(dst []byte, n uint32) int {
+	digits := eightDigits(n)
+	skipped := bits.TrailingZeros64(digits|1<<56) &^ 7
+	binary.LittleEndian.PutUint64(dst, (digits|zeros)>>(skipped&63))
+	return 8 - skipped>>3
+}
+
+func putUnsigned(dst []byte, n uint64) int {
+	if n < 1e8 {
+		return putShort(dst, uint32(n))
+	}
+	used := putUnsigned(dst, n/1e8)
+	binary.LittleEndian.PutUint64(dst[used:], eightDigits(uint32(n%1e8))|zeros)
+	return used + 8
+}
+
+// putPadded writes n in exactly width digits, at most eight.
+func putPadded(dst []byte, n uint32, width int) int {
+	binary.LittleEndian.PutUint64(dst, (eightDigits(n)|zeros)>>(64-8*width))
+	return width
+}
+
+var powersOfTen = func() (powers [20]uint64) {
+	powers[0] = 1
+	for i := 1; i < len(powers); i++ {
+		powers[i] = 10 * powers[i-1]
+	}
+	return powers
+}()
+
+func digitCount(n uint64) int {
+	n |= 1
+	atLeast := bits.Len64(n) * 1233 >> 12 // 1233/4096 is log10(2)
+	return atLeast + oneIf(n >= powersOfTen[atLeast])
+}
+
+// oneIf compiles to no branch, which matters where the data decides at random.
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// splitSign gives 1 for a negative number, else 0, and its magnitude.
+func splitSign[T integer](n T) (int, uint64) {
+	negative := oneIf(n < 0)
+	return negative, (uint64(n) ^ -uint64(negative)) + uint64(negative)
+}
+
+type integers[T integer] struct {
+	values  []T
+	longest int
+}
+
+func newIntegers[T integer](data arrow.ArrayData) cells {
+	width := data.DataType().(arrow.FixedWidthDataType).BitWidth()
+	return &integers[T]{valuesOf[T](data), 1 + digitCount(1<<width-1)}
+}
+
+func (c *integers[T]) put(dst []byte, row int) int {
+	sign, n := splitSign(c.values[row])
+	dst[0] = '-'
+	return sign + putUnsigned(dst[sign:], n)
+}
+
+func (c *integers[T]) bound(from, to int) int { return (to - from) * c.longest }
+
+func (c *integers[T]) measure(from, to int) (size int) {
+	for _, value := range c.values[from:to] {
+		sign, n := splitSign(value)
+		size += sign + digitCount(n)
+	}
+	return size
+}

@@ -1,0 +1,145 @@
+package write
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"rankwise/core/group"
+	"rankwise/core/mem"
+)
+
+// workers turn one rank's chunks into bytes, on its threads.
+type workers struct {
+	g      *group.Group
+	chunks []chunk
+	codec  codec
+	desks  []desk
+}
+
+// desk is what one worker reuses from chunk to chunk.
+type desk struct {
+	text       *mem.Block
+	compressor compressor
+}
+
+func newWorkers(g *group.Group, threads int, codec codec, chunks []chunk) *workers {
+	return &workers{g, chunks, codec, make([]desk, max(1, min(threads, len(chunks))))}
+}
+
+func (w *workers) release() {
+	for i := range w.desks {
+		w.desks[i].text.Free()
+		w.desks[i].compressor.release()
+	}
+}
+
+// room is space for a chunk's text, and the slack that formatting may scribble on.
+func (d *desk) room(c chunk) (_ []byte, err error) {
+	if size := c.bound + slack; d.text == nil || len(d.text.Bytes) < size {
+		d.text.Free()
+		if d.text, err = mem.Alloc(size); err != nil {
+			return nil, err
+		}
+	}
+	return d.text.Bytes, nil
+}
+
+// bytes is what a chunk puts in the file. It is valid until the worker's next chunk.
+func (w *workers) bytes(worker int, c chunk) ([]byte, error) {
+	desk := &w.desks[worker]
+	room, err := desk.room(c)
+	if err != nil {
+		return nil, err
+	}
+	text, err := c.format(room)
+	if err != nil || w.codec == plain {
+		return text, err
+	}
+	return desk.compressor.compress(w.codec, text)
+}
+
+// measure gives the size of what write will write.
+func (w *workers) measure() (int64, error) {
+	var total atomic.Int64
+	err := w.g.Parallel(len(w.desks), len(w.chunks), func(worker, task int) error {
+		c := w.chunks[task]
+		if w.codec != plain {
+			// Only compressing tells, and keeping the result would take unbounded memory.
+			data, err := w.bytes(worker, c)
+			total.Add(int64(len(data)))
+			return err
+		}
+		scratch, err := w.desks[worker].room(c)
+		if err == nil {
+			total.Add(int64(c.measure(scratch)))
+		}
+		return err
+	})
+	return total.Load(), err
+}
+
+// write puts the chunks in the file from start, and returns their size.
+func (w *workers) write(file *target, start int64) (int64, error) {
+	places := newQueue(start)
+	// Each worker draws its own chunks, so that none is drawn and then skipped after an error,
+	// which would leave the later ones waiting for their place.
+	var drawn atomic.Int64
+	err := w.g.Parallel(len(w.desks), len(w.desks), func(worker, _ int) error {
+		finished := false
+		defer func() {
+			if !finished {
+				places.abandon()
+			}
+		}()
+		for task := int(drawn.Add(1) - 1); task < len(w.chunks); task = int(drawn.Add(1) - 1) {
+			if err := w.g.Poll(worker); err != nil {
+				return err
+			}
+			data, err := w.bytes(worker, w.chunks[task])
+			if err != nil {
+				return err
+			}
+			offset, ok := places.take(task, len(data))
+			if !ok {
+				return nil // the worker that gave up has the error
+			}
+			if err := file.writeAt(data, offset); err != nil {
+				return err
+			}
+		}
+		finished = true
+		return nil
+	})
+	return places.end - start, err
+}
+
+// queue gives chunks their places in the file, each as soon as those before it know their sizes.
+type queue struct {
+	changed   sync.Cond
+	next      int
+	end       int64
+	abandoned bool
+}
+
+func newQueue(start int64) *queue {
+	return &queue{changed: sync.Cond{L: new(sync.Mutex)}, end: start}
+}
+
+func (q *queue) take(number, size int) (offset int64, ok bool) {
+	q.changed.L.Lock()
+	defer q.changed.L.Unlock()
+	for q.next != number && !q.abandoned {
+		q.changed.Wait()
+	}
+	offset = q.end
+	q.next, q.end = q.next+1, q.end+int64(size)
+	q.changed.Broadcast()
+	return offset, !q.abandoned
+}
+
+func (q *queue) abandon() {
+	q.changed.L.Lock()
+	defer q.changed.L.Unlock()
+	q.abandoned = true
+	q.changed.Broadcast()
+}

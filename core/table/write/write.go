@@ -1,0 +1,93 @@
+// Package write puts all ranks' rows into one delimited text file, in rank order.
+//
+// Each rank first measures its text, which is cheaper than making it. That gives every rank its
+// place in the file, and then all format and write at once, a cache-sized chunk at a time.
+package write
+
+import (
+	"github.com/apache/arrow/go/v15/arrow"
+
+	"rankwise/core/fault"
+	"rankwise/core/group"
+)
+
+// Table writes each rank's batches to options.File. Collective. If it fails, the file is as it was.
+func Table(g *group.Group, schema *arrow.Schema, batches []arrow.Record, options Options) error {
+	if err := agreeOnArguments(g, schema, batches, options); err != nil {
+		return err
+	}
+	file := target{name: options.File, append: options.Append}
+	err := writeAll(g, &file, schema, batches, options)
+	if err != nil {
+		file.undo(g.Rank() == 0)
+		// No rank may look at the file before it is restored. On a broken channel this returns at once.
+		_ = g.Agree(group.Call{Name: "write_table: undo"}, nil)
+	}
+	return err
+}
+
+func agreeOnArguments(g *group.Group, schema *arrow.Schema, batches []arrow.Record, options Options) error {
+	hasRows := false
+	for _, batch := range batches {
+		hasRows = hasRows || batch.NumRows() > 0
+	}
+	kinds, err := columnKinds(schema, hasRows, options.Sep)
+	if bad := options.check(schema); bad != nil {
+		err = bad
+	}
+	kindsByRank, err := g.Share(options.call(schema), err, kinds)
+	if err != nil {
+		return err
+	}
+	return sameKinds(schema, kindsByRank)
+}
+
+func writeAll(g *group.Group, file *target, schema *arrow.Schema, batches []arrow.Record, options Options) error {
+	owner := g.Rank() == 0
+	codec := codecOf(options.File)
+	if err := file.open(g); err != nil {
+		return err
+	}
+
+	text := newText(schema, options)
+	if owner && codec == plain && file.lacksLineEnd {
+		text.addLineEnd()
+	}
+	if owner && options.Header {
+		text.addHeader()
+	}
+	text.addRows(batches)
+	workers := newWorkers(g, options.Threads, codec, text.chunks)
+	defer workers.release()
+
+	// No rank follows the last, so its size does not matter.
+	measured := g.Rank() < g.Size()-1
+	var size int64
+	var err error
+	if measured {
+		size, err = workers.measure()
+	}
+	sizes, err := group.ShareValue(g, group.Call{Name: "write_table: sizes"}, err, size)
+	if err != nil {
+		return err
+	}
+	start := file.start
+	for _, before := range sizes[:g.Rank()] {
+		start += before
+	}
+
+	written, err := workers.write(file, start)
+	if err == nil && measured && written != size {
+		err = fault.New(fault.Runtime, "the data changed while it was being written to %s; leave it alone during the call", file.name)
+	}
+	if err == nil {
+		err = file.close()
+	}
+	if err := g.Agree(group.Call{Name: "write_table: written"}, err); err != nil {
+		return err
+	}
+	if owner {
+		err = file.publish()
+	}
+	return g.Agree(group.Call{Name: "write_table: done"}, err)
+}
