@@ -35,11 +35,12 @@ func spell(t testing.TB, batch arrow.Record, options Options) (string, error) {
 	text.addRows([]arrow.Record{batch})
 	var all []byte
 	for _, c := range text.chunks {
-		part, err := c.format(make([]byte, c.bound+slack))
+		tile := &tile{text: make([]byte, c.bound+slack)}
+		part, err := c.format(make([]byte, c.bound+slack), tile)
 		if err != nil {
 			return "", err
 		}
-		if size := c.measure(make([]byte, c.bound+slack)); size != len(part) || size > c.bound {
+		if size := c.measure(tile); size != len(part) || size > c.bound {
 			t.Errorf("%q is %d bytes, measured as %d and bounded by %d", part, len(part), size, c.bound)
 		}
 		all = append(all, part...)
@@ -114,7 +115,7 @@ func TestQuotesAnywhereInAString(t *testing.T) {
 	var doubled, escaped strings.Builder
 	for range 5000 {
 		var value string
-		for range random.IntN(24) {
+		for range random.IntN(90) {
 			value += []string{`"`, "#", "!", "é", `\\`, `\n`}[random.IntN(6)]
 		}
 		builder.Append(value)
@@ -186,6 +187,7 @@ func BenchmarkChunk(b *testing.B) {
 		options.QMethod = "double"
 		text, room := newText(batch.Schema(), options), make([]byte, chunkBytes+slack)
 		text.addRows([]arrow.Record{batch})
+		tile := &tile{text: make([]byte, chunkBytes+slack)}
 		run := func(step string, work func(chunk)) {
 			b.Run(c.name+"/"+step, func(b *testing.B) {
 				for b.Loop() {
@@ -196,7 +198,7 @@ func BenchmarkChunk(b *testing.B) {
 				b.ReportMetric(float64(b.Elapsed())/float64(b.N*rows), "ns/value")
 			})
 		}
-		run("format", func(c chunk) { _, _ = c.format(room) })
-		run("measure", func(c chunk) { c.measure(room) })
+		run("format", func(c chunk) { _, _ = c.format(room, tile) })
+		run("measure", func(c chunk) { c.measure(tile) })
 	}
 }

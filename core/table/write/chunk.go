@@ -3,29 +3,64 @@ package write
 import (
 	"encoding/binary"
 	"fmt"
-
-	"github.com/apache/arrow/go/v15/arrow"
+	"unsafe"
 
 	"rankwise/core/fault"
 )
 
-// chunkBytes bounds the text of a chunk of several rows. The bound is generous, so the text itself
-// is usually under half of it, and is still in the cache when it is written.
-var chunkBytes = 1 << 20
+const (
+	// tileRows is how many rows are rendered before they are joined into lines.
+	tileRows = 64
+	// slack is how far past its text a value may be scribbled on or read, to move it in words.
+	slack = 128
+	// headerRow stands for the header where a row's number is expected.
+	headerRow = -1
+)
 
-// slack is how far past its text a value may be scribbled on, so that it can be stored in words.
-const slack = 64
-
-// text is all that one rank writes.
-type text struct {
-	Options
-	schema *arrow.Schema
-	quoted []bool // by column
-	na     word
-	chunks []chunk
+// A chunk is a run of rows of one batch, formatted and written in one go.
+type chunk struct {
+	columns  []column
+	sep, eol word
+	from, to int
+	first    int // the rank's number for row 0 of the columns
+	bound    int // neither the text nor a tile is longer than this
 }
 
-// A word is a constant piece of text, such as the separator.
+// A tile is the values of a few rows, rendered column by column and then joined row by row.
+//
+// That gives each type a tight loop of its own, with no call and no length to wait for between
+// values. Most values have a slot of a fixed size, and their span says which part is text.
+type tile struct {
+	text   []byte
+	used   int
+	spans  []span // by column, then row
+	floats floatRun
+}
+
+// A span is where one value lies in a tile's text.
+type span struct{ start, size int }
+
+// add puts constant text in the tile.
+func (t *tile) add(text string) span {
+	t.used += copy(t.text[t.used:], text)
+	return span{t.used - len(text), len(text)}
+}
+
+// slots reserves count slots of a fixed size, and returns where they begin.
+func (t *tile) slots(count, size int) int {
+	t.used += count * size
+	return t.used - count*size
+}
+
+// reset empties the tile, and gives it count spans.
+func (t *tile) reset(count int) []span {
+	if t.used = 0; cap(t.spans) < count {
+		t.spans = make([]span, count)
+	}
+	return t.spans[:count]
+}
+
+// A word is the separator or the line end.
 type word struct {
 	text string
 	head uint64 // its first eight bytes
@@ -37,130 +72,75 @@ func newWord(text string) word {
 	return word{text, binary.LittleEndian.Uint64(head[:])}
 }
 
-func (w *word) put(dst []byte) int {
-	if len(w.text) > 8 {
-		return copy(dst, w.text)
-	}
-	binary.LittleEndian.PutUint64(dst, w.head)
-	return len(w.text)
-}
-
-func newText(schema *arrow.Schema, options Options) *text {
-	t := &text{Options: options, schema: schema, na: newWord(options.NA), quoted: make([]bool, schema.NumFields())}
-	if options.NA == "" && schema.NumFields() == 1 && options.Quote {
-		t.na = newWord(`""`) // readers pass over an empty line
-	}
-	for i := range t.quoted {
-		t.quoted[i] = options.Quote && options.QuoteColumns == nil
-	}
-	for _, name := range options.QuoteColumns {
-		for _, i := range schema.FieldIndices(name) {
-			t.quoted[i] = options.Quote
+// format makes the chunk's text in room.
+func (c chunk) format(room []byte, t *tile) ([]byte, error) {
+	for i := range c.columns {
+		if row, found := c.columns[i].firstUnquotable(c.from, c.to); found {
+			return nil, c.refuse(&c.columns[i], row)
 		}
 	}
-	return t
-}
-
-func (t *text) style(quoted bool) style {
-	s := style{dec: t.Dec[0], na: &t.na, quoted: quoted, escape: '"'}
-	if t.QMethod == "escape" {
-		s.escape = '\\'
-	}
-	return s
-}
-
-// addLineEnd finishes a line that is already in the file.
-func (t *text) addLineEnd() {
-	t.addLines([]column{{cells: constant{new(word)}, na: &t.na}}, 1, 0)
-}
-
-func (t *text) addHeader() {
-	header := t.ColNames
-	if header == nil {
-		header = names(t.schema)
-	}
-	columns := make([]column, len(header))
-	for i, name := range header {
-		columns[i] = column{name: name, cells: singleString(name, t.style(t.Quote)), na: &t.na}
-	}
-	t.addLines(columns, 1, headerRow)
-}
-
-func (t *text) addRows(batches []arrow.Record) {
-	first := 0
-	for _, batch := range batches {
-		if batch.NumRows() == 0 {
-			continue
-		}
-		columns := make([]column, batch.NumCols())
-		for i, values := range batch.Columns() {
-			columns[i] = newColumn(values.Data(), t.style(t.quoted[i]))
-			columns[i].name = batch.ColumnName(i)
-		}
-		t.addLines(columns, int(batch.NumRows()), first)
-		first += int(batch.NumRows())
-	}
-}
-
-// addLines cuts rows into chunks. first is the rank's number for the first of them.
-func (t *text) addLines(columns []column, rows, first int) {
-	for i := range columns {
-		columns[i].after = newWord(t.Sep)
-	}
-	columns[len(columns)-1].after = newWord(t.EOL)
-
-	for from, count := 0, 256; from < rows; {
-		c := chunk{columns: columns, from: from, to: min(from+count, rows), first: first}
-		for i := range columns {
-			c.bound += columns[i].bound(c.from, c.to)
-		}
-		// Aim a little low, so that the next try seldom has to be repeated.
-		fitting := max(1, (c.to-c.from)*(chunkBytes-chunkBytes/8)/c.bound)
-		if c.bound <= chunkBytes || c.to-c.from == 1 {
-			t.chunks = append(t.chunks, c)
-			from = c.to
-		}
-		count = min(fitting, 8*count)
-	}
-}
-
-// headerRow stands for the header where a row's number is expected.
-const headerRow = -1
-
-// A chunk is a run of rows of one batch, formatted and written in one go.
-type chunk struct {
-	columns  []column
-	from, to int
-	first    int // the rank's number for row 0 of the columns
-	bound    int // the text is no longer than this
-}
-
-func (c chunk) format(room []byte) ([]byte, error) {
 	used := 0
-	for row := c.from; row < c.to; row++ {
+	for from := c.from; from < c.to; from += tileRows {
+		rows := min(tileRows, c.to-from)
+		spans := t.reset(rows * len(c.columns))
 		for i := range c.columns {
-			column := &c.columns[i]
-			if column.isNull(row) {
-				used += column.na.put(room[used:])
-			} else {
-				n := column.cells.put(room[used:], row)
-				if n == unquotable {
-					return nil, c.refuse(column, row)
-				}
-				used += n
-			}
-			used += column.after.put(room[used:])
+			c.columns[i].render(t, spans[i*rows:][:rows], from)
 		}
+		used += join(room[used:], t.text, spans, rows, c.sep, c.eol)
 	}
 	return room[:used], nil
 }
 
+// join makes lines of a tile's values, and returns their length.
+func join(dst, text []byte, spans []span, rows int, sep, eol word) (used int) {
+	if len(sep.text) != 1 || len(eol.text) > 8 {
+		return joinAny(dst, text, spans, rows, sep, eol)
+	}
+	const short = 32
+	// Bounds checks would double the cost. The chunk's bound and the slack keep both in range.
+	line, values := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(text))
+	for row := range rows {
+		for i := uint(row); i < uint(len(spans)); i += uint(rows) {
+			value := spans[i]
+			moved := *(*[short]byte)(unsafe.Add(values, value.start))
+			*(*[short]byte)(unsafe.Add(line, used)) = moved
+			for at := short; at < value.size; at += short {
+				moved := *(*[short]byte)(unsafe.Add(values, value.start+at))
+				*(*[short]byte)(unsafe.Add(line, used+at)) = moved
+			}
+			*(*byte)(unsafe.Add(line, used+value.size)) = byte(sep.head)
+			used += value.size + 1
+		}
+		*(*uint64)(unsafe.Add(line, used-1)) = eol.head
+		used += len(eol.text) - 1
+	}
+	return used
+}
+
+func joinAny(dst, text []byte, spans []span, rows int, sep, eol word) (used int) {
+	for row := range rows {
+		for i := row; i < len(spans); i += rows {
+			if i > row {
+				used += copy(dst[used:], sep.text)
+			}
+			used += copy(dst[used:], text[spans[i].start:][:spans[i].size])
+		}
+		used += copy(dst[used:], eol.text)
+	}
+	return used
+}
+
 // measure is the length of what format gives.
-func (c chunk) measure(scratch []byte) (size int) {
+func (c chunk) measure(t *tile) int {
+	size := c.punctuation()
 	for i := range c.columns {
-		size += c.columns[i].measure(c.from, c.to, scratch) + (c.to-c.from)*len(c.columns[i].after.text)
+		size += c.columns[i].measure(t, c.from, c.to)
 	}
 	return size
+}
+
+func (c chunk) punctuation() int {
+	return (c.to - c.from) * ((len(c.columns)-1)*len(c.sep.text) + len(c.eol.text))
 }
 
 func (c chunk) refuse(column *column, row int) error {

@@ -8,16 +8,21 @@ import (
 
 // cells spells the values of one Arrow array. Its methods may be called on several threads.
 type cells interface {
-	// put writes a value that is not null, and returns its length or unquotable.
-	// dst has room for the value's bound and the slack.
-	put(dst []byte, row int) int
-	// bound is at least the length of all the values in a run of rows.
+	// render puts a value in the tile for each span, beginning with row from. What it makes of
+	// a null is not used.
+	render(t *tile, spans []span, from int)
+	// bound is at least the room that rendering a run of rows takes.
 	bound(from, to int) int
 }
 
-// measurer is for cells that can add up the lengths of a run without nulls faster than put can.
+// measurer is for cells that can add up the lengths of a run without nulls faster than by rendering.
 type measurer interface {
 	measure(from, to int) int
+}
+
+// texts is for cells whose values are strings.
+type texts interface {
+	value(row int) []byte
 }
 
 // style is the options that bear on a column's values.
@@ -25,7 +30,7 @@ type style struct {
 	dec    byte
 	quoted bool
 	escape byte // what goes before a quote inside quotes
-	na     *word
+	na     string
 }
 
 // nulls is an array's validity bitmap, or nil if all are valid.
@@ -50,47 +55,65 @@ func bitIsSet(bitmap []byte, i int) bool { return bitmap[i>>3]>>(i&7)&1 != 0 }
 type column struct {
 	nulls
 	cells cells
-	na    *word
-	after word // the separator or the line end
+	na    string
 	name  string
+	// escaped is set if a backslash in these strings could be taken for an escape.
+	escaped texts
 }
 
 func newColumn(data arrow.ArrayData, s style) column {
-	return column{nulls: nullsOf(data), cells: newCells(data, s), na: s.na}
+	c := column{nulls: nullsOf(data), cells: newCells(data, s), na: s.na}
+	if s.escapes() && kindOf(data.DataType()) == textKind {
+		c.escaped = c.cells.(texts)
+	}
+	return c
 }
 
-func (c *column) bound(from, to int) int {
-	return c.cells.bound(from, to) + (to-from)*(len(c.na.text)+len(c.after.text))
+func (c *column) bound(from, to int) int { return c.cells.bound(from, to) + (to-from)*len(c.na) }
+
+func (c *column) render(t *tile, spans []span, from int) {
+	c.cells.render(t, spans, from)
+	if len(c.validity) == 0 {
+		return
+	}
+	na := t.add(c.na)
+	for i, value := range spans {
+		if !bitIsSet(c.validity, c.offset+from+i) {
+			value = na
+		}
+		spans[i] = value
+	}
 }
 
 // measure is the length of the values in a run of rows.
-func (c *column) measure(from, to int, scratch []byte) (size int) {
-	quick, isQuick := c.cells.(measurer)
-	for from < to {
-		valid := to
-		if len(c.validity) != 0 {
-			for valid = from; valid < to && !c.isNull(valid); valid++ {
-			}
-		}
-		if isQuick {
-			size += quick.measure(from, valid)
-		} else {
-			for row := from; row < valid; row++ {
-				size += c.cells.put(scratch, row)
-			}
-		}
-		for from = valid; from < to && c.isNull(from); from++ {
-			size += len(c.na.text)
+func (c *column) measure(t *tile, from, to int) (size int) {
+	if quick, ok := c.cells.(measurer); ok && len(c.validity) == 0 {
+		return quick.measure(from, to)
+	}
+	for ; from < to; from += tileRows {
+		spans := t.reset(min(tileRows, to-from))
+		c.render(t, spans, from)
+		for _, value := range spans {
+			size += value.size
 		}
 	}
 	return size
+}
+
+func (c *column) firstUnquotable(from, to int) (row int, found bool) {
+	for row := from; c.escaped != nil && row < to; row++ {
+		if !c.isNull(row) && isUnquotable(c.escaped.value(row)) {
+			return row, true
+		}
+	}
+	return 0, false
 }
 
 // newCells takes any type that kindOf accepts.
 func newCells(data arrow.ArrayData, s style) cells {
 	switch dataType := data.DataType(); dataType.ID() {
 	case arrow.NULL:
-		return constant{s.na}
+		return constant(s.na)
 	case arrow.BOOL:
 		return &bools{bufferBytes(data, 1), data.Offset()}
 	case arrow.INT8:
@@ -110,12 +133,11 @@ func newCells(data arrow.ArrayData, s style) cells {
 	case arrow.UINT64:
 		return newIntegers[uint64](data)
 	case arrow.FLOAT16:
-		halves, format := valuesOf[uint16](data), newFloatFormat(s.dec)
-		return spelled{floatBound, func(dst []byte, row int) int { return format.put(dst, widenHalf(halves[row])) }}
+		return newFloats(valuesOf[uint16](data), widenHalves, s.dec)
 	case arrow.FLOAT32:
-		return &floats[float32]{valuesOf[float32](data), newFloatFormat(s.dec)}
+		return newFloats(valuesOf[float32](data), widenSingles, s.dec)
 	case arrow.FLOAT64:
-		return &floats[float64]{valuesOf[float64](data), newFloatFormat(s.dec)}
+		return newFloats(valuesOf[float64](data), copyDoubles, s.dec)
 	case arrow.DECIMAL128, arrow.DECIMAL256:
 		return newDecimals(data, s.dec)
 	case arrow.STRING:
@@ -159,69 +181,37 @@ type spelled struct {
 	spell   func(dst []byte, row int) int
 }
 
-func (s spelled) put(dst []byte, row int) int { return s.spell(dst, row) }
-func (s spelled) bound(from, to int) int      { return (to - from) * s.longest }
+func (s spelled) render(t *tile, spans []span, from int) {
+	for i := range spans {
+		start := t.slots(1, s.longest)
+		spans[i] = span{start, s.spell(t.text[start:], from+i)}
+	}
+}
 
-type constant struct{ *word }
+func (s spelled) bound(from, to int) int { return (to - from) * s.longest }
 
-func (c constant) put(dst []byte, _ int) int { return c.word.put(dst) }
-func (c constant) bound(from, to int) int    { return (to - from) * len(c.text) }
+// constant is the same text in every row.
+type constant string
+
+func (c constant) render(t *tile, spans []span, _ int) {
+	value := t.add(string(c))
+	for i := range spans {
+		spans[i] = value
+	}
+}
+
+func (c constant) bound(from, to int) int { return (to - from) * len(c) }
 
 type bools struct {
 	bits   []byte
 	offset int
 }
 
-var truth = [2]word{newWord("FALSE"), newWord("TRUE")}
-
-func (b *bools) put(dst []byte, row int) int {
-	i := b.offset + row
-	return truth[b.bits[i>>3]>>(i&7)&1].put(dst)
-}
-
-func (b *bools) bound(from, to int) int { return (to - from) * len("FALSE") }
-
-// dictionary spells each row as the entry it points to.
-type dictionary struct {
-	nulls
-	index   func(row int) int
-	entries column
-}
-
-func newDictionary(data arrow.ArrayData, s style) *dictionary {
-	d := &dictionary{nulls: nullsOf(data), entries: newColumn(data.Dictionary(), s)}
-	// A valid index is never negative, so its width is all that matters.
-	switch data.DataType().(arrow.FixedWidthDataType).BitWidth() {
-	case 8:
-		d.index = indexer(valuesOf[uint8](data))
-	case 16:
-		d.index = indexer(valuesOf[uint16](data))
-	case 32:
-		d.index = indexer(valuesOf[uint32](data))
-	default:
-		d.index = indexer(valuesOf[uint64](data))
+func (b *bools) render(t *tile, spans []span, from int) {
+	words := [2]span{t.add("FALSE"), t.add("TRUE")}
+	for i := range spans {
+		spans[i] = words[oneIf(bitIsSet(b.bits, b.offset+from+i))]
 	}
-	return d
 }
 
-func indexer[T integer](values []T) func(row int) int {
-	return func(row int) int { return int(values[row]) }
-}
-
-func (d *dictionary) put(dst []byte, row int) int {
-	entry := d.index(row)
-	if d.entries.isNull(entry) {
-		return d.entries.na.put(dst)
-	}
-	return d.entries.cells.put(dst, entry)
-}
-
-func (d *dictionary) bound(from, to int) (size int) {
-	for row := from; row < to; row++ {
-		if !d.isNull(row) {
-			entry := d.index(row)
-			size += d.entries.bound(entry, entry+1)
-		}
-	}
-	return size
-}
+func (b *bools) bound(from, to int) int { return (to - from) * len("FALSETRUE") }

@@ -4,34 +4,152 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"sync"
 )
 
-const floatBound = len("-1.2345678901234567e-308")
+const (
+	// A float's slot has its 17 digits at digitsAt, and room on both sides for the rest.
+	floatSlot = 32
+	digitsAt  = 8
 
-// floatFormat writes a double with the fewest digits that read back exactly. As in R, the form is
-// fixed unless the exponent form is shorter.
-type floatFormat struct {
-	scales *scales
-	dec    byte
+	// The places of the decimal point that have a layout.
+	lowestPoint, highestPoint = -3, 8
+)
+
+// floats writes each value with the fewest digits that read back as the same double. As in R, the
+// form is fixed unless the exponent form is shorter. A narrower float is written as the double that
+// it equals, which is what the readers give back.
+type floats[T any] struct {
+	values []T
+	widen  func(dst []float64, src []T)
+	*floatFormat
 }
 
-func newFloatFormat(dec byte) floatFormat { return floatFormat{allScales(), dec} }
+type floatFormat struct {
+	scales  *scales
+	dec     byte
+	layouts [highestPoint - lowestPoint + 1]layout
+}
 
-// spread gives 17 digits as the values of bytes, eight to a word, and counts them up to the last
-// that is not zero.
-func spread(digits uint64) (first, second, last uint64, count int) {
-	sixteen := digits / 10
-	high := sixteen / 1e8
-	first, second, last = eightDigits(uint32(high)), eightDigits(uint32(sixteen-high*1e8)), digits-sixteen*10
-	inFirst, inSecond := (bits.Len64(first)+7)>>3, (bits.Len64(second)+71)>>3
-	count = inFirst
-	if second != 0 {
-		count = inSecond
+// A layout makes a slot's first two words of the first eight digits, with no branch on the point.
+// The digits before the mark move one place left to make room for it, and a minus sign always
+// stands before the number, for a span to include or not.
+type layout struct {
+	prefix, mark       uint64 // the constant bytes of the two words
+	leading            uint64 // selects the first digit, if it moves into the first word
+	integral, fraction uint64 // select, for the second word, the digits that move and that stay
+	start              int    // where the number begins, without its sign
+}
+
+// floatFormats has a format for each decimal mark that has been used.
+var floatFormats sync.Map
+
+func newFloats[T any](values []T, widen func([]float64, []T), dec byte) cells {
+	format, ok := floatFormats.Load(dec)
+	if !ok {
+		format, _ = floatFormats.LoadOrStore(dec, newFloatFormat(dec))
 	}
-	if last != 0 {
-		count = 17
+	return &floats[T]{values, widen, format.(*floatFormat)}
+}
+
+func newFloatFormat(dec byte) *floatFormat {
+	f := &floatFormat{scales: allScales(), dec: dec}
+	for point := lowestPoint; point <= highestPoint; point++ {
+		l := layout{start: digitsAt - 1 - max(1-point, 0), fraction: math.MaxUint64}
+		var text [16]byte
+		if point > 0 {
+			l.leading, l.integral, l.fraction = 0xff<<56, 1<<(8*point-8)-1, math.MaxUint64<<(8*point)
+		} else {
+			copy(text[l.start:digitsAt], "00000")
+		}
+		text[l.start-1], text[digitsAt-1+point] = '-', dec
+		l.prefix, l.mark = binary.LittleEndian.Uint64(text[:]), binary.LittleEndian.Uint64(text[8:])
+		f.layouts[point-lowestPoint] = l
 	}
-	return first, second, last, count
+	return f
+}
+
+func (c *floats[T]) bound(from, to int) int { return (to - from) * floatSlot }
+
+// floatRun is a few values on their way to text. Each stage is a loop of its own, since one long
+// chain of dependent steps for each value would leave most of the CPU idle.
+type floatRun struct {
+	values   [tileRows]float64
+	decimals [tileRows]decimal
+}
+
+func (c *floats[T]) render(t *tile, spans []span, from int) {
+	values, decimals := t.floats.values[:len(spans)], t.floats.decimals[:len(spans)]
+	c.widen(values, c.values[from:][:len(spans)])
+	c.scales.shortest(decimals, values)
+	start := t.slots(len(spans), floatSlot)
+	spread(t.text[start:], decimals)
+	c.arrange(t.text, start, spans, decimals, values)
+}
+
+// spread puts the digits of each decimal in its slot, as the values of bytes.
+func spread(slots []byte, decimals []decimal) {
+	for i, d := range decimals {
+		slot := (*[floatSlot]byte)(slots[i*floatSlot:][:floatSlot])
+		sixteen := d.digits / 10
+		high := sixteen / 1e8
+		binary.LittleEndian.PutUint64(slot[digitsAt:], eightDigits(uint32(high)))
+		binary.LittleEndian.PutUint64(slot[digitsAt+8:], eightDigits(uint32(sixteen-high*1e8)))
+		slot[digitsAt+16] = byte(d.digits - sixteen*10)
+	}
+}
+
+// arrange turns the digits in the slots from start into numbers.
+func (f *floatFormat) arrange(text []byte, start int, spans []span, decimals []decimal, values []float64) {
+	for i, d := range decimals {
+		slot := (*[floatSlot]byte)(text[start : start+floatSlot])
+		first, second := binary.LittleEndian.Uint64(slot[digitsAt:]), binary.LittleEndian.Uint64(slot[digitsAt+8:])
+		count, inSecond := (bits.Len64(first)+7)>>3, (bits.Len64(second)+71)>>3
+		if second != 0 {
+			count = inSecond
+		}
+		if slot[digitsAt+16] != 0 {
+			count = 17
+		}
+		first |= zeros
+		binary.LittleEndian.PutUint64(slot[digitsAt+8:], second|zeros)
+		slot[digitsAt+16] |= '0'
+
+		if d.digits == 0 || d.point > highestPoint || !isFixed(count, d.point) {
+			binary.LittleEndian.PutUint64(slot[digitsAt:], first)
+			spans[i] = span{start, f.arrangeAny(slot, values[i], count, d.point)}
+		} else {
+			l, sign := &f.layouts[d.point-lowestPoint], int(math.Float64bits(values[i])>>63)
+			binary.LittleEndian.PutUint64(slot[0:], l.prefix|first<<56&l.leading)
+			binary.LittleEndian.PutUint64(slot[8:], first>>8&l.integral|l.mark|first&l.fraction)
+			spans[i] = span{start + l.start - sign, sign + fixedLength(count, d.point)}
+		}
+		start += floatSlot
+	}
+}
+
+// arrangeAny serves the numbers that have no layout, and writes from the start of the slot.
+func (f *floatFormat) arrangeAny(slot *[floatSlot]byte, value float64, count, point int) int {
+	if count == 0 {
+		return copy(slot[:], special(value))
+	}
+	digits := *(*[17]byte)(slot[digitsAt:])
+	slot[0] = '-'
+	sign, fixed, before := oneIf(value < 0), isFixed(count, point), 1
+	if fixed {
+		before = point
+	}
+	out := slot[sign:]
+	*(*[17]byte)(out) = digits
+	out[before] = f.dec
+	copy(out[before+1:], digits[before:])
+	used := fixedLength(count, before)
+	if fixed {
+		return sign + used
+	}
+	negative, exponent := splitSign(int64(point - 1))
+	out[used], out[used+1] = 'e', "+-"[negative]
+	return sign + used + 2 + putPadded(out[used+2:], uint32(exponent), 2+oneIf(exponent > 99))
 }
 
 // isFixed chooses the form. Past 16 places a fixed form would pass for an exact integer.
@@ -45,70 +163,7 @@ func fixedLength(count, point int) int {
 	return max(before, all) + oneIf(all > before)
 }
 
-func (f *floatFormat) put(dst []byte, value float64) int {
-	double := math.Float64bits(value)
-	sign, magnitude := int(double>>63), double&^(1<<63)
-	if magnitude-1 >= exponentMask<<fractionBits-1 {
-		return copy(dst, special(value))
-	}
-	dst[0] = '-'
-	out := (*[32]byte)(dst[sign:])
-	digits, point := f.scales.shortest(magnitude)
-	first, second, last, count := spread(digits)
-	if point > 7 || !isFixed(count, point) {
-		return sign + f.putAnyForm(out, first, second, last, count, point)
-	}
-
-	// The mark falls in the first word. Store the digits where those after the mark belong, then
-	// store that word over them. No branch depends on whether the value is below 1.
-	leading, before := max(1-point, 0)&7, max(point, 1)&7
-	binary.LittleEndian.PutUint64(out[leading+1:], first|zeros)
-	binary.LittleEndian.PutUint64(out[leading+9:], second|zeros)
-	out[leading+17] = byte(last) | '0'
-	head := first<<(8*leading) | zeros
-	integral := uint64(1)<<(8*before) - 1
-	binary.LittleEndian.PutUint64(out[:], head&integral|uint64(f.dec)<<(8*before)|(head&^integral)<<8)
-	return sign + fixedLength(count, point)
-}
-
-func (f *floatFormat) putAnyForm(out *[32]byte, first, second, last uint64, count, point int) int {
-	var digits [17]byte
-	binary.LittleEndian.PutUint64(digits[:], first|zeros)
-	binary.LittleEndian.PutUint64(digits[8:], second|zeros)
-	digits[16] = byte(last) | '0'
-
-	before := 1
-	if isFixed(count, point) {
-		before = point
-	}
-	*(*[17]byte)(out[:]) = digits
-	out[before] = f.dec
-	copy(out[before+1:], digits[before:])
-	used := fixedLength(count, before)
-	if isFixed(count, point) {
-		return used
-	}
-	sign, exponent := splitSign(int64(point - 1))
-	out[used], out[used+1] = 'e', "+-"[sign]
-	return used + 2 + putPadded(out[used+2:], uint32(exponent), 2+oneIf(exponent > 99))
-}
-
-// length is what put returns.
-func (f *floatFormat) length(value float64) int {
-	double := math.Float64bits(value)
-	sign, magnitude := int(double>>63), double&^(1<<63)
-	if magnitude-1 >= exponentMask<<fractionBits-1 {
-		return len(special(value))
-	}
-	digits, point := f.scales.shortest(magnitude)
-	_, _, _, count := spread(digits)
-	if isFixed(count, point) {
-		return sign + fixedLength(count, point)
-	}
-	return sign + fixedLength(count, 1) + len("e+00") + oneIf(point > 100 || point < -98)
-}
-
-// special spells the values that have no digits to find.
+// special spells the values that have no digits.
 func special(value float64) string {
 	switch {
 	case value == 0:
@@ -120,34 +175,27 @@ func special(value float64) string {
 	}
 }
 
-// floats writes a float32 as the double that it equals, which is what the readers give back.
-type floats[T float32 | float64] struct {
-	values []T
-	format floatFormat
+func copyDoubles(dst, src []float64) { copy(dst, src) }
+
+func widenSingles(dst []float64, src []float32) {
+	for i, single := range src {
+		dst[i] = float64(single)
+	}
 }
 
-func (c *floats[T]) put(dst []byte, row int) int { return c.format.put(dst, float64(c.values[row])) }
-
-func (c *floats[T]) bound(from, to int) int { return (to - from) * floatBound }
-
-func (c *floats[T]) measure(from, to int) (size int) {
-	for _, value := range c.values[from:to] {
-		size += c.format.length(float64(value))
+// widenHalves is exact. Arrow's own conversion is wrong for subnormal numbers.
+func widenHalves(dst []float64, src []uint16) {
+	for i, half := range src {
+		exponent, fraction := int(half>>10&0x1f), float64(half&0x3ff)
+		value := math.Ldexp(1024+fraction, exponent-25)
+		switch {
+		case exponent == 0:
+			value = math.Ldexp(fraction, -24)
+		case exponent == 0x1f && fraction == 0:
+			value = math.Inf(1)
+		case exponent == 0x1f:
+			value = math.NaN()
+		}
+		dst[i] = math.Copysign(value, 0.5-float64(half>>15))
 	}
-	return size
-}
-
-// widenHalf is exact. Arrow's own conversion is wrong for subnormal numbers.
-func widenHalf(half uint16) float64 {
-	exponent, fraction := int(half>>10&0x1f), float64(half&0x3ff)
-	value := math.Ldexp(1024+fraction, exponent-25)
-	switch {
-	case exponent == 0:
-		value = math.Ldexp(fraction, -24)
-	case exponent == 0x1f && fraction == 0:
-		value = math.Inf(1)
-	case exponent == 0x1f:
-		value = math.NaN()
-	}
-	return math.Copysign(value, 0.5-float64(half>>15))
 }

@@ -19,12 +19,13 @@ func reference(value float64) string {
 	return exponent
 }
 
+var floatTile = tile{text: make([]byte, floatSlot)}
+
 func checkFloat(t *testing.T, value float64) {
-	var room [floatBound + slack]byte
-	format := newFloatFormat('.')
-	got, want := string(room[:format.put(room[:], value)]), reference(value)
-	if got != want || format.length(value) != len(want) {
-		t.Fatalf("%x: wrote %s and measured %d, want %s", math.Float64bits(value), got, format.length(value), want)
+	cells, spans := newFloats([]float64{value}, copyDoubles, '.'), floatTile.reset(1)
+	cells.render(&floatTile, spans, 0)
+	if got, want := string(floatTile.text[spans[0].start:][:spans[0].size]), reference(value); got != want {
+		t.Fatalf("%x: wrote %s, want %s", math.Float64bits(value), got, want)
 	}
 }
 
@@ -66,7 +67,8 @@ func FuzzFloat(f *testing.F) {
 
 func TestHalfPrecision(t *testing.T) {
 	for half, want := range map[uint16]float64{0x0001: 0x1p-24, 0x3c00: 1, 0xc100: -2.5, 0x7bff: 65504, 0xfc00: math.Inf(-1)} {
-		if got := widenHalf(half); got != want {
+		var got [1]float64
+		if widenHalves(got[:], []uint16{half}); got[0] != want {
 			t.Errorf("%04x: got %v, want %v", half, got, want)
 		}
 	}

@@ -75,23 +75,37 @@ func splitSign[T integer](n T) (int, uint64) {
 	return negative, (uint64(n) ^ -uint64(negative)) + uint64(negative)
 }
 
-type integers[T integer] struct {
-	values  []T
-	longest int
+// integerSlot holds 24 digits, padded on the left with zeros.
+const integerSlot = 24
+
+type integers[T integer] struct{ values []T }
+
+func newIntegers[T integer](data arrow.ArrayData) cells { return &integers[T]{valuesOf[T](data)} }
+
+func (c *integers[T]) render(t *tile, spans []span, from int) {
+	values, text := c.values[from:][:len(spans)], t.text
+	end, signs := t.slots(len(spans), integerSlot), 0
+	for i, value := range values {
+		sign, n := splitSign(value)
+		slot, size := (*[integerSlot]byte)(text[end:end+integerSlot]), digitCount(n)+sign
+		if n >= 1e8 {
+			binary.LittleEndian.PutUint64(slot[0:], eightDigits(uint32(n/1e16))|zeros)
+			binary.LittleEndian.PutUint64(slot[8:], eightDigits(uint32(n/1e8%1e8))|zeros)
+			n %= 1e8
+		}
+		binary.LittleEndian.PutUint64(slot[16:], eightDigits(uint32(n))|zeros)
+		end += integerSlot
+		spans[i] = span{end - size, size}
+		signs |= sign
+	}
+	if signs != 0 {
+		for i, value := range values {
+			text[spans[i].start-oneIf(value >= 0)] = '-' // out of the span if it is not wanted
+		}
+	}
 }
 
-func newIntegers[T integer](data arrow.ArrayData) cells {
-	width := data.DataType().(arrow.FixedWidthDataType).BitWidth()
-	return &integers[T]{valuesOf[T](data), 1 + digitCount(1<<width-1)}
-}
-
-func (c *integers[T]) put(dst []byte, row int) int {
-	sign, n := splitSign(c.values[row])
-	dst[0] = '-'
-	return sign + putUnsigned(dst[sign:], n)
-}
-
-func (c *integers[T]) bound(from, to int) int { return (to - from) * c.longest }
+func (c *integers[T]) bound(from, to int) int { return (to - from) * integerSlot }
 
 func (c *integers[T]) measure(from, to int) (size int) {
 	for _, value := range c.values[from:to] {

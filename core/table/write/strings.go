@@ -10,58 +10,77 @@ import (
 	"rankwise/core/mem"
 )
 
-// unquotable is what put returns for a string that would read back as something else.
-const unquotable = -1
+const (
+	eachByte = 0x0101010101010101
+	block    = 64 // bytes searched for quotes at once
+)
 
-const eachByte = 0x0101010101010101
+func (s style) escapes() bool { return s.quoted && s.escape == '\\' }
 
-// putString writes text in the column's style. It may read text up to its capacity.
-func (s *style) putString(dst, text []byte) int {
-	if !s.quoted {
-		return copy(dst, text)
+// isUnquotable reports an odd run of backslashes before a quote, the closing one included. Readers
+// take backslashes in pairs with the next byte, so no escaped form reads back as such a string.
+func isUnquotable(text []byte) bool {
+	for at := bytes.IndexByte(text, '\\'); at >= 0; at = bytes.IndexByte(text, '\\') {
+		if at+1 == len(text) || text[at+1] == '"' {
+			return true
+		}
+		text = text[at+2:]
 	}
+	return false
+}
+
+// quoteMask has a bit for each quote among the first size bytes, at most a block, of text.
+func quoteMask(text *[2 * block]byte, size int) (mask uint64) {
+	const low7 = 0x7f * eachByte
+	for at := 0; at < block; at += 8 {
+		word := binary.LittleEndian.Uint64(text[at:]) ^ '"'*eachByte
+		quotes := ^((word&low7 + low7) | word | low7)
+		mask = mask>>8 | quotes*0x0002040810204081&(0xff<<56) // gathers the top bit of each byte
+	}
+	return mask & (1<<size - 1)
+}
+
+// putQuoted writes text in quotes, with its own quotes escaped. It reads text up to its capacity.
+func (s *style) putQuoted(dst, text []byte) int {
 	dst[0] = '"'
 	used := 1
-	for at := 0; at < len(text); {
-		// Copy eight bytes, and keep those before the first quote.
-		var word uint64
-		if at+8 <= cap(text) {
-			word = binary.LittleEndian.Uint64(text[at : at+8])
+	var padded [2 * block]byte
+	for at := 0; at < len(text); at += block {
+		source, size := &padded, min(block, len(text)-at)
+		if at+2*block <= cap(text) {
+			source = (*[2 * block]byte)(text[at : at+2*block])
 		} else {
-			word = newWord(string(text[at:])).head
+			copy(padded[:], text[at:])
 		}
-		binary.LittleEndian.PutUint64(dst[used:], word)
-		word ^= '"' * eachByte
-		quotes := (word - eachByte) &^ word & (0x80 * eachByte)
-		if quotes == 0 {
-			step := min(8, len(text)-at)
-			at, used = at+step, used+step
-			continue
+		// Copy the whole block, then from each quote on copy it again, one place further.
+		copyBlock(dst[used:], source[:])
+		for mask := quoteMask(source, size); mask != 0; mask &= mask - 1 {
+			quote := bits.TrailingZeros64(mask) & (block - 1)
+			dst[used+quote] = s.escape
+			used++
+			copyBlock(dst[used+quote:], source[quote:])
 		}
-		step := min(bits.TrailingZeros64(quotes)>>3, len(text)-at)
-		at, used = at+step, used+step
-		if at < len(text) {
-			if s.escape == '\\' && endsInEscape(text[:at]) {
-				return unquotable
-			}
-			dst[used], dst[used+1] = s.escape, '"'
-			at, used = at+1, used+2
-		}
-	}
-	if s.escape == '\\' && endsInEscape(text) {
-		return unquotable
+		used += size
 	}
 	dst[used] = '"'
 	return used + 1
 }
 
-// endsInEscape reports an odd run of backslashes at the end, which would swallow the next byte.
-func endsInEscape(text []byte) bool {
-	kept := len(text)
-	for kept > 0 && text[kept-1] == '\\' {
-		kept--
+func copyBlock(dst, src []byte) {
+	moved := *(*[block]byte)(src)
+	*(*[block]byte)(dst) = moved
+}
+
+// renderString renders any one string.
+func (s *style) renderString(t *tile, text []byte) span {
+	value := span{start: t.used}
+	if s.quoted {
+		value.size = s.putQuoted(t.text[t.used:], text)
+	} else {
+		value.size = copy(t.text[t.used:], text)
 	}
-	return (len(text)-kept)%2 == 1
+	t.used += value.size
+	return value
 }
 
 // length is that of so many strings which together hold text.
@@ -81,12 +100,41 @@ type offsetStrings[T int32 | int64] struct {
 	style
 }
 
-func singleString(text string, s style) cells {
-	return &offsetStrings[int64]{[]int64{0, int64(len(text))}, []byte(text), s}
+// nameColumn is one cell of the header.
+func nameColumn(name string, s style) column {
+	cells := &offsetStrings[int64]{[]int64{0, int64(len(name))}, []byte(name), s}
+	c := column{cells: cells, name: name}
+	if s.escapes() {
+		c.escaped = cells
+	}
+	return c
 }
 
-func (s *offsetStrings[T]) put(dst []byte, row int) int {
-	return s.putString(dst, s.text[s.offsets[row]:s.offsets[row+1]])
+func (s *offsetStrings[T]) value(row int) []byte { return s.text[s.offsets[row]:s.offsets[row+1]] }
+
+func (s *offsetStrings[T]) render(t *tile, spans []span, from int) {
+	offsets := s.offsets[from:][:len(spans)+1]
+	all := s.text[offsets[0]:offsets[len(spans)]]
+	if !s.quoted || cap(all) < len(all)+block || bytes.IndexByte(all, '"') >= 0 {
+		for i := range spans {
+			spans[i] = s.renderString(t, s.value(from+i))
+		}
+		return
+	}
+	// With nothing to escape, the offsets give every string's place at once.
+	start, dst := t.slots(1, len(all)+2*len(spans)), t.text
+	for i := range spans {
+		text := s.text[offsets[i]:offsets[i+1]]
+		dst[start] = '"'
+		if len(text) <= 16 {
+			*(*[16]byte)(dst[start+1:]) = *(*[16]byte)(text[:16])
+		} else {
+			copy(dst[start+1:], text)
+		}
+		dst[start+1+len(text)] = '"'
+		spans[i] = span{start, len(text) + 2}
+		start += len(text) + 2
+	}
 }
 
 func (s *offsetStrings[T]) bound(from, to int) int {
@@ -122,7 +170,13 @@ func (v *viewStrings) value(row int) []byte {
 	return v.texts[view.BufferIndex()][view.BufferOffset():][:view.Len()]
 }
 
-func (v *viewStrings) put(dst []byte, row int) int { return v.putString(dst, v.value(row)) }
+func (v *viewStrings) render(t *tile, spans []span, from int) {
+	for i := range spans {
+		if !v.isNull(from + i) {
+			spans[i] = v.renderString(t, v.value(from+i))
+		}
+	}
+}
 
 func (v *viewStrings) bound(from, to int) int {
 	size := 0

@@ -18,8 +18,10 @@ type workers struct {
 
 // desk is what one worker reuses from chunk to chunk.
 type desk struct {
-	text       *mem.Block
+	memory     *mem.Block
+	tile       tile
 	compressor compressor
+	_          [64]byte // keeps the next worker's desk off these cache lines
 }
 
 func newWorkers(g *group.Group, threads int, codec codec, chunks []chunk) *workers {
@@ -28,30 +30,32 @@ func newWorkers(g *group.Group, threads int, codec codec, chunks []chunk) *worke
 
 func (w *workers) release() {
 	for i := range w.desks {
-		w.desks[i].text.Free()
+		w.desks[i].memory.Free()
 		w.desks[i].compressor.release()
 	}
 }
 
-// room is space for a chunk's text, and the slack that formatting may scribble on.
-func (d *desk) room(c chunk) (_ []byte, err error) {
-	if size := c.bound + slack; d.text == nil || len(d.text.Bytes) < size {
-		d.text.Free()
-		if d.text, err = mem.Alloc(size); err != nil {
+// prepare makes the tile large enough for a chunk, and returns room for the chunk's text.
+func (d *desk) prepare(c chunk) (room []byte, err error) {
+	size := c.bound + slack
+	if d.memory == nil || len(d.memory.Bytes) < 2*size {
+		d.memory.Free()
+		if d.memory, err = mem.Alloc(2 * size); err != nil {
 			return nil, err
 		}
 	}
-	return d.text.Bytes, nil
+	d.tile.text = d.memory.Bytes[:size:size]
+	return d.memory.Bytes[size:], nil
 }
 
 // bytes is what a chunk puts in the file. It is valid until the worker's next chunk.
 func (w *workers) bytes(worker int, c chunk) ([]byte, error) {
 	desk := &w.desks[worker]
-	room, err := desk.room(c)
+	room, err := desk.prepare(c)
 	if err != nil {
 		return nil, err
 	}
-	text, err := c.format(room)
+	text, err := c.format(room, &desk.tile)
 	if err != nil || w.codec == plain {
 		return text, err
 	}
@@ -69,9 +73,10 @@ func (w *workers) measure() (int64, error) {
 			total.Add(int64(len(data)))
 			return err
 		}
-		scratch, err := w.desks[worker].room(c)
+		desk := &w.desks[worker]
+		_, err := desk.prepare(c)
 		if err == nil {
-			total.Add(int64(c.measure(scratch)))
+			total.Add(int64(c.measure(&desk.tile)))
 		}
 		return err
 	})
