@@ -15,8 +15,8 @@ from rankwise import _errors, _native
 if TYPE_CHECKING:
     import pyarrow as pa
 
-# Go's runtime ends the process if it cannot reserve about this much at its start.
-_ADDRESS_SPACE = 1536 << 20
+# Go's runtime and its threads reserve about 1600 MiB; with less, it may end the process.
+_ADDRESS_SPACE = 1750 << 20
 
 
 class Ranks(Protocol):
