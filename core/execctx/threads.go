@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"rankwise/core/group"
 )
 
 // Place is a rank's position among the ranks of its node. The zero value is a process alone.
@@ -12,6 +14,14 @@ type Place struct {
 	CPUs      [][]int // the affinity mask of each rank on the node, in ascending order
 	InProcess int     // how many of those ranks are threads of this process
 }
+
+// PlaceIn is this rank's place in a group.
+func PlaceIn(g *group.Group) Place {
+	return Place{LocalRank: g.Node().Rank, CPUs: g.Node().CPUs, InProcess: g.Threads()}
+}
+
+// Affinity lists the CPUs that the calling thread may run on now.
+func Affinity() []int { return group.Alone().Node().CPUs[0] }
 
 // OpenMP holds the values of the OpenMP variables; unset is empty.
 type OpenMP struct {

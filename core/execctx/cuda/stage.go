@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"unsafe"
 
 	"rankwise/core/fault"
 	"rankwise/core/ndarray"
@@ -45,7 +44,10 @@ func (a Array) validate() error {
 
 // Staged is the stand-in for an Array in pinned host memory.
 type Staged struct {
-	Host    ndarray.View
+	Bytes   []byte
+	Offset  int   // of the element whose indices are all zero
+	Strides []int // in bytes; the shape is the array's
+
 	ordinal int
 	stream  Stream
 	layout  layout
@@ -72,15 +74,14 @@ func Stage(a Array) (*Staged, error) {
 	if err != nil {
 		return nil, err
 	}
-	first := unsafe.Pointer(&s.buffer[s.layout.hostOffset])
-	s.Host = ndarray.View{Data: first, ItemSize: a.ItemSize, Shape: a.Shape, Strides: s.layout.hostStrides}
+	s.Bytes, s.Offset, s.Strides = s.buffer[:s.layout.hostBytes], s.layout.hostOffset, s.layout.hostStrides
 	return s, nil
 }
 
-// Download waits for the producer and fills Host.
+// Download waits for the producer and fills Bytes.
 func (s *Staged) Download() error { return s.transfer(download) }
 
-// Upload waits for the producer, which may still be reading, and then overwrites the array with Host.
+// Upload waits for the producer, which may still be reading, and then overwrites the array with Bytes.
 func (s *Staged) Upload() error { return s.transfer(upload) }
 
 // transfer is complete when it returns, on every stream: copies with pinned memory are synchronous.
@@ -101,7 +102,7 @@ func (s *Staged) transfer(way direction) error {
 // Close gives the host memory back for reuse.
 func (s *Staged) Close() {
 	buffer := s.buffer
-	s.buffer = nil
+	s.buffer, s.Bytes = nil, nil
 	if buffer == nil {
 		return
 	}

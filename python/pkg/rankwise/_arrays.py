@@ -1,9 +1,8 @@
 """Anyone's array as a NumPy array in host memory, and back again.
 
-Everything here is local. The core sees only host memory, so the rest of the package need not know where an array lives.
+Everything here is local. The core sees only host memory, so the rest of the package need not know
+where an array lives.
 """
-
-from __future__ import annotations
 
 import array
 import sys
@@ -11,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+
+from rankwise import _dlpack, _errors, _gpu
 
 HostArray = npt.NDArray[Any]
 
@@ -22,68 +23,106 @@ def is_array(x: object) -> bool:
     """
     if isinstance(x, np.ndarray):
         return True
-    if isinstance(x, (bytes, np.generic, type)):
+    if isinstance(x, bytes | np.generic | type):
         return False
-    return _speaks_dlpack(x) or _has_buffer(x)
+    return _speaks_dlpack(x) or _has_buffer(x) or _is_on_gpu(x)
 
 
 def to_host(x: Any) -> HostArray:
-    """Return `x` as a NumPy array to read from: a view where its memory is on the host, otherwise a copy.
+    """Return `x` as a NumPy array to read from: a view if it is on the host, otherwise a copy.
 
-    A NumPy array is returned as it is. What is no array (a list, a scalar) goes through `numpy.asarray`.
+    A NumPy array is returned as it is. What is no array, such as a list, goes to `numpy.asarray`.
     """
     if isinstance(x, np.ndarray):
         return x
-    if _speaks_dlpack(x):
-        return np.from_dlpack(x)
-    if is_array(x):
-        return np.asarray(memoryview(x))
-    return np.asarray(x)
+    if not is_array(x):
+        return np.asarray(x)
+    if _is_on_gpu(x):
+        return _gpu.Staged(x, download=True).host
+    # numpy.from_dlpack would make the array of a producer from before DLPack 1.0 read-only.
+    return np.asarray(_dlpack.describe(x) if _speaks_dlpack(x) else memoryview(x))
 
 
 def like(result: HostArray, original: Any) -> Any:
     """Return `result` as the kind of array that `original` is, on the same device.
 
-    It stays a NumPy array where that kind cannot hold it, or `original` is no array.
+    It stays a NumPy array where that kind cannot hold it or has no known way to make one, and
+    where `original` is no array.
     """
-    if isinstance(original, np.ndarray):
+    if isinstance(original, np.ndarray) or not is_array(original):
         return result
     if isinstance(original, memoryview):
         return result.data
-    if isinstance(original, array.array) and result.ndim == 1 and result.dtype.char in array.typecodes:
-        return array.array(result.dtype.char, result.tobytes())
-    if isinstance(original, bytearray) and result.ndim == 1 and result.dtype == np.uint8:
+    flat = result.ndim == 1
+    if isinstance(original, array.array) and flat and result.dtype.char in array.typecodes:
+        same_type = result.dtype == np.dtype(original.typecode)  # "l" and "q" are one to NumPy
+        return array.array(original.typecode if same_type else result.dtype.char, result.tobytes())
+    if isinstance(original, bytearray) and flat and result.dtype == np.uint8:
         return bytearray(result.data)
-    if _speaks_dlpack(original):
-        library = sys.modules.get(type(original).__module__.partition(".")[0])
-        if library is not None and hasattr(library, "from_dlpack"):
-            return library.from_dlpack(result)
+    return _in_library_of(original, result)
+
+
+def _in_library_of(original: Any, result: HostArray) -> Any:
+    # The library may keep this memory, or go on reading it, so it must not be a reused buffer.
+    def private() -> HostArray:
+        return np.require(result, requirements=["C", "OWNDATA", "WRITEABLE"])
+
+    if _is_instance(original, "cupy", "ndarray"):
+        with original.device:
+            return sys.modules["cupy"].asarray(private())
+    if _is_instance(original, "torch", "Tensor"):
+        return sys.modules["torch"].asarray(private(), device=original.device)
+    if _is_instance(original, "pyarrow", "Array") and result.ndim == 1:
+        return sys.modules["pyarrow"].array(result)
+    if hasattr(original, "__array_namespace__"):
+        return original.__array_namespace__().asarray(private(), device=original.device)
     return result
 
 
 class Target:
     """An `out=` argument: write the result into `host`, then call `finish`.
 
-    With `keep`, `host` starts with the contents of `out`, for a call that reads it or fills only a part.
+    With `keep`, `host` starts with the contents of `out`, for a call that reads or fills a part.
     """
 
-    __slots__ = ("_out", "host")
+    __slots__ = ("_out", "_staged", "host")
 
     def __init__(self, out: Any, *, keep: bool = False) -> None:
         if not is_array(out):
-            raise TypeError(f"out must be an array, not {type(out).__name__}")
+            raise _errors.error("type", f"out must be an array, not {type(out).__name__}")
         self._out = out
-        self.host = to_host(out)
+        self._staged = _gpu.Staged(out, download=keep) if _is_on_gpu(out) else None
+        self.host = self._staged.host if self._staged else to_host(out)
         if not self.host.flags.writeable:
-            raise ValueError("out is read-only; pass a writable array")
+            raise _errors.error("value", "out is read-only; pass a writable array")
 
     def finish(self) -> Any:
         """Make the result visible in `out`, and return `out`."""
+        if self._staged:
+            self._staged.upload()
         return self._out
 
 
+def _is_instance(x: object, package: str, name: str) -> bool:
+    """Recognises an optional package's class without importing it."""
+    return isinstance(x, getattr(sys.modules.get(package), name, ()))
+
+
 def _speaks_dlpack(x: object) -> bool:
-    return hasattr(type(x), "__dlpack__")
+    return hasattr(x, "__dlpack__")
+
+
+def _is_on_gpu(x: Any) -> bool:
+    if not hasattr(x, "__dlpack_device__"):
+        return hasattr(x, "__cuda_array_interface__")
+    device_type = int(x.__dlpack_device__()[0])
+    if device_type not in _dlpack.ON_HOST + _dlpack.ON_CUDA:
+        raise _errors.error(
+            "type",
+            f"the array is on neither the CPU nor a CUDA GPU (DLPack device type {device_type}); "
+            "copy it to the host first",
+        )
+    return device_type in _dlpack.ON_CUDA
 
 
 def _has_buffer(x: Any) -> bool:

@@ -1,0 +1,9 @@
+#include "flops.h"
+#include "guard.h"
+
+RW_ENTRY(rw_flops_create, flopsCreate)
+RW_ENTRY(rw_flops_start, flopsStart)
+RW_ENTRY(rw_flops_stop, flopsStop)
+RW_ENTRY(rw_flops_add, flopsAdd)
+RW_ENTRY(rw_flops_read, flopsRead)
+RW_ENTRY(rw_flops_report, flopsReport)
