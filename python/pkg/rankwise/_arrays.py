@@ -25,7 +25,7 @@ def is_array(x: object) -> bool:
         return True
     if isinstance(x, bytes | np.generic | type):
         return False
-    return _speaks_dlpack(x) or _has_buffer(x) or _is_on_gpu(x)
+    return _dlpack.is_offered_by(x) or _has_buffer(x) or _is_on_gpu(x)
 
 
 def to_host(x: Any) -> HostArray:
@@ -40,7 +40,7 @@ def to_host(x: Any) -> HostArray:
     if _is_on_gpu(x):
         return _gpu.Staged(x, download=True).host
     # numpy.from_dlpack would make the array of a producer from before DLPack 1.0 read-only.
-    return np.asarray(_dlpack.describe(x) if _speaks_dlpack(x) else memoryview(x))
+    return np.asarray(_dlpack.describe(x) if _dlpack.is_offered_by(x) else memoryview(x))
 
 
 def like(result: HostArray, original: Any) -> Any:
@@ -108,13 +108,11 @@ def _is_instance(x: object, package: str, name: str) -> bool:
     return isinstance(x, getattr(sys.modules.get(package), name, ()))
 
 
-def _speaks_dlpack(x: object) -> bool:
-    return hasattr(x, "__dlpack__")
-
-
 def _is_on_gpu(x: Any) -> bool:
-    if not hasattr(x, "__dlpack_device__"):
-        return hasattr(x, "__cuda_array_interface__")
+    if not _dlpack.is_offered_by(x):
+        # Not hasattr(x, ...): any object may come here, and its __getattr__ may do anything.
+        name = "__cuda_array_interface__"
+        return hasattr(type(x), name) or name in getattr(x, "__dict__", ())
     device_type = int(x.__dlpack_device__()[0])
     if device_type not in _dlpack.ON_HOST + _dlpack.ON_CUDA:
         raise _errors.error(

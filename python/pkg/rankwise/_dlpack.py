@@ -74,6 +74,10 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
+def is_offered_by(x: object) -> bool:
+    return hasattr(type(x), "__dlpack__")
+
+
 def describe(array: Any, stream: int | None = None) -> Description:
     """Borrow an array. Its producer makes `stream` wait for whatever it is still computing.
 

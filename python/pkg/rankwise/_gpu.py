@@ -33,7 +33,8 @@ class Staged:
             }
             where, (memory,), _ = _core.call("rw_gpu_stage", options)
             self._handle = where["handle"]  # owned by the memory
-            self.host = np.ndarray(shape, dtype, memory, where["offset"], where["strides"])
+            raw = np.asarray(memoryview(memory))
+            self.host = np.ndarray(shape, dtype, raw, where["offset"], where["strides"])
         self.host.flags.writeable = not self._remote.read_only
 
     def upload(self) -> None:
@@ -45,7 +46,7 @@ class Staged:
 def _describe(array: Any) -> tuple[Description, int]:
     """The array, and the stream to wait for."""
     # DLPack comes first: PyTorch's CUDA array interface does not name its stream.
-    if hasattr(array, "__dlpack_device__"):
+    if _dlpack.is_offered_by(array):
         return _dlpack.describe(array, _LEGACY_STREAM), _LEGACY_STREAM
     interface = array.__cuda_array_interface__
     if interface.get("mask") is not None:
