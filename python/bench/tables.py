@@ -7,7 +7,6 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,24 +15,20 @@ from typing import Any
 from _table_chart import chart
 from _table_files import FORMS, SHAPES, table_file, tenfold_file
 from _table_jobs import CORES
-
-ENVIRONMENT = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-    **os.environ,
-    "POLARS_MAX_THREADS": str(CORES),
-}
+from rankwise import _launch
 
 
 def measure(job: str, ranks: int = 1, **arguments: object) -> Any:
-    """Run a job of _table_jobs.py in fresh processes."""
-    launcher = ["mpiexec", "-n", str(ranks)] if ranks > 1 else []
-    script = Path(__file__).with_name("_table_jobs.py")
-    command = [*launcher, sys.executable, str(script), job, json.dumps(arguments, default=str)]
-    output = subprocess.check_output(command, env=ENVIRONMENT, timeout=900)
-    return json.loads(output.splitlines()[-1])
+    """Run a job of _table_jobs.py in fresh processes; one process gets no launcher."""
+    result = _launch.run(
+        [Path(__file__).with_name("_table_jobs.py"), job, json.dumps(arguments, default=str)],
+        ranks if ranks > 1 else None,
+        timeout=900,
+        env={"POLARS_MAX_THREADS": str(CORES)},
+    )
+    if result.status != 0:
+        sys.exit(f"{job} failed:\n{result.stderr}")
+    return json.loads(result.stdout.splitlines()[-1])
 
 
 def at_least(ratio: float, target: float) -> str:

@@ -1,0 +1,61 @@
+package main
+
+// #include "guard.h"
+import "C"
+
+import (
+	"github.com/apache/arrow/go/v15/arrow"
+
+	"rankwise/core/fault"
+	"rankwise/core/table/balance"
+	"rankwise/core/table/write"
+)
+
+//export tableBalance
+func tableBalance(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "balance", func(c *call) error {
+		options := struct {
+			Method string `json:"method"`
+		}{string(balance.Block)}
+		schema, batches, err := c.tableAndOptions(&options)
+		if err != nil {
+			return err
+		}
+		held, err := balance.Even(c.group, schema, batches, options.Method)
+		if err != nil {
+			return err
+		}
+		c.giveBatches(held.Batches...)
+		return c.answer(map[string]int64{"offset": held.Offset, "global_rows": held.GlobalRows})
+	})
+}
+
+//export tableWrite
+func tableWrite(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "write_table", func(c *call) error {
+		options := write.Defaults()
+		schema, batches, err := c.tableAndOptions(&options)
+		if err != nil {
+			return err
+		}
+		return write.Table(c.group, schema, batches, options)
+	})
+}
+
+// tableAndOptions reads a request whose batches are one table.
+func (c *call) tableAndOptions(options any) (*arrow.Schema, []arrow.Record, error) {
+	batches, err := c.batches()
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(batches) == 0 {
+		return nil, nil, fault.New(fault.Value, "%s needs a batch, even an empty one, for its schema", c.name)
+	}
+	schema := batches[0].Schema()
+	for i, batch := range batches {
+		if !batch.Schema().Equal(schema) {
+			return nil, nil, fault.New(fault.Value, "%s: batch %d has another schema than the first", c.name, i)
+		}
+	}
+	return schema, batches, c.options(options)
+}

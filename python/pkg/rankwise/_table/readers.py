@@ -1,0 +1,198 @@
+"""read_table and its two CSV forms."""
+
+import inspect
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import pyarrow as pa
+
+from rankwise import _core
+from rankwise._channel import CommLike, channel_of
+from rankwise._collective import collective
+from rankwise._context import Context, worker_count
+from rankwise._errors import TableWarning
+from rankwise._table import arguments
+from rankwise._table.arguments import PathLike, flag, integer, text, texts
+from rankwise._table.progress import progress_bar
+from rankwise._table.result import Table
+
+Files: TypeAlias = PathLike | Iterable[PathLike]
+BalanceMethod: TypeAlias = Literal["block", "block0", "block.cyclic"]
+
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
+
+
+@collective
+def read_table(
+    file: Files,
+    *,
+    header: bool = False,
+    sep: str = "",
+    quote: str = "\"'",
+    dec: str = ".",
+    thousands: str = "",
+    comment_char: str = "#",
+    na_strings: str | Iterable[str] = "NA",
+    col_names: Iterable[str] | None = None,
+    col_classes: str | Sequence[str | None] | Mapping[str, str | None] | None = None,
+    columns: Iterable[str] | None = None,
+    check_names: bool = True,
+    skip: int = 0,
+    nrows: int = -1,
+    fill: bool | None = None,
+    flush: bool = False,
+    strip_white: bool = False,
+    blank_lines_skip: bool = True,
+    skip_empty_rows: bool = False,
+    allow_escapes: bool = False,
+    file_encoding: str = "",
+    encoding: str = "",
+    read_method: Literal["gbd", "common"] = "gbd",
+    balance_method: BalanceMethod = "block",
+    rows: tuple[int, int] | None = None,
+    progress: bool | None = None,
+    comm: CommLike = None,
+    context: Context | None = None,
+) -> Table:
+    """Collective. Read delimited text as R's `read.table` does, each rank reading its own bytes.
+
+    Every rank gets the same schema, inferred from all rows, or the same error. Only `rows`,
+    `progress` and `context` may differ between ranks. docs/tables.md has the exact rules.
+
+    Args:
+        file: A path, a glob, or a list of them, read as one table. `.gz` and `.zst` files are
+            decompressed.
+        header: Whether each file's first record holds the names.
+        sep: The separator; "" splits on runs of spaces and tabs.
+        quote: The characters that may quote a field.
+        dec: The decimal mark.
+        thousands: The mark between groups of three digits, if any.
+        comment_char: The character that begins a comment, if any.
+        na_strings: The texts that stand for a missing value.
+        col_names: Names to use instead of the header's, or of V1, V2 and so on.
+        col_classes: One class, a list of them, or a dict by name: "character", "factor", "logical",
+            "integer", "int64", "numeric", "Date", "POSIXct", "NULL" (drop) or None (infer).
+        columns: The names of the columns to keep, in the order wanted.
+        check_names: Whether to make the names valid and unique, as R does.
+        skip: How many lines to pass over at the top of each file.
+        nrows: The most rows to read, over all files; negative for all.
+        fill: Whether to pad short records; by default, `not blank_lines_skip`.
+        flush: Whether to discard what follows a record's last column.
+        strip_white: Whether to remove the blanks around fields.
+        blank_lines_skip: Whether to ignore blank lines.
+        skip_empty_rows: Whether to drop records of nothing but separators.
+        allow_escapes: Whether to decode backslash escapes.
+        file_encoding: "UTF-8", "latin1", "CP1252", "UTF-16", "UTF-16LE" or "UTF-16BE".
+        encoding: Another name for `file_encoding`.
+        read_method: "gbd" gives each rank a run of the rows, and "common" all of them.
+        balance_method: Which ranks get the odd rows: the last ("block"), the first ("block0"), or
+            all until the rows run out ("block.cyclic").
+        rows: This rank's own `(start, stop)` of the rows, instead of an even share.
+        progress: Whether rank 0 shows a bar; by default, for long reads that someone can see.
+        comm: The ranks that read together; by default, all.
+        context: Sets how many threads each rank uses.
+    """
+    channel = channel_of(comm)
+    files = arguments.paths("file", file)
+    options = {
+        "files": files,
+        "header": flag("header", header),
+        "sep": text("sep", sep),
+        "quote": text("quote", quote),
+        "dec": text("dec", dec),
+        "thousands": text("thousands", thousands),
+        "comment_char": text("comment_char", comment_char),
+        "na_strings": texts("na_strings", na_strings),
+        "col_names": None if col_names is None else texts("col_names", col_names),
+        **_classes(col_classes),
+        "columns": None if columns is None else texts("columns", columns),
+        "check_names": flag("check_names", check_names),
+        "skip": integer("skip", skip),
+        "nrows": integer("nrows", nrows),
+        "fill": None if fill is None else flag("fill", fill),
+        "flush": flag("flush", flush),
+        "strip_white": flag("strip_white", strip_white),
+        "blank_lines_skip": flag("blank_lines_skip", blank_lines_skip),
+        "skip_empty_rows": flag("skip_empty_rows", skip_empty_rows),
+        "allow_escapes": flag("allow_escapes", allow_escapes),
+        "file_encoding": _one_encoding(file_encoding, encoding),
+        "read_method": text("read_method", read_method),
+        "balance_method": text("balance_method", balance_method),
+        "rows": None if rows is None else _run(rows),
+        "threads": worker_count(context, channel),
+        "kernel": os.environ.get("RANKWISE_KERNEL", ""),
+    }
+    wanted = None if progress is None else flag("progress", progress)
+    label = os.path.basename(files[0]) if len(files) == 1 else f"{len(files)} files"
+    with progress_bar(wanted if channel.rank == 0 else False, label) as show:
+        reply = _core.call("rw_table_read", options, comm=channel, progress=show)
+    table = Table(pa.Table.from_batches(reply.batches), reply.value, channel, read_method)
+    if channel.rank == 0:
+        for message in reply.value["warnings"] or ():
+            warnings.warn(message, TableWarning, stacklevel=_callers_level())
+    channel._agree("read_table: done")  # a filter may have made a warning an error
+    return table
+
+
+@collective
+def read_csv(
+    file: Files,
+    *,
+    header: bool = True,
+    sep: str = ",",
+    quote: str = '"',
+    dec: str = ".",
+    fill: bool = True,
+    comment_char: str = "",
+    comm: CommLike = None,
+    **options: Any,
+) -> Table:
+    """Collective. `read_table` for comma-separated files; it takes all the same options."""
+    options.update(header=header, sep=sep, quote=quote, dec=dec, fill=fill)
+    return read_table(file, comment_char=comment_char, comm=comm, **options)
+
+
+@collective
+def read_csv2(
+    file: Files, *, sep: str = ";", dec: str = ",", comm: CommLike = None, **options: Any
+) -> Table:
+    """Collective. `read_csv` for files with semicolons and decimal commas."""
+    return read_csv(file, sep=sep, dec=dec, comm=comm, **options)
+
+
+def _classes(classes: object) -> dict[str, object]:
+    def one(name: object) -> str | None:
+        return None if name is None else text("each class in col_classes", name)
+
+    if classes is None:
+        return {}
+    if isinstance(classes, Mapping):
+        by_name = {text("each key of col_classes", key): one(name) for key, name in classes.items()}
+        return {"col_classes_by_name": by_name}
+    listed = arguments.items("col_classes", "a class name, a list or a dict", classes)
+    return {"col_classes": [one(name) for name in listed]}
+
+
+def _one_encoding(file_encoding: object, encoding: object) -> str:
+    first, second = text("file_encoding", file_encoding), text("encoding", encoding)
+    if first and second and first.lower() != second.lower():
+        raise ValueError(f"file_encoding is {first!r} but encoding is {second!r}; give only one")
+    return first or second
+
+
+def _run(rows: object) -> list[int]:
+    ends = arguments.items("rows", "a pair (start, stop)", rows)
+    if len(ends) != 2:
+        raise ValueError(f"rows must be a pair (start, stop), not {len(ends)} values")
+    return [integer("each end of rows", end) for end in ends]
+
+
+def _callers_level() -> int:
+    """The `stacklevel` of the first frame outside this package, seen from the one that asks."""
+    level, frame = 0, inspect.currentframe()
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    return level

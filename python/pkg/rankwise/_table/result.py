@@ -1,0 +1,80 @@
+"""One rank's part of a table."""
+
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from rankwise._channel import Channel
+from rankwise._table import display
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Table:
+    """This rank's rows of a table that is spread over ranks. Everything here is local.
+
+    The readers and `balance` make these. Any library that takes Arrow streams accepts one, as in
+    `polars.DataFrame(table)`, and sees this rank's rows.
+    """
+
+    __module__ = "rankwise"
+
+    def __init__(
+        self, local: pa.Table, facts: dict[str, Any], channel: Channel, read_method: str = "gbd"
+    ) -> None:
+        self._local = local
+        self._offset: int = facts["offset"]
+        self._global_rows: int = facts["global_rows"]
+        self._kernel: str | None = facts.get("kernel")
+        self._read_method = read_method
+        self._holder = f"rank {channel.rank} of {channel.size}"
+
+    @property
+    def local(self) -> pa.Table:
+        """Local. This rank's rows, over the core's memory."""
+        return self._local
+
+    @property
+    def offset(self) -> int:
+        """Local. The index, in the whole table, of this rank's first row."""
+        return self._offset
+
+    @property
+    def global_rows(self) -> int:
+        """Local. The number of rows in the whole table, however the ranks hold it."""
+        return self._global_rows
+
+    @property
+    def schema(self) -> pa.Schema:
+        """Local. The columns' names and types, which are the same on every rank."""
+        return self._local.schema
+
+    @property
+    def read_method(self) -> str:
+        """Local. "common" if every rank holds all rows, else "gbd"."""
+        return self._read_method
+
+    @property
+    def kernel(self) -> str | None:
+        """Local. The scanner that read this rank's text, such as "avx2"; None if none did."""
+        return self._kernel
+
+    def to_pandas(self, **options: Any) -> "pd.DataFrame":
+        """Local. This rank's rows; the options are those of `pyarrow.Table.to_pandas`."""
+        return self._local.to_pandas(**options)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._local.__arrow_c_stream__(requested_schema)
+
+    def _summary(self) -> str:
+        held = len(self._local)
+        rows = f"rows {self._offset} to {self._offset + held - 1}" if held else "no rows"
+        size = f"{self._global_rows} rows x {self._local.num_columns} columns"
+        return f"rankwise.Table: {size}; {self._holder} holds {rows}"
+
+    def __repr__(self) -> str:
+        return display.as_text(self._summary(), self._local, self._offset)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self._summary(), self._local, self._offset)

@@ -1,0 +1,88 @@
+"""write_table and its two CSV forms."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from rankwise import _core
+from rankwise._channel import CommLike, channel_of
+from rankwise._collective import collective
+from rankwise._context import Context, worker_count
+from rankwise._table.arguments import PathLike, flag, is_flag, path, text, texts
+from rankwise._table.inputs import batches_of, own_rows
+
+
+@collective
+def write_table(
+    data: object,
+    file: PathLike,
+    *,
+    append: bool = False,
+    quote: bool | Iterable[str] = True,
+    sep: str = " ",
+    eol: str = "\n",
+    na: str = "NA",
+    dec: str = ".",
+    col_names: bool | Iterable[str] = True,
+    qmethod: Literal["escape", "double"] = "escape",
+    comm: CommLike = None,
+    context: Context | None = None,
+) -> None:
+    """Collective. Write all ranks' rows to one file, in rank order and all at once.
+
+    Every double reads back exactly. If the call fails, an existing file is left as it was.
+
+    Args:
+        data: This rank's rows, perhaps none: a `Table`, any Arrow data, a pandas or polars
+            DataFrame, or a dict of columns. A `Table` that all ranks hold whole is written once.
+        file: A path that all ranks can reach. A name ending in `.gz` or `.zst` is compressed.
+        append: Whether to add to the file's end. Pass `col_names=False` too for no second header.
+        quote: Whether to quote names and strings; or the names of the columns to quote.
+        sep: The separator.
+        eol: The line end.
+        na: The text for a missing value.
+        dec: The decimal mark.
+        col_names: Whether to write a header; or the names to put in it.
+        qmethod: Whether a quote inside quotes gets a backslash ("escape") or is doubled ("double").
+        comm: The ranks that write together; by default, all.
+        context: Sets how many threads each rank uses.
+    """
+    channel = channel_of(comm)
+    options = {
+        "file": path("file", file),
+        "append": flag("append", append),
+        **_flag_or_names("quote", quote, "quote", "quote_columns"),
+        "sep": text("sep", sep),
+        "eol": text("eol", eol),
+        "na": text("na", na),
+        "dec": text("dec", dec),
+        **_flag_or_names("col_names", col_names, "header", "col_names"),
+        "qmethod": text("qmethod", qmethod),
+        "threads": worker_count(context, channel),
+    }
+    _core.call("rw_table_write", options, comm=channel, batches=batches_of(own_rows(data, channel)))
+
+
+@collective
+def write_csv(data: object, file: PathLike, *, comm: CommLike = None, **options: Any) -> None:
+    """Collective. `write_table` with `sep=","`, `dec="."` and `qmethod="double"`."""
+    write_table(data, file, comm=comm, **_fixed("write_csv", options, sep=",", dec="."))
+
+
+@collective
+def write_csv2(data: object, file: PathLike, *, comm: CommLike = None, **options: Any) -> None:
+    """Collective. `write_table` with `sep=";"`, `dec=","` and `qmethod="double"`."""
+    write_table(data, file, comm=comm, **_fixed("write_csv2", options, sep=";", dec=","))
+
+
+def _fixed(function: str, options: dict[str, Any], *, sep: str, dec: str) -> dict[str, Any]:
+    fixed = {"sep": sep, "dec": dec, "qmethod": "double"}
+    for name, value in fixed.items():
+        if options.get(name, value) != value:
+            raise ValueError(f"{function} always has {name}={value!r}; use write_table for another")
+    return options | fixed
+
+
+def _flag_or_names(name: str, value: object, flag_key: str, names_key: str) -> dict[str, object]:
+    if is_flag(value):
+        return {flag_key: bool(value)}
+    return {flag_key: True, names_key: texts(name, value)}
