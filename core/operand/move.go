@@ -22,9 +22,10 @@ type Move struct {
 	Call     group.Call
 	Compress bool
 	Out      *ndarray.View // where the result goes; nil to have it allocated
-	// Label is root's word, in a broadcast or a scatter, on what the bytes stand for.
-	// An array that stands for itself has none.
-	Label string
+	// In a broadcast or a scatter, root's Label goes to all with the result. Root sets Encoded if
+	// its array stands for some other value, and so must not end up in an Out.
+	Label   string
+	Encoded bool
 }
 
 func (m Move) call(args ...group.Arg) group.Call {
@@ -33,10 +34,11 @@ func (m Move) call(args ...group.Arg) group.Call {
 
 // A header describes root's array to ranks that have none.
 type header struct {
-	Type   ndarray.Type
-	Shape  []int
-	Counts []int
-	Label  string
+	Type    ndarray.Type
+	Shape   []int
+	Counts  []int
+	Label   string
+	Encoded bool
 }
 
 func (m Move) shareHeader(g *group.Group, root int, mine header, failure error) (header, error) {
@@ -44,8 +46,8 @@ func (m Move) shareHeader(g *group.Group, root int, mine header, failure error) 
 		return header{}, g.Agree(m.Call, err)
 	}
 	h, err := group.BroadcastValue(g, m.call(group.Int("root", root)), failure, root, mine)
-	if err == nil && h.Label != "" && m.Out != nil {
-		err = g.Agree(m.Call, fault.New(fault.Type, "out= is for arrays of numbers, but the root passed %s", h.Label))
+	if err == nil && h.Encoded && m.Out != nil {
+		err = g.Agree(m.Call, fault.New(fault.Type, "out= is for arrays of numbers, but the root passed something else"))
 	}
 	return h, err
 }
@@ -56,7 +58,7 @@ func Broadcast(g *group.Group, m Move, x ndarray.View, root int) (*Result, error
 	if g.Rank() == root {
 		failure = checkType(x)
 	}
-	h, err := m.shareHeader(g, root, header{Type: x.Type, Shape: x.Shape, Label: m.Label}, failure)
+	h, err := m.shareHeader(g, root, header{Type: x.Type, Shape: x.Shape, Label: m.Label, Encoded: m.Encoded}, failure)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +92,7 @@ func Scatter(g *group.Group, m Move, x ndarray.View, root int, counts []int) (*R
 			counts, failure = resolveCounts(counts, x.Shape[0], g.Size())
 		}
 	}
-	h, err := m.shareHeader(g, root, header{x.Type, x.Shape, counts, m.Label}, failure)
+	h, err := m.shareHeader(g, root, header{x.Type, x.Shape, counts, m.Label, m.Encoded}, failure)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +100,7 @@ func Scatter(g *group.Group, m Move, x ndarray.View, root int, counts []int) (*R
 	defer arena.Free()
 	link := wire.NewLink(g, m.Compress, &arena)
 	result, failure := newSink(&arena, m.Out, h.Type, withRows(h.Shape, h.Counts[g.Rank()]))
-	if counts != nil && !slices.Equal(counts, h.Counts) {
+	if counts != nil && !h.Encoded && !slices.Equal(counts, h.Counts) {
 		failure = fault.New(fault.Mismatch, "scatter was given counts %s, but the root splits by %s; pass the same, or none", spell(counts), spell(h.Counts))
 	}
 	var source []byte

@@ -32,7 +32,14 @@ func ScatterRanges(g *group.Group, m Move, x ndarray.View, ranges []Range, root 
 // moveRanges asks route whether one rank sends to another, and whose range.
 func moveRanges(g *group.Group, m Move, x ndarray.View, ranges []Range, root int, failure error, route func(from, to int) (int, bool)) error {
 	if failure = cmp.Or(failure, checkRows(x)); failure == nil {
-		failure = cmp.Or(checkRanges(ranges, x.Shape[0], g.Size()), checkOut(*m.Out, x.Type, x.Shape))
+		failure = checkRanges(ranges, x.Shape[0], g.Size())
+	}
+	var written []byte
+	if m.Out != nil {
+		failure = cmp.Or(failure, checkOut(*m.Out, x.Type, x.Shape))
+		written, _ = m.Out.Bytes()
+	} else if _, receives := route(max(root, 0), g.Rank()); receives {
+		failure = fault.New(fault.Value, "ranges needs an output array on each rank that receives")
 	}
 	if failure != nil {
 		return g.Agree(m.Call, failure)
@@ -41,7 +48,6 @@ func moveRanges(g *group.Group, m Move, x ndarray.View, ranges []Range, root int
 	defer arena.Free()
 	link := wire.NewLink(g, m.Compress, &arena)
 	// Ranges are disjoint, so working in place is safe; any other overlap with out is not.
-	written, _ := m.Out.Bytes()
 	if own, _ := x.Bytes(); sameMemory(own, written) {
 		written = nil
 	}

@@ -80,8 +80,8 @@ func (p *plan) check(parts []Part) error {
 	}
 	p.schema = parts[0].Batch.Schema()
 	for _, part := range parts {
-		if !part.Batch.Schema().Equal(p.schema) {
-			return fault.New(fault.Value, "the batches of a keyed reduction must have one schema")
+		if typesOf(part.Batch.Schema()) != typesOf(p.schema) {
+			return fault.New(fault.Value, "the batches of a keyed reduction must have the same column types")
 		}
 		if part.Owner != AnyOwner && (part.Owner < 0 || part.Owner >= p.g.Size()) {
 			return fault.New(fault.Value, "the owner %d of a batch is not a rank", part.Owner)
@@ -102,13 +102,10 @@ func (p *plan) check(parts []Part) error {
 }
 
 func (p *plan) survey(parts []Part) survey {
-	keyID := p.schema.Field(0).Type.ID()
-	s := survey{
-		WideKey:  keyID != arrow.STRING && keyID != arrow.BINARY,
-		HasNulls: make([]bool, len(p.Ops)),
-		Bounds:   make([]float64, len(p.Ops)),
-	}
+	s := survey{HasNulls: make([]bool, len(p.Ops)), Bounds: make([]float64, len(p.Ops))}
 	for _, part := range parts {
+		keyID := part.Batch.Column(0).DataType().ID()
+		s.WideKey = s.WideKey || keyID != arrow.STRING && keyID != arrow.BINARY
 		s.Rows += int(part.Batch.NumRows())
 		for i, op := range p.Ops {
 			column := part.Batch.Column(i + 1)
@@ -121,15 +118,22 @@ func (p *plan) survey(parts []Part) survey {
 	return s
 }
 
-func (p *plan) call() group.Call {
-	var types []string
-	for _, field := range p.schema.Fields() {
-		types = append(types, field.Type.String())
+// typesOf lists the column types. The three layouts of strings count as one.
+func typesOf(schema *arrow.Schema) string {
+	names := make([]string, schema.NumFields())
+	for i := range names {
+		t := schema.Field(i).Type
+		if isText(t) {
+			t, _ = textTypes(t)
+		}
+		names[i] = t.String()
 	}
-	// The three layouts of strings hold the same keys.
-	types[0] = strings.NewReplacer("large_", "", "string_view", "utf8", "_view", "").Replace(types[0])
+	return strings.Join(names, ", ")
+}
+
+func (p *plan) call() group.Call {
 	return group.Call{Name: p.Target.Reduction(), Args: []group.Arg{
-		group.Text("operand", "keyed columns"), group.Any("op", p.Ops), group.Any("column types", types),
+		group.Text("operand", "keyed columns"), group.Any("op", p.Ops), group.Text("column types", typesOf(p.schema)),
 		group.Int("root", int(p.Target)), wire.CompressArg(p.Compress),
 	}}
 }

@@ -62,15 +62,20 @@ func (p *plan) keyArray(a assembler) arrow.Array {
 	if !p.form.text {
 		return a.array(t, validity, a.narrow(a.tags, t))
 	}
-	short, wide := arrow.BinaryTypes.Binary, arrow.BinaryTypes.LargeBinary
-	if t.(arrow.BinaryDataType).IsUtf8() {
-		short, wide = arrow.BinaryTypes.String, arrow.BinaryTypes.LargeString
-	}
+	short, wide := textTypes(t)
 	text := a.buffer(a.text, a.size().bytes)
 	if p.wideKey || a.size().bytes > math.MaxInt32 {
 		return a.array(wide, validity, offsets[int64](a), text)
 	}
 	return a.array(short, validity, offsets[int32](a), text)
+}
+
+// textTypes are the types with 32-bit and with 64-bit offsets that hold what t holds.
+func textTypes(t arrow.DataType) (short, wide arrow.DataType) {
+	if t.(arrow.BinaryDataType).IsUtf8() {
+		return arrow.BinaryTypes.String, arrow.BinaryTypes.LargeString
+	}
+	return arrow.BinaryTypes.Binary, arrow.BinaryTypes.LargeBinary
 }
 
 func offsets[T int32 | int64](a assembler) *memory.Buffer {

@@ -8,9 +8,10 @@ from typing import Any, Self
 from rankwise import _core, _errors
 from rankwise._channel import Channel
 from rankwise._collective import block_options, collective
+from rankwise._operands import Operands
 
 
-class Comm(Channel):
+class Comm(Operands):
     """Ranks that act together. Collective the first time for an MPI communicator, then local.
 
     `mpi_comm` is an mpi4py intracommunicator, or None for all ranks of the job. `timeout` is how

@@ -68,4 +68,9 @@ PyObject *native_call(PyObject *module, PyObject *args);
 
 extern PyMethodDef operand_methods[];
 
+/* ---- dicts.c ---- */
+
+PyObject *dict_to_columns(PyObject *module, PyObject *entries);
+PyObject *columns_to_dict(PyObject *module, PyObject *args);
+
 #endif

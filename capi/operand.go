@@ -1,0 +1,242 @@
+package main
+
+// #include "operand_plain.h"
+import "C"
+
+import (
+	"cmp"
+	"math"
+	"unsafe"
+
+	"rankwise/core/fault"
+	"rankwise/core/group"
+	"rankwise/core/ndarray"
+	"rankwise/core/operand"
+	"rankwise/core/operand/keyed"
+	"rankwise/core/operand/operator"
+	"rankwise/core/operand/wire"
+)
+
+// operandArrays are the request's input and, if it has one, its output.
+func operandArrays(c *call) (x ndarray.View, out *ndarray.View, err error) {
+	if x, err = c.array(0); err != nil || c.arrayCount() == 1 {
+		return x, nil, err
+	}
+	output, err := c.output(1)
+	return x, &output, err
+}
+
+func giveResult(c *call, result *operand.Result) error {
+	if result == nil {
+		return nil
+	}
+	if result.Block != nil {
+		c.giveBuffer(result.Block)
+	}
+	return c.answer(struct {
+		Type   string `json:"dtype"`
+		Shape  []int  `json:"shape"`
+		Counts []int  `json:"counts,omitempty"`
+		Label  string `json:"label,omitempty"`
+	}{result.Type.String(), append([]int{}, result.Shape...), result.Counts, result.Label})
+}
+
+// targetOf keeps a negative root from passing for one of the other targets.
+func targetOf(g *group.Group, root *int, scatter bool) (wire.Target, error) {
+	switch {
+	case scatter:
+		return wire.ToOwners, nil
+	case root == nil:
+		return wire.ToAll, nil
+	}
+	return wire.Target(*root), wire.CheckRoot(g, *root)
+}
+
+// A moveRequest is the arguments of one of the calls that only move data.
+type moveRequest struct {
+	Name     string          `json:"name"`
+	Agree    [][2]string     `json:"agree"`
+	Compress bool            `json:"compress"`
+	Label    string          `json:"label"`
+	Encoded  bool            `json:"encoded"`
+	Root     *int            `json:"root"`
+	Counts   []int           `json:"counts"`
+	Ranges   []operand.Range `json:"ranges"`
+
+	x    ndarray.View
+	move operand.Move
+}
+
+func (m *moveRequest) root() int { return *cmp.Or(m.Root, new(0)) }
+
+func moveOperand(request *C.rw_request, reply *C.rw_reply, name string, run func(*group.Group, *moveRequest) (*operand.Result, error)) C.int {
+	return collective(request, reply, name, func(c *call) error {
+		x, out, err := operandArrays(c)
+		m := &moveRequest{Name: name, x: x}
+		if err := cmp.Or(err, c.options(m)); err != nil {
+			return err
+		}
+		if m.Ranges != nil && m.Counts != nil {
+			return fault.New(fault.Value, "ranges cannot go with counts")
+		}
+		m.move = operand.Move{Call: group.Call{Name: m.Name}, Compress: m.Compress, Out: out, Label: m.Label, Encoded: m.Encoded}
+		for _, arg := range m.Agree {
+			m.move.Call.Args = append(m.move.Call.Args, group.Text(arg[0], arg[1]))
+		}
+		result, err := run(c.group, m)
+		if err != nil {
+			return err
+		}
+		return giveResult(c, result)
+	})
+}
+
+//export operandBroadcast
+func operandBroadcast(request *C.rw_request, reply *C.rw_reply) C.int {
+	return moveOperand(request, reply, "bcast", func(g *group.Group, m *moveRequest) (*operand.Result, error) {
+		return operand.Broadcast(g, m.move, m.x, m.root())
+	})
+}
+
+//export operandScatter
+func operandScatter(request *C.rw_request, reply *C.rw_reply) C.int {
+	return moveOperand(request, reply, "scatter", func(g *group.Group, m *moveRequest) (*operand.Result, error) {
+		if m.Ranges != nil {
+			return nil, operand.ScatterRanges(g, m.move, m.x, m.Ranges, m.root())
+		}
+		return operand.Scatter(g, m.move, m.x, m.root(), m.Counts)
+	})
+}
+
+//export operandGather
+func operandGather(request *C.rw_request, reply *C.rw_reply) C.int {
+	return moveOperand(request, reply, "gather", func(g *group.Group, m *moveRequest) (*operand.Result, error) {
+		target, err := targetOf(g, m.Root, false)
+		switch {
+		case err != nil:
+			return nil, err
+		case m.Ranges != nil:
+			return nil, operand.GatherRanges(g, m.move, m.x, m.Ranges, target)
+		}
+		return operand.Gather(g, m.move, m.x, target)
+	})
+}
+
+//export operandAllToAll
+func operandAllToAll(request *C.rw_request, reply *C.rw_reply) C.int {
+	return moveOperand(request, reply, "alltoall", func(g *group.Group, m *moveRequest) (*operand.Result, error) {
+		return operand.AllToAll(g, m.move, m.x, m.Counts)
+	})
+}
+
+//export operandReduce
+func operandReduce(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "reduce", func(c *call) error {
+		options := struct {
+			Op       string `json:"op"`
+			Root     *int   `json:"root"`
+			Scatter  bool   `json:"scatter"`
+			Counts   []int  `json:"counts"`
+			Compress bool   `json:"compress"`
+		}{Op: "sum"}
+		x, out, err := operandArrays(c)
+		if err := cmp.Or(err, c.options(&options)); err != nil {
+			return err
+		}
+		op, badOp := operator.Parse(options.Op)
+		target, badRoot := targetOf(c.group, options.Root, options.Scatter)
+		if err := cmp.Or(badOp, badRoot); err != nil {
+			return err
+		}
+		result, err := operand.Reduce(c.group, operand.Reduction{Op: op, Target: target, Counts: options.Counts, Compress: options.Compress, Out: out}, x)
+		if err != nil {
+			return err
+		}
+		return giveResult(c, result)
+	})
+}
+
+func plainArguments(request *C.rw_request) *C.plain_request {
+	return (*C.plain_request)(unsafe.Pointer(request))
+}
+
+//export operandAllreduce
+func operandAllreduce(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "allreduce", func(c *call) error {
+		x, badInput := c.array(0)
+		out, badOutput := c.output(1)
+		if err := cmp.Or(badInput, badOutput); err != nil {
+			return err
+		}
+		_, err := operand.Reduce(c.group, operand.Reduction{Op: operator.Op(plainArguments(request).op), Target: wire.ToAll, Out: &out}, x)
+		return err
+	})
+}
+
+//export operandReduceNumber
+func operandReduceNumber(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "reduce", func(c *call) error {
+		plain := plainArguments(request)
+		bits := (*uint64)(unsafe.Pointer(&plain.number.value))
+		total, err := operand.ReduceNumber(c.group, operator.Op(plain.op), wire.Target(plain.root), operand.Number{Type: ndarray.Type(plain.number._type), Bits: *bits})
+		if err == nil {
+			plain.number._type, *bits = C.int32_t(total.Type), total.Bits
+		}
+		return err
+	})
+}
+
+//export operandReduceKeyed
+func operandReduceKeyed(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "reduce", func(c *call) error {
+		var options struct {
+			Ops      []string `json:"ops"`
+			Root     *int     `json:"root"`
+			Scatter  bool     `json:"scatter"`
+			Owners   []int    `json:"owners"`
+			Compress bool     `json:"compress"`
+		}
+		batches, err := c.batches()
+		if err := cmp.Or(err, c.options(&options)); err != nil {
+			return err
+		}
+		if options.Owners != nil && (!options.Scatter || len(options.Owners) != len(batches)) {
+			return fault.New(fault.Value, "owners goes with scatter, and needs a rank for each batch")
+		}
+		reduction := keyed.Options{Ops: make([]operator.Op, len(options.Ops)), Compress: options.Compress}
+		if reduction.Target, err = targetOf(c.group, options.Root, options.Scatter); err != nil {
+			return err
+		}
+		for i, name := range options.Ops {
+			if reduction.Ops[i], err = operator.Parse(name); err != nil {
+				return err
+			}
+		}
+		parts := make([]keyed.Part, len(batches))
+		for i, batch := range batches {
+			if parts[i] = (keyed.Part{Batch: batch, Owner: keyed.AnyOwner}); options.Owners != nil {
+				parts[i].Owner = options.Owners[i]
+			}
+		}
+		result, err := keyed.Reduce(c.group, parts, reduction)
+		if result != nil {
+			c.giveBatches(result)
+		}
+		return err
+	})
+}
+
+//export operandFsum
+func operandFsum(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "fsum", func(c *call) error {
+		x, err := c.array(0)
+		if err != nil {
+			return err
+		}
+		sum, err := operand.Fsum(c.group, x)
+		if err != nil {
+			return err
+		}
+		return c.answer(math.Float64bits(sum))
+	})
+}

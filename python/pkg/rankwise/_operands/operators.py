@@ -1,0 +1,220 @@
+"""The `op` argument, and what it means for Python values. The core has its own for arrays."""
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Callable, Sequence, Set
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from rankwise import _errors
+from rankwise._collective import own_code
+
+Op: TypeAlias = str | Callable[[Any, Any], Any]
+
+
+def _larger(a: Any, b: Any) -> Any:
+    """NaN wins, and +0 beats -0."""
+    return b if b != b or b > a or (b == a and _is_minus_zero(a)) else a
+
+
+def _smaller(a: Any, b: Any) -> Any:
+    return b if b != b or b < a or (b == a and _is_minus_zero(b)) else a
+
+
+def _is_minus_zero(x: object) -> bool:
+    return isinstance(x, float) and x == 0 and math.copysign(1, x) < 0
+
+
+class _Arithmetic(NamedTuple):
+    ufunc: np.ufunc
+    function: Callable[[Any, Any], Any]
+    method: str  # that a value must have
+
+
+_ARITHMETIC = {
+    "sum": _Arithmetic(np.add, operator.add, "__add__"),
+    "prod": _Arithmetic(np.multiply, operator.mul, "__mul__"),
+    "max": _Arithmetic(np.maximum, _larger, "__gt__"),
+    "min": _Arithmetic(np.minimum, _smaller, "__lt__"),
+    "band": _Arithmetic(np.bitwise_and, operator.and_, "__and__"),
+    "bor": _Arithmetic(np.bitwise_or, operator.or_, "__or__"),
+    "bxor": _Arithmetic(np.bitwise_xor, operator.xor, "__xor__"),
+}
+# The numbers of the operators in rankwise.h.
+CODES = {name: code for code, name in enumerate(_ARITHMETIC)}
+WIDENING = ("sum", "prod")
+ORDERING = ("max", "min")
+LOCATING = ("maxloc", "minloc")
+NAMES = (*_ARITHMETIC, *LOCATING, "union", "intersection", "concat")
+_SEQUENCES = (list, tuple, str, bytes, bytearray, np.ndarray)
+_NAME_OF_UFUNC = {arithmetic.ufunc: name for name, arithmetic in _ARITHMETIC.items()}
+
+
+class Operator(NamedTuple):
+    """A built-in operator, or the user's `function`. Ranks compare the name."""
+
+    name: str
+    function: Callable[[Any, Any], Any] | None = None
+
+    def check(self, value: object) -> None:
+        """Refuse a value that a built-in operator is not defined for."""
+        if self.function is None and (remedy := _objection(self.name, value)):
+            raise TypeError(f'op="{self.name}" is not defined for {_describe(value)}; {remedy}')
+
+    def fold(self, values: Sequence[Any]) -> Any:
+        """Combine the values from the left. The first may be changed."""
+        if isinstance(self.function, np.ufunc):
+            return functools.reduce(self.function, values)
+        if self.function is not None:
+            with own_code():
+                return functools.reduce(self.function, values)
+        for value in values:
+            self.check(value)
+        if self.name in _ARITHMETIC:
+            return _fold_arithmetic(self.name, values)
+        if self.name in LOCATING:
+            return _fold_pairs(self.name, values)
+        if self.name == "concat":
+            return _concatenate(values)
+        first = values[0] if isinstance(values[0], set | frozenset) else set(values[0])
+        return getattr(first, self.name)(*values[1:])
+
+    def fold_entry(self, key: object, values: Sequence[Any]) -> Any:
+        """`fold` for one key of a map, where integers neither wrap nor outgrow 64 bits."""
+        if self.name not in WIDENING or not all(map(_is_integral, values)):
+            return self.fold(values)
+        if all(isinstance(value, int) for value in values):
+            total = _fold_arithmetic(self.name, values)
+            if -(2**63) <= total < 2**63:
+                return total
+        else:
+            _check_shapes(values)
+            unsigned = all(np.asarray(value).dtype.kind == "u" for value in values)
+            exact = [np.asarray(value).astype(object) for value in values]
+            total = functools.reduce(_ARITHMETIC[self.name].function, exact)
+            limits = np.iinfo(np.uint64 if unsigned else np.int64)
+            if np.all((limits.min <= total) & (total <= limits.max)):
+                return np.asarray(total).astype(limits.dtype)[()]
+        raise OverflowError(
+            f"the {self.name} for key {key!r:.80} does not fit in 64 bits; "
+            "convert the values to floats"
+        )
+
+
+def resolve(op: object) -> Operator:
+    if isinstance(op, str):
+        if op not in NAMES:
+            raise ValueError(f"unknown op {op!r}; use a function, or one of {', '.join(NAMES)}")
+        return Operator(op)
+    if isinstance(op, np.ufunc):
+        if (op.nin, op.nout) != (2, 1):
+            raise TypeError(f"op must take two values and give one, which {op.__name__} does not")
+        if op in _NAME_OF_UFUNC:
+            return Operator(_NAME_OF_UFUNC[op])
+    if type(op).__module__ == "mpi4py.MPI":
+        raise TypeError('op takes a name such as "sum" or "max", not an operator of mpi4py')
+    if not callable(op):
+        raise TypeError(
+            f"op must be a name, a ufunc or a function, not {type(op).__name__}; "
+            "a dict by column needs Arrow data and key="
+        )
+    return Operator(f"{getattr(op, '__name__', type(op).__name__)}(a, b)", op)
+
+
+def _describe(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return f"an array of {value.dtype}"
+    return f"a value of type {type(value).__name__}"
+
+
+def _objection(name: str, value: object) -> str | None:
+    """What to do instead, if the operator is not defined for the value."""
+    if name in _ARITHMETIC:
+        return _arithmetic_objection(name, value)
+    if name in LOCATING:
+        is_pair = isinstance(value, tuple | list) and len(value) == 2
+        return None if is_pair else "pass a (values, locations) pair"
+    if name == "concat":
+        return None if isinstance(value, _SEQUENCES) else "pass a list, a string or an array"
+    return None if isinstance(value, Set) else "pass a set"
+
+
+def _arithmetic_objection(name: str, value: object) -> str | None:
+    if isinstance(value, list | tuple):
+        return 'make it a NumPy array to work element by element, or join with op="concat"'
+    if isinstance(value, str | bytes):
+        return None if name in ORDERING else 'join with op="concat"'
+    if isinstance(value, Set):
+        return 'use op="union" or op="intersection"'
+    if value is None:
+        return "a rank with nothing to give passes a neutral value, or an empty map"
+    is_unordered = name in ORDERING and isinstance(value, complex | np.complexfloating | dict)
+    method = _ARITHMETIC[name].method
+    if is_unordered or getattr(type(value), method, None) in (None, getattr(object, method, None)):
+        return "pass a function as op"
+    return None
+
+
+def _is_numpy(value: object) -> bool:
+    return isinstance(value, np.generic) or hasattr(type(value), "__array_ufunc__")
+
+
+def _is_integral(value: object) -> bool:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "biu"
+    return isinstance(value, int)
+
+
+def _check_shapes(values: Sequence[Any]) -> None:
+    shapes = sorted({np.shape(value) for value in values if isinstance(value, np.ndarray)})
+    if len(shapes) > 1:
+        message = f"arrays of shapes {shapes[0]} and {shapes[1]} cannot be combined"
+        raise _errors.error("mismatch", f"{message}; every rank must pass the same shape")
+
+
+def _fold_arithmetic(name: str, values: Sequence[Any]) -> Any:
+    if not any(map(_is_numpy, values)):
+        first = int(values[0]) if name in WIDENING and isinstance(values[0], bool) else values[0]
+        return functools.reduce(_ARITHMETIC[name].function, values[1:], first)
+    _check_shapes(values)
+    if name in WIDENING:
+        values = [
+            v.astype(np.int64) if getattr(v, "dtype", None) == np.bool_ else v for v in values
+        ]
+    with np.errstate(all="ignore"):  # as silent as the core is on arrays
+        return functools.reduce(_ARITHMETIC[name].ufunc, values)
+
+
+def _fold_pairs(name: str, pairs: Sequence[Any]) -> tuple[Any, Any]:
+    """NaN beats any number, and a tie goes to the lowest location."""
+    beats = operator.gt if name == "maxloc" else operator.lt
+    best, where = pairs[0]
+    for value, location in pairs[1:]:
+        is_nan, best_is_nan = value != value, best != best
+        is_tie = (value == best) | (is_nan & best_is_nan)
+        wins = beats(value, best) | (is_nan > best_is_nan) | (is_tie & (location < where))
+        if isinstance(wins, np.ndarray):
+            best, where = np.where(wins, value, best), np.where(wins, location, where)
+        elif wins:
+            best, where = value, location
+    return best, where
+
+
+def sequence_kind(value: object) -> Any:
+    return next(kind for kind in _SEQUENCES if isinstance(value, kind))
+
+
+def _concatenate(values: Sequence[Any]) -> Any:
+    kind = sequence_kind(values[0])
+    for value in values:
+        if not isinstance(value, kind):
+            message = f"a {kind.__name__} and a {type(value).__name__} cannot be joined"
+            raise _errors.error("mismatch", f"{message}; every rank must pass the same type")
+    if kind is np.ndarray:
+        return np.concatenate(values)
+    if kind in (list, tuple):
+        return kind(itertools.chain.from_iterable(values))
+    return values[0][:0].join(values)
