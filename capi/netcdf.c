@@ -1,0 +1,16 @@
+#include "guard.h"
+
+RW_ENTRY(rw_ncfile_new, ncNew)
+RW_ENTRY(rw_ncfile_open, ncOpen)
+RW_ENTRY(rw_ncfile_close, ncClose)
+RW_ENTRY(rw_ncfile_enter, ncEnter)
+RW_ENTRY(rw_ncfile_leave, ncLeave)
+RW_ENTRY(rw_ncfile_inquire, ncInquire)
+RW_ENTRY(rw_ncfile_set_grp, ncSetGroup)
+RW_ENTRY(rw_ncfile_edit, ncEdit)
+RW_ENTRY(rw_ncfile_def_var, ncDefVar)
+RW_ENTRY(rw_ncfile_put_var, ncPutVar)
+RW_ENTRY(rw_ncfile_get_var, ncGetVar)
+RW_ENTRY(rw_ncfile_get_var_local, ncGetVarLocal)
+RW_ENTRY(rw_slab_stack, ncStack)
+RW_ENTRY(rw_decompose, ncDecompose)

@@ -1,0 +1,261 @@
+package main
+
+// #include "rankwise.h"
+import "C"
+
+import (
+	"rankwise/core/fault"
+	"rankwise/core/group"
+	"rankwise/core/mem"
+	"rankwise/core/ncfile"
+)
+
+// onFile gives body the request's file and options.
+func onFile[Options any](body func(c *call, f *ncfile.File, o Options) error) func(c *call) error {
+	return func(c *call) error {
+		f, err := object[*ncfile.File](c)
+		if err != nil {
+			return err
+		}
+		var options Options
+		if err := c.options(&options); err != nil {
+			return err
+		}
+		return body(c, f, options)
+	}
+}
+
+//export ncNew
+func ncNew(request *C.rw_request, reply *C.rw_reply) C.int {
+	return local(request, reply, func(c *call) error { return c.answer(newHandle(&ncfile.File{})) })
+}
+
+//export ncOpen
+func ncOpen(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "open", onFile(func(c *call, f *ncfile.File, o ncfile.Options) error {
+		return f.Open(c.group, o)
+	}))
+}
+
+//export ncClose
+func ncClose(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "close", onFile(func(c *call, f *ncfile.File, _ struct{}) error {
+		return f.Close(c.group)
+	}))
+}
+
+//export ncEnter
+func ncEnter(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "enter", onFile(func(c *call, f *ncfile.File, _ struct{}) error {
+		f.Enter(c.group)
+		return nil
+	}))
+}
+
+//export ncLeave
+func ncLeave(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "leave", onFile(func(c *call, f *ncfile.File, o ownError) error {
+		return f.Leave(c.group, o.Error)
+	}))
+}
+
+type ncInquiry struct {
+	About string `json:"about"`
+	Name  string `json:"name"`
+	Var   string `json:"var"`
+	Type  string `json:"type"`
+	ncfile.VarQuery
+}
+
+func (q ncInquiry) ask(f *ncfile.File) (any, error) {
+	switch q.About {
+	case "open":
+		return f.IsOpen(), nil
+	case "file":
+		return f.Status()
+	case "group":
+		return f.Group(q.Name)
+	case "dim":
+		return f.Dim(q.Name)
+	case "var":
+		return f.Var(q.Name, q.VarQuery)
+	case "att":
+		return f.Att(q.Var, q.Name, q.Type)
+	case "atts":
+		return f.Atts(q.Var)
+	case "has_att":
+		return f.HasAtt(q.Var, q.Name)
+	}
+	return nil, fault.New(fault.Value, "there is no inquiry about %q", q.About)
+}
+
+//export ncInquire
+func ncInquire(request *C.rw_request, reply *C.rw_reply) C.int {
+	return local(request, reply, onFile(func(c *call, f *ncfile.File, q ncInquiry) error {
+		result, err := q.ask(f)
+		if err != nil {
+			return err
+		}
+		return c.answer(result)
+	}))
+}
+
+type ncName struct {
+	Name string `json:"name"`
+}
+
+//export ncSetGroup
+func ncSetGroup(request *C.rw_request, reply *C.rw_reply) C.int {
+	return local(request, reply, onFile(func(c *call, f *ncfile.File, o ncName) error { return f.SetGroup(o.Name) }))
+}
+
+type ncChange struct {
+	Edit string             `json:"edit"`
+	Name string             `json:"name"`
+	To   string             `json:"to"`
+	Var  string             `json:"var"`
+	Size int                `json:"size"`
+	Atts []ncfile.Attribute `json:"atts"`
+}
+
+func (e ncChange) apply(g *group.Group, f *ncfile.File) error {
+	switch e.Edit {
+	case "sync":
+		return f.Sync(g)
+	case "def_grp":
+		return f.DefGroup(g, e.Name)
+	case "def_grp_p":
+		return f.DefGroups(g, e.Name)
+	case "def_dim":
+		return f.DefDim(g, e.Name, e.Size)
+	case "rename_grp":
+		return f.RenameGroup(g, e.Name, e.To)
+	case "rename_dim":
+		return f.RenameDim(g, e.Name, e.To)
+	case "rename_var":
+		return f.RenameVar(g, e.Name, e.To)
+	case "put_att", "put_atts":
+		return f.PutAtts(g, e.Var, e.Atts, e.Edit == "put_att")
+	case "del_att":
+		return f.DelAtt(g, e.Var, e.Name)
+	case "rename_att":
+		return f.RenameAtt(g, e.Var, e.Name, e.To)
+	}
+	return fault.New(fault.Value, "there is no edit %q", e.Edit)
+}
+
+//export ncEdit
+func ncEdit(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "edit", onFile(func(c *call, f *ncfile.File, e ncChange) error {
+		return e.apply(c.group, f)
+	}))
+}
+
+// withData adds the request's array to a write, unless that needs none.
+func withData(c *call, w ncfile.Write) (_ ncfile.Write, err error) {
+	if c.arrayCount() > 0 || w.Selection != nil && (!w.Single || c.group.Rank() == 0) {
+		w.Data, err = c.array(0)
+	}
+	return w, err
+}
+
+//export ncDefVar
+func ncDefVar(request *C.rw_request, reply *C.rw_reply) C.int {
+	type options struct {
+		ncfile.Definition
+		Write *ncfile.Write `json:"write"`
+		Stack *int          `json:"stack"`
+	}
+	return collective(request, reply, "def_var", onFile(func(c *call, f *ncfile.File, o options) error {
+		if o.Write == nil {
+			return f.DefVar(c.group, o.Definition)
+		}
+		w, err := withData(c, *o.Write)
+		switch {
+		case err != nil:
+			return err
+		case o.Stack != nil:
+			return f.DefPutDim(c.group, o.Definition, *o.Stack, w)
+		}
+		return f.DefPutVar(c.group, o.Definition, w)
+	}))
+}
+
+//export ncPutVar
+func ncPutVar(request *C.rw_request, reply *C.rw_reply) C.int {
+	type options struct {
+		Name string `json:"name"`
+		ncfile.Write
+	}
+	return collective(request, reply, "put_var", onFile(func(c *call, f *ncfile.File, o options) error {
+		w, err := withData(c, o.Write)
+		if err != nil {
+			return err
+		}
+		return f.PutVar(c.group, o.Name, w)
+	}))
+}
+
+func getVar(get func(*ncfile.File, *group.Group, string, ncfile.Read) (*mem.Block, error)) func(c *call) error {
+	type options struct {
+		Name string `json:"name"`
+		ncfile.Read
+	}
+	return onFile(func(c *call, f *ncfile.File, o options) (err error) {
+		if o.Text != ncfile.String {
+			if o.Out, err = c.output(0); err != nil {
+				return err
+			}
+		}
+		strings, err := get(f, c.group, o.Name, o.Read)
+		if strings != nil {
+			c.giveBuffer(strings)
+		}
+		return err
+	})
+}
+
+//export ncGetVar
+func ncGetVar(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "get_var", getVar((*ncfile.File).GetVar))
+}
+
+//export ncGetVarLocal
+func ncGetVarLocal(request *C.rw_request, reply *C.rw_reply) C.int {
+	return solo(request, reply, getVar((*ncfile.File).GetVarAlone))
+}
+
+//export ncStack
+func ncStack(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "Slab.stacked", func(c *call) error {
+		var options struct {
+			Count int `json:"count"`
+		}
+		if err := c.options(&options); err != nil {
+			return err
+		}
+		start, err := ncfile.Stack(c.group, options.Count)
+		if err != nil {
+			return err
+		}
+		return c.answer(start)
+	})
+}
+
+//export ncDecompose
+func ncDecompose(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "Decomposition", func(c *call) error {
+		var options struct {
+			Shape []int `json:"shape"`
+			Ranks []int `json:"ranks"`
+		}
+		if err := c.options(&options); err != nil {
+			return err
+		}
+		block, err := ncfile.Decompose(c.group, options.Shape, options.Ranks)
+		if err != nil {
+			return err
+		}
+		return c.answer(block)
+	})
+}

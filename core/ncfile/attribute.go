@@ -1,0 +1,296 @@
+package ncfile
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"rankwise/core/fault"
+	"rankwise/core/group"
+	"rankwise/core/ncfile/libnc"
+)
+
+// An Attribute is a name with its value.
+type Attribute struct {
+	Name    string   `json:"name"`
+	Type    string   `json:"type"`              // of the value; empty if it cannot be read
+	Data    []byte   `json:"data,omitempty"`    // packed numbers or characters
+	Strings [][]byte `json:"strings,omitempty"` // for the type String
+	// Stored is the type in the file. When writing, empty means Type; when
+	// reading, it describes a type that cannot be read.
+	Stored string `json:"stored,omitempty"`
+}
+
+// An owner is a variable or a group, as far as attributes go.
+type owner struct {
+	fmt.Stringer
+	ref      libnc.Ref
+	atts     *named[libnc.Att]
+	variable *variable // nil for a group
+}
+
+func (v *variable) owner() owner { return owner{v, v.ref(), &v.atts, v} }
+
+// findOwner takes a variable's name, or "" for the current group.
+func (f *File) findOwner(name string) (owner, error) {
+	if name == "" {
+		n := f.current
+		return owner{n, libnc.Ref{Group: n.id, ID: libnc.Global}, &n.atts, nil}, nil
+	}
+	v, err := f.current.findVar(name)
+	if err != nil {
+		return owner{}, err
+	}
+	return v.owner(), nil
+}
+
+func (o owner) arg() group.Arg { return group.Text("the owner", o.String()) }
+
+func (o owner) find(name string) (libnc.Att, error) {
+	if att, ok := o.atts.get(name); ok {
+		return att, nil
+	}
+	return libnc.Att{}, missing(libnc.ENotAtt, "attribute", name, o.String(), o.atts.names)
+}
+
+func (o owner) describe(name string) string { return fmt.Sprintf("attribute %q of %s", name, o) }
+
+// checkFillIsOpen refuses to change the fill value of a variable with data.
+// libnetcdf does not know of chunks stored behind its back, and would make the
+// variable anew, empty.
+func (f *File) checkFillIsOpen(o owner, names ...string) error {
+	if o.variable != nil && o.variable.written && f.format.IsHDF5() && slices.Contains(names, fillName) {
+		return refusal(libnc.ELateFill, "the fill value of %s cannot change once it holds data; give fill_value to def_var", o)
+	}
+	return nil
+}
+
+// PutAtts writes rank 0's attributes, over any of the same names. Ranks must
+// agree on the names if sameNames.
+func (f *File) PutAtts(g *group.Group, variable string, attributes []Attribute, sameNames bool) error {
+	return f.modify(func() error {
+		o, err := f.findOwner(variable)
+		if err != nil {
+			return err
+		}
+		call := f.call("put_atts", o.arg())
+		if sameNames {
+			call.Name = "put_att"
+			for _, a := range attributes {
+				call.Args = append(call.Args, quoted("name", a.Name))
+			}
+		}
+		atts, err := f.encodeAtts(o, attributes)
+		if atts, err = group.BroadcastValue(g, call, err, root, atts); err != nil {
+			return err
+		}
+		return f.storeAtts(o, atts)
+	})
+}
+
+func (f *File) storeAtts(o owner, atts []libnc.Att) error {
+	for _, att := range atts {
+		err := f.apply(func(nc *libnc.File) error {
+			return failed(nc.PutAtt(o.ref, att), "write the %s", o.describe(att.Name))
+		})
+		if err != nil {
+			return err
+		}
+		o.atts.put(att.Name, att)
+	}
+	return nil
+}
+
+// encodeAtts checks attributes and gives them their stored types. Ranks other
+// than 0 may leave values out.
+func (f *File) encodeAtts(o owner, attributes []Attribute) (atts []libnc.Att, err error) {
+	for _, a := range attributes {
+		if a.Type == "" && f.g.Rank() != root {
+			continue
+		}
+		if err := checkName("attribute", a.Name); err != nil {
+			return nil, err
+		}
+		if err := f.checkFillIsOpen(o, a.Name); err != nil {
+			return nil, err
+		}
+		att, err := f.encodeAtt(o, a)
+		if err != nil {
+			return nil, err
+		}
+		if a.Name == fillName && o.variable != nil && att.Len != 1 {
+			return nil, refusal(libnc.EInval, "the fill value of %s must be one value, not %d", o, att.Len)
+		}
+		atts = append(atts, att)
+	}
+	return atts, nil
+}
+
+func (f *File) encodeAtt(o owner, a Attribute) (att libnc.Att, err error) {
+	if a.Type == "" {
+		return att, fault.New(fault.Type, "the %s has no value; pass numbers, a string or a list of strings", o.describe(a.Name))
+	}
+	given, err := f.elementNamed(a.Type)
+	if err != nil {
+		return att, err
+	}
+	stored := given
+	switch {
+	case a.Name == fillName && o.variable != nil:
+		stored = o.variable.element
+		err = stored.checkSupported(o)
+	case a.Stored != "":
+		stored, err = f.elementNamed(a.Stored)
+	case given.atomic == libnc.Int64 && given.checkFormat(f.format) != nil:
+		stored = atomicElement(libnc.Int) // Python's integers, in a classic file
+	}
+	if err == nil {
+		err = stored.checkFormat(f.format)
+	}
+	if err != nil {
+		return att, err
+	}
+	att = libnc.Att{Name: a.Name, Type: given.id, Len: len(a.Data) / given.size(), Data: a.Data, Strings: a.Strings}
+	if given.atomic == libnc.String {
+		att.Len = len(a.Strings)
+	}
+	att, err = convertAtt(att, given, stored, "the "+o.describe(a.Name))
+	if slices.ContainsFunc(att.Strings, func(s []byte) bool { return bytes.IndexByte(s, 0) >= 0 }) {
+		err = fault.New(fault.Value, "a string of the %s has a null character, which NetCDF cannot store", o.describe(a.Name))
+	}
+	return att, err
+}
+
+// convertAtt converts between numbers, or between one string and its characters.
+func convertAtt(att libnc.Att, from, to element, description string) (libnc.Att, error) {
+	att.Type = to.id
+	switch {
+	case from.atomic == to.atomic && to.user == nil:
+	case from.atomic == libnc.Char && to.atomic == libnc.String:
+		att.Len, att.Data, att.Strings = 1, nil, [][]byte{bytes.TrimRight(att.Data, "\x00")}
+	case from.atomic == libnc.String && to.atomic == libnc.Char && att.Len == 1:
+		att.Len, att.Data, att.Strings = len(att.Strings[0]), att.Strings[0], nil
+	case from.isText() || to.isText():
+		return att, refusal(libnc.EChar, "%s cannot be converted from %s to %s", description, from.name(), to.name())
+	default:
+		values := from.over(att.Data, []int{att.Len})
+		if err := to.checkValues(values, description); err != nil {
+			return att, err
+		}
+		att.Data = make([]byte, att.Len*to.size())
+		convert(to.over(att.Data, values.Shape), values)
+	}
+	return att, nil
+}
+
+// DelAtt removes an attribute.
+func (f *File) DelAtt(g *group.Group, variable, name string) error {
+	return f.editAtt(variable, name, func(o owner) error {
+		if err := g.Agree(f.call("del_att", o.arg(), quoted("name", name)), f.checkFillIsOpen(o, name)); err != nil {
+			return err
+		}
+		err := f.apply(func(nc *libnc.File) error { return failed(nc.DelAtt(o.ref, name), "delete the %s", o.describe(name)) })
+		if err == nil {
+			o.atts.remove(name)
+		}
+		return err
+	})
+}
+
+// RenameAtt renames an attribute.
+func (f *File) RenameAtt(g *group.Group, variable, name, to string) error {
+	return f.editAtt(variable, name, func(o owner) error {
+		err := checkFree("attribute", to, o, o.atts)
+		if err == nil {
+			err = f.checkFillIsOpen(o, name, to)
+		}
+		if err := g.Agree(f.call("rename_att", o.arg(), quoted("old", name), quoted("new", to)), err); err != nil {
+			return err
+		}
+		err = f.apply(func(nc *libnc.File) error {
+			return failed(nc.RenameAtt(o.ref, name, to), "rename the %s", o.describe(name))
+		})
+		if err == nil {
+			o.atts.rename(name, to)
+		}
+		return err
+	})
+}
+
+func (f *File) editAtt(variable, name string, edit func(o owner) error) error {
+	return f.modify(func() error {
+		o, err := f.findOwner(variable)
+		if err == nil {
+			_, err = o.find(name)
+		}
+		if err != nil {
+			return err
+		}
+		return edit(o)
+	})
+}
+
+// Att reads an attribute, as the type named or else as its own.
+func (f *File) Att(variable, name, as string) (a Attribute, err error) {
+	err = f.inspect(func() error {
+		o, err := f.findOwner(variable)
+		if err != nil {
+			return err
+		}
+		att, err := o.find(name)
+		if err != nil {
+			return err
+		}
+		stored, description := f.element(att.Type), "the "+o.describe(name)
+		if err := stored.checkSupported(description); err != nil {
+			return err
+		}
+		if as != "" {
+			wanted, err := f.elementNamed(as)
+			if err != nil {
+				return err
+			}
+			if att, err = convertAtt(att, stored, wanted, description); err != nil {
+				return err
+			}
+		}
+		a = f.attribute(name, att)
+		return nil
+	})
+	return a, err
+}
+
+// Atts reads all attributes of a variable, or with "" of the current group.
+func (f *File) Atts(variable string) (attributes []Attribute, err error) {
+	err = f.inspect(func() error {
+		o, err := f.findOwner(variable)
+		if err == nil {
+			attributes = f.attributes(o.atts)
+		}
+		return err
+	})
+	return attributes, err
+}
+
+// HasAtt reports whether an attribute exists, whatever its type.
+func (f *File) HasAtt(variable, name string) (has bool, err error) {
+	err = f.inspect(func() error {
+		o, err := f.findOwner(variable)
+		has = err == nil && o.atts.has(name)
+		return err
+	})
+	return has, err
+}
+
+func (c *catalog) attributes(atts *named[libnc.Att]) []Attribute {
+	attributes := make([]Attribute, len(atts.names))
+	for i, att := range atts.all() {
+		attributes[i] = c.attribute(atts.names[i], att)
+	}
+	return attributes
+}
+
+func (c *catalog) attribute(name string, att libnc.Att) Attribute {
+	e := c.element(att.Type)
+	return Attribute{Name: name, Type: e.name(), Data: att.Data, Strings: att.Strings, Stored: e.String()}
+}

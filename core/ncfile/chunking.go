@@ -1,0 +1,122 @@
+package ncfile
+
+import (
+	"slices"
+
+	"rankwise/core/ncfile/libnc"
+)
+
+// The sizes of default chunks, in bytes.
+const (
+	usualChunk    = 1 << 20   // it and its shuffled copy stay in a core's cache
+	smallChunk    = 256 << 10 // smaller ones compress worse
+	smallestChunk = 4 << 10   // below this a chunk takes more records than one write brings
+)
+
+// fitChunks notes how the shares of a write to v cut its dimensions, and fits
+// to that the default chunks of the variables that are not yet in the file.
+func (f *File) fitChunks(v *variable, shares []share) (err error) {
+	if len(shares) > 0 {
+		region := bounds(selectionsOf(shares)...)
+		for i, dim := range v.dims {
+			if !dim.Unlimited && region.shape[i] == dim.Len && (len(v.dims) > 1 || len(shares) > 1) {
+				dim.block = longestSpan(shares, i)
+			}
+		}
+	}
+	for _, u := range f.unsettled {
+		var like []share // variables of the same dimensions are usually written alike
+		if slices.Equal(u.dims, v.dims) {
+			like = shares
+		}
+		if f.nc != nil && err == nil {
+			err = failed(f.nc.SetChunks(u.ref(), defaultChunks(u, like, f.g.Size())), "set the chunks of %s", u)
+		}
+	}
+	f.unsettled = nil
+	return err
+}
+
+func longestSpan(shares []share, axis int) (span int) {
+	for _, s := range shares {
+		span = max(span, s.Selection[axis].end()-s.Selection[axis].first())
+	}
+	return span
+}
+
+// defaultChunks chooses chunks that seldom straddle two ranks' slabs or two
+// writes. Shares are those of the first write, if known.
+func defaultChunks(v *variable, shares []share, ranks int) []int {
+	// A chunk starts as one rank's block of one write. It may grow to all
+	// ranks' blocks (reach), and if it is still tiny to several writes.
+	shape, reach := make([]int, len(v.dims)), make([]int, len(v.dims))
+	for i, dim := range v.dims {
+		shape[i], reach[i] = dim.Len, dim.Len
+		switch {
+		case len(shares) > 0 && (dim.Unlimited || i == 0 && writesRecords(v, shares)):
+			shape[i], reach[i] = longestSpan(shares, i), bounds(selectionsOf(shares)...).shape[i]
+		case dim.Unlimited:
+			shape[i], reach[i] = 1, 1
+		case dim.block > 0:
+			shape[i] = dim.block
+		}
+	}
+	size := v.element.size()
+	enlarge(shape, reach, smallChunk/size)
+	reduce(shape, min(usualChunk/size, max(smallChunk/size, product(reach)/ranks)))
+	for i, dim := range v.dims {
+		if reach[i] = dim.Len; dim.Unlimited {
+			reach[i] = indexLimit
+		}
+	}
+	enlarge(shape, reach, smallestChunk/size)
+	return shape
+}
+
+// writesRecords reports whether the shares fill v on all dimensions but the first.
+func writesRecords(v *variable, shares []share) bool {
+	return len(v.dims) > 1 && slices.Equal(bounds(selectionsOf(shares)...).shape[1:], v.shape()[1:])
+}
+
+// enlarge joins neighbours, along the fastest dimensions first, until the
+// shape has about so many elements or has reached its limits.
+func enlarge(shape, limits []int, elements int) {
+	for i := len(shape) - 1; i >= 0; i-- {
+		if factor := elements / product(shape); factor > 1 {
+			shape[i] = evenPart(limits[i], shape[i]*factor, shape[i])
+		}
+	}
+}
+
+// reduce splits the slowest dimensions until the shape has about so many elements.
+func reduce(shape []int, elements int) {
+	for i := 0; i < len(shape) && 2*product(shape) > 3*elements; i++ {
+		shape[i] = nearDivisor(shape[i], max(1, elements/product(shape[i+1:])))
+	}
+}
+
+// nearDivisor is a part of length within a factor 2 of wanted: a divisor if there is one.
+func nearDivisor(length, wanted int) int {
+	for distance := 0; distance <= wanted/2; distance++ {
+		for _, part := range []int{wanted - distance, wanted + distance} {
+			if length%part == 0 {
+				return part
+			}
+		}
+	}
+	return evenPart(length, wanted, 1)
+}
+
+// evenPart is a multiple of unit, at most most, whose repeats overshoot length
+// least: the overshoot is stored too.
+func evenPart(length, most, unit int) int {
+	return min(length, ceilDiv(ceilDiv(length, ceilDiv(length, most)), unit)*unit)
+}
+
+// openDataset opens the chunked dataset behind v, if this rank holds the file and there is one.
+func (f *File) openDataset(v *variable) *libnc.Dataset {
+	if f.nc == nil {
+		return nil
+	}
+	return f.nc.Dataset(v.ref(), v.group.path(), v.name, len(v.dims), v.element.size())
+}

@@ -1,0 +1,176 @@
+package ncfile
+
+import (
+	"strings"
+
+	"rankwise/core/fault"
+	"rankwise/core/group"
+	"rankwise/core/ncfile/libnc"
+)
+
+// Every edit has the same steps. Each rank checks it against its own catalog,
+// the ranks agree, the holders change the file, and each changes its catalog.
+// An error before the agreement is simply returned: group.Do shares it.
+
+// SetGroup makes the group at path the current one.
+func (f *File) SetGroup(path string) error {
+	defer f.exclusively()()
+	if f.session == nil {
+		return f.closedError()
+	}
+	found, err := f.current.findGroup(path)
+	if err == nil {
+		f.current = found
+	}
+	return f.located(err)
+}
+
+// DefGroup makes a group, which must be new, in one that exists.
+func (f *File) DefGroup(g *group.Group, name string) error {
+	return f.modify(func() error {
+		parent, last, err := f.current.locate(name)
+		if err != nil {
+			return err
+		}
+		return f.defGroup(parent, last)
+	})
+}
+
+// DefGroups makes every group on the path that does not exist yet.
+func (f *File) DefGroups(g *group.Group, path string) error {
+	return f.modify(func() error {
+		at := f.current.start(path)
+		if err := g.Agree(f.call("def_grp_p", quoted("path", path), quoted("the current group", at.path())), nil); err != nil {
+			return err
+		}
+		for part := range strings.SplitSeq(path, "/") {
+			if at.step(part) == nil {
+				if err := f.defGroup(at, part); err != nil {
+					return err
+				}
+			}
+			at = at.step(part)
+		}
+		return nil
+	})
+}
+
+func (f *File) defGroup(parent *node, name string) error {
+	err := checkFree("group", name, parent, &parent.groups)
+	if f.format != libnc.NetCDF4 {
+		err = refusal(libnc.ENotNC4, "the format %s has no groups; use the format NETCDF4", formatNames[f.format])
+	}
+	if err := f.g.Agree(f.call("def_grp", quoted("name", name), quoted("the group", parent.path())), err); err != nil {
+		return err
+	}
+	id, err := f.defineWithID(func(nc *libnc.File) (int, error) {
+		id, err := nc.DefGroup(parent.id, name)
+		return id, failed(err, "define the group %q in %s", name, parent)
+	})
+	if err == nil {
+		parent.groups.put(name, &node{id: id, name: normal(name), parent: parent})
+	}
+	return err
+}
+
+// defineWithID gives a holder its own id for what it defined, and the other ranks rank 0's.
+func (f *File) defineWithID(define func(nc *libnc.File) (int, error)) (int, error) {
+	var own int
+	id, err := onHolders(f, func(nc *libnc.File) (_ int, err error) {
+		own, err = define(nc)
+		return own, err
+	})
+	if f.nc != nil {
+		id = own
+	}
+	return id, err
+}
+
+// DefDim makes a dimension, which is unlimited if size is 0.
+func (f *File) DefDim(g *group.Group, name string, size int) error {
+	return f.modify(func() error {
+		where, last, err := f.checkNewDim(name, size)
+		if err != nil {
+			return err
+		}
+		return f.defDim(where, last, size)
+	})
+}
+
+func (f *File) checkNewDim(name string, size int) (where *node, last string, err error) {
+	if size < 0 || size >= indexLimit {
+		return nil, "", fault.New(fault.Value, "the size of dimension %q is %d; it must be from 0, for unlimited, to 2**48", name, size)
+	}
+	if where, last, err = f.current.locate(name); err != nil {
+		return nil, "", err
+	}
+	return where, last, checkFree("dimension", last, where, &where.dims)
+}
+
+func (f *File) defDim(where *node, name string, size int) error {
+	if err := f.g.Agree(f.call("def_dim", quoted("name", name), group.Int("size", size), quoted("the group", where.path())), nil); err != nil {
+		return err
+	}
+	id, err := f.defineWithID(func(nc *libnc.File) (int, error) {
+		id, err := nc.DefDim(where.id, name, size)
+		return id, failed(err, "define the dimension %q in %s", name, where)
+	})
+	if err == nil {
+		where.dims.put(name, &dimension{Dim: libnc.Dim{ID: id, Name: normal(name), Len: size, Unlimited: size == 0}, group: where})
+	}
+	return err
+}
+
+// RenameGroup renames a group within its parent.
+func (f *File) RenameGroup(g *group.Group, name, to string) error {
+	return f.modify(func() error {
+		n, err := f.current.findGroup(name)
+		if err != nil {
+			return err
+		}
+		if n.parent == nil {
+			return refusal(libnc.EInval, "the top group cannot be renamed")
+		}
+		return rename(f, "rename_grp", "group", n.parent, &n.parent.groups, &n.name, to,
+			func(nc *libnc.File) error { return nc.RenameGroup(n.id, to) })
+	})
+}
+
+// RenameDim renames a dimension within its group.
+func (f *File) RenameDim(g *group.Group, name, to string) error {
+	return f.modify(func() error {
+		d, err := f.current.findDim(name)
+		if err != nil {
+			return err
+		}
+		return rename(f, "rename_dim", "dimension", d.group, &d.group.dims, &d.Name, to,
+			func(nc *libnc.File) error { return nc.RenameDim(d.group.id, d.ID, to) })
+	})
+}
+
+// RenameVar renames a variable within its group.
+func (f *File) RenameVar(g *group.Group, name, to string) error {
+	return f.modify(func() error {
+		v, err := f.current.findVar(name)
+		if err != nil {
+			return err
+		}
+		return rename(f, "rename_var", "variable", v.group, &v.group.vars, &v.name, to,
+			func(nc *libnc.File) error { return nc.RenameVar(v.ref(), to) })
+	})
+}
+
+// rename changes *name, that of one of the siblings in a group.
+func rename[T any](f *File, call, kind string, where *node, siblings *named[T], name *string, to string, change func(nc *libnc.File) error) error {
+	err := checkFree(kind, to, where, siblings)
+	if err := f.g.Agree(f.call(call, quoted("old", *name), quoted("new", to), quoted("the group", where.path())), err); err != nil {
+		return err
+	}
+	f.unsettled = nil
+	err = f.apply(func(nc *libnc.File) error { return failed(change(nc), "rename the %s %q to %q", kind, *name, to) })
+	if err == nil {
+		siblings.rename(*name, to)
+		*name = normal(to)
+	}
+	return err
+}

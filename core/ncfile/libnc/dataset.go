@@ -1,0 +1,176 @@
+package libnc
+
+// #include "shim.h"
+import "C"
+
+import (
+	"path"
+	"slices"
+	"unsafe"
+)
+
+// HDF5's ids of filters.
+const (
+	Deflate = C.rw_H5Z_FILTER_DEFLATE
+	Shuffle = C.rw_H5Z_FILTER_SHUFFLE
+	Zstd    = C.rw_H5Z_FILTER_ZSTD
+)
+
+// MaxRank is the most dimensions that HDF5 allows.
+const MaxRank = C.rw_H5S_MAX_RANK
+
+// HasFilter reports whether HDF5 has the filter built in or finds its plugin.
+func HasFilter(id int) bool {
+	enter()
+	defer leave()
+	return C.call_H5Zfilter_avail(C.int(id)) > 0
+}
+
+// Filter is one stage of a dataset's pipeline.
+type Filter struct {
+	ID        int
+	Parameter int // the first: a level, or the shuffle's item size
+}
+
+// Dataset is the chunked HDF5 dataset behind a variable.
+type Dataset struct {
+	Extent  []int // on an unlimited dimension it can be short of the length
+	Chunk   []int
+	Filters []Filter
+	Fill    []byte // what an unwritten chunk holds
+	Plain   bool   // chunks hold values as memory does, and all pass the filters
+
+	id       C.int64_t
+	variable Ref
+}
+
+// Dataset opens the dataset of a variable in a committed file. It returns nil
+// if there is none that is chunked. The file cannot close while it is open.
+func (f *File) Dataset(v Ref, groupPath, variable string, ndims, itemSize int) *Dataset {
+	if f.hdf5 == 0 || ndims == 0 {
+		return nil
+	}
+	enter()
+	defer leave()
+	// A variable named like a dimension that it is not the coordinate of is
+	// stored under a prefix, and the plain name opens the dimension.
+	name := path.Join(groupPath, "_nc4_non_coord_"+variable)
+	if C.call_H5Lexists(f.hdf5, text(name), C.rw_H5P_DEFAULT) <= 0 {
+		name = path.Join(groupPath, variable)
+	}
+	d := &Dataset{id: C.call_H5Dopen2(f.hdf5, text(name), C.rw_H5P_DEFAULT), variable: v}
+	if d.id < 0 {
+		return nil
+	}
+	if !d.describe(ndims, itemSize) {
+		C.call_H5Dclose(d.id)
+		return nil
+	}
+	return d
+}
+
+func (d *Dataset) describe(ndims, itemSize int) bool {
+	properties := C.call_H5Dget_create_plist(d.id)
+	defer C.call_H5Pclose(properties)
+	if C.call_H5Pget_layout(properties) != C.rw_H5D_CHUNKED {
+		return false
+	}
+	space, t := C.call_H5Dget_space(d.id), C.call_H5Dget_type(d.id)
+	defer C.call_H5Sclose(space)
+	defer C.call_H5Tclose(t)
+	extent, chunk := make([]int, MaxRank), make([]int, MaxRank)
+	if int(C.call_H5Sget_simple_extent_dims(space, array[C.uint64_t](extent), nil)) != ndims ||
+		int(C.call_H5Pget_chunk(properties, MaxRank, array[C.uint64_t](chunk))) != ndims {
+		return false
+	}
+	d.Extent, d.Chunk = extent[:ndims], chunk[:ndims]
+
+	filters := C.call_H5Pget_nfilters(properties)
+	for i := range filters {
+		var parameter C.uint
+		n := C.size_t(1)
+		id := C.call_H5Pget_filter2(properties, C.uint(i), nil, &n, &parameter, 0, nil, nil)
+		d.Filters = append(d.Filters, Filter{int(id), int(int32(parameter))})
+	}
+	var options C.uint // the only one leaves edge chunks unfiltered
+	d.Plain = filters >= 0 && C.call_H5Pget_chunk_opts(properties, &options) >= 0 && options == 0 &&
+		int(C.call_H5Tget_size(t)) == itemSize && int(C.call_H5Tget_precision(t)) == 8*itemSize &&
+		(itemSize == 1 || C.call_H5Tget_order(t) != C.rw_H5T_ORDER_BE)
+	if d.Plain {
+		d.Fill = make([]byte, itemSize) // stays zero if the dataset defines none
+		C.call_H5Pget_fill_value(properties, t, unsafe.Pointer(&d.Fill[0]))
+	}
+	return true
+}
+
+// Close releases the dataset, which may be nil.
+func (d *Dataset) Close() {
+	if d == nil {
+		return
+	}
+	enter()
+	defer leave()
+	C.call_H5Dclose(d.id)
+}
+
+// Grow extends the dataset so that it reaches end on every dimension.
+func (d *Dataset) Grow(end []int) error {
+	extent := make([]int, len(end))
+	for i := range end {
+		extent[i] = max(d.Extent[i], end[i])
+	}
+	if slices.Equal(extent, d.Extent) {
+		return nil
+	}
+	enter()
+	defer leave()
+	status, errno := C.call_H5Dset_extent(d.id, array[C.uint64_t](extent))
+	if status >= 0 {
+		d.Extent = extent
+	}
+	return checkHDF5(status, errno)
+}
+
+// ChunkSize is the stored size of the chunk that starts at origin, or 0 if it
+// was never written.
+func (d *Dataset) ChunkSize(origin []int) (int, error) {
+	enter()
+	defer leave()
+	var size C.uint64_t
+	status, errno := C.call_H5Dget_chunk_storage_size(d.id, array[C.uint64_t](origin), &size)
+	if status >= 0 {
+		return int(size), nil
+	}
+	if err := checkHDF5(status, errno); err.(*Error).Errno != 0 {
+		return 0, err
+	}
+	// That call fails alike for an absent chunk and a damaged index. Reading
+	// one value succeeds only for the first.
+	var value C.uint64_t
+	group, id := d.variable.ids()
+	one := array[C.size_t](slices.Repeat([]int{1}, len(origin)))
+	status, errno = C.call_nc_get_vars(group, id, array[C.size_t](origin), one, nil, unsafe.Pointer(&value))
+	return 0, checkIO(status, errno)
+}
+
+// ReadChunk fills chunk, whose length is ChunkSize. Bit i of skipped is set if
+// filter i was not applied to it.
+func (d *Dataset) ReadChunk(origin []int, chunk []byte) (skipped uint32, err error) {
+	enter()
+	defer leave()
+	var mask C.uint32_t
+	at, into, size := array[C.uint64_t](origin), unsafe.Pointer(&chunk[0]), C.size_t(len(chunk))
+	status, errno := C.call_H5Dread_chunk2(d.id, C.rw_H5P_DEFAULT, at, &mask, into, &size)
+	if status == C.rw_NC_ENOTBUILT {
+		status, errno = C.call_H5Dread_chunk1(d.id, C.rw_H5P_DEFAULT, at, &mask, into)
+	}
+	return uint32(mask), checkHDF5(status, errno)
+}
+
+// WriteChunk stores a chunk that has passed all the filters.
+func (d *Dataset) WriteChunk(origin []int, chunk []byte) error {
+	enter()
+	defer leave()
+	status, errno := C.call_H5Dwrite_chunk(d.id, C.rw_H5P_DEFAULT, 0, array[C.uint64_t](origin), C.size_t(len(chunk)), unsafe.Pointer(&chunk[0]))
+	return checkHDF5(status, errno)
+}

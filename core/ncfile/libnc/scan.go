@@ -1,0 +1,193 @@
+package libnc
+
+// #include "shim.h"
+import "C"
+
+import (
+	"slices"
+	"unsafe"
+)
+
+// Global stands for the variable id where an attribute belongs to a group.
+const Global = C.rw_NC_GLOBAL
+
+// Group describes a group and all below it. Lists are in order of definition.
+type Group struct {
+	ID     int
+	Name   string
+	Types  []UserType
+	Dims   []Dim
+	Atts   []Att
+	Vars   []Var
+	Groups []Group
+}
+
+// Dim describes a dimension. Its id is unique in the file.
+type Dim struct {
+	ID        int
+	Name      string
+	Len       int
+	Unlimited bool
+}
+
+// Var describes a variable. Its id is unique in its group.
+type Var struct {
+	ID   int
+	Name string
+	Type Type
+	Dims []int
+	Atts []Att
+}
+
+// Att is an attribute. Only those of atomic and enum types have a value.
+type Att struct {
+	Name    string
+	Type    Type
+	Len     int
+	Data    []byte   // packed numbers or characters
+	Strings [][]byte // for String
+}
+
+// Scan reads all the metadata of the file.
+func (f *File) Scan() (Group, error) {
+	enter()
+	defer leave()
+	return scanGroup(C.int(f.ID))
+}
+
+// DimLen is the present length of a dimension that is visible in group.
+func (f *File) DimLen(group, dim int) (int, error) {
+	enter()
+	defer leave()
+	var length C.size_t
+	err := check(C.call_nc_inq_dim(C.int(group), C.int(dim), nil, &length))
+	return int(length), err
+}
+
+// each describes every id that inquire lists.
+func each[T any](inquire func(n, ids *C.int) C.int, describe func(id C.int) (T, error)) ([]T, error) {
+	ids, err := list(inquire)
+	described := make([]T, len(ids))
+	for i := 0; i < len(ids) && err == nil; i++ {
+		described[i], err = describe(C.int(ids[i]))
+	}
+	return described, err
+}
+
+func scanGroup(id C.int) (group Group, err error) {
+	var name name
+	if err = check(C.call_nc_inq_grpname(id, &name[0])); err != nil {
+		return group, err
+	}
+	group = Group{ID: int(id), Name: name.String()}
+	if group.Types, err = each(
+		func(n, ids *C.int) C.int { return C.call_nc_inq_typeids(id, n, ids) },
+		func(t C.int) (UserType, error) { return scanType(id, t) },
+	); err != nil {
+		return group, err
+	}
+	if group.Dims, err = scanDims(id); err != nil {
+		return group, err
+	}
+	if group.Atts, err = scanAtts(id, Global); err != nil {
+		return group, err
+	}
+	if group.Vars, err = each(
+		func(n, ids *C.int) C.int { return C.call_nc_inq_varids(id, n, ids) },
+		func(v C.int) (Var, error) { return scanVar(id, v) },
+	); err != nil {
+		return group, err
+	}
+	group.Groups, err = each(func(n, ids *C.int) C.int { return C.call_nc_inq_grps(id, n, ids) }, scanGroup)
+	return group, err
+}
+
+func scanType(group, id C.int) (UserType, error) {
+	var name name
+	var size, members C.size_t
+	var base, class C.int
+	if err := check(C.call_nc_inq_user_type(group, id, &name[0], &size, &base, &members, &class)); err != nil {
+		return UserType{}, err
+	}
+	t := UserType{ID: Type(id), Name: name.String(), Class: classNames[class]}
+	if class != C.rw_NC_ENUM {
+		return t, nil
+	}
+	t.Base, t.Members = Type(base), make([]byte, members*size)
+	for i := range members {
+		if err := check(C.call_nc_inq_enum_member(group, id, C.int(i), nil, unsafe.Pointer(&t.Members[i*size]))); err != nil {
+			return t, err
+		}
+	}
+	return t, nil
+}
+
+func scanDims(group C.int) ([]Dim, error) {
+	unlimited, err := list(func(n, ids *C.int) C.int { return C.call_nc_inq_unlimdims(group, n, ids) })
+	if err != nil {
+		return nil, err
+	}
+	return each(
+		func(n, ids *C.int) C.int { return C.call_nc_inq_dimids(group, n, ids, 0) },
+		func(id C.int) (Dim, error) {
+			var name name
+			var length C.size_t
+			err := check(C.call_nc_inq_dim(group, id, &name[0], &length))
+			return Dim{int(id), name.String(), int(length), slices.Contains(unlimited, int(id))}, err
+		},
+	)
+}
+
+func scanVar(group, id C.int) (Var, error) {
+	var name name
+	var t, ndims C.int
+	var dims [C.rw_NC_MAX_VAR_DIMS]C.int
+	if err := check(C.call_nc_inq_var(group, id, &name[0], &t, &ndims, &dims[0], nil)); err != nil {
+		return Var{}, err
+	}
+	atts, err := scanAtts(group, id)
+	return Var{int(id), name.String(), Type(t), goInts(dims[:ndims]), atts}, err
+}
+
+func scanAtts(group, variable C.int) ([]Att, error) {
+	var n C.int
+	err := check(C.call_nc_inq_varnatts(group, variable, &n))
+	atts := make([]Att, n)
+	for i := 0; i < len(atts) && err == nil; i++ {
+		atts[i], err = scanAtt(group, variable, C.int(i))
+	}
+	return atts, err
+}
+
+func scanAtt(group, variable, index C.int) (Att, error) {
+	var name name
+	var t C.int
+	var length C.size_t
+	if err := check(C.call_nc_inq_attname(group, variable, index, &name[0])); err != nil {
+		return Att{}, err
+	}
+	if err := check(C.call_nc_inq_att(group, variable, &name[0], &t, &length)); err != nil {
+		return Att{}, err
+	}
+	att := Att{Name: name.String(), Type: Type(t), Len: int(length)}
+	stored := att.Type
+	if !stored.IsAtomic() {
+		user, _ := scanType(group, t) // a type that cannot be described leaves the attribute without a value
+		stored = user.Base
+	}
+	if att.Len == 0 || stored == 0 {
+		return att, nil
+	}
+	if stored != String {
+		att.Data = make([]byte, att.Len*stored.Size())
+		return att, check(C.call_nc_get_att(group, variable, &name[0], unsafe.Pointer(&att.Data[0])))
+	}
+	pointers := make([]*C.char, att.Len)
+	if err := check(C.call_nc_get_att(group, variable, &name[0], unsafe.Pointer(&pointers[0]))); err != nil {
+		return att, err
+	}
+	for _, pointer := range pointers {
+		att.Strings = append(att.Strings, []byte(C.GoString(pointer)))
+	}
+	return att, check(C.call_nc_free_string(length, &pointers[0]))
+}

@@ -1,0 +1,105 @@
+package ncfile
+
+import (
+	"iter"
+	"slices"
+
+	"rankwise/core/group"
+	"rankwise/core/ncfile/libnc"
+)
+
+// With libnetcdf's own parallel I/O every rank holds the file, and each call of
+// libnetcdf is collective. A polled agreement comes before each, because inside
+// one a rank can neither time out nor learn that another has failed.
+
+// parallelStep is the most that a rank passes to one call: well below what MPI-IO can count.
+const parallelStep = 128 << 20
+
+func errParallelStrings(v *variable) error {
+	return refusal(libnc.EBadType, "%s holds strings, which parallel HDF5 cannot handle; open the file without parallel=True", v)
+}
+
+func (t *transfer) writeInParallel(overlapping bool) error {
+	if len(t.v.dims) == 0 {
+		return t.writeScalarInParallel()
+	}
+	put := func(run portion, buffer []byte) error {
+		return failed(t.nc.Put(t.v.ref(), run.firsts(), run.shape(), run.steps(), address(t.packed(run.data, buffer))), "write %s", t.v)
+	}
+	buffer := t.parallelBuffer()
+	if !overlapping {
+		return t.inSteps(t.mine, buffer, put)
+	}
+	for _, s := range t.shares { // one rank after another, so that the highest wins
+		var mine *portion
+		if s.rank == t.g.Rank() {
+			mine = t.mine
+		}
+		if err := t.inSteps(mine, buffer, put); err != nil {
+			return err
+		}
+		t.fail(failed(t.nc.Sync(), "write %s", t.v))
+	}
+	return nil
+}
+
+// writeScalarInParallel has all ranks write the winning value, since none can write less.
+func (t *transfer) writeScalarInParallel() error {
+	value := make([]byte, t.bytes(1))
+	if t.mine != nil {
+		value = t.packed(t.mine.data, value)
+	}
+	value, err := group.BroadcastValue(t.g, group.Call{}, nil, t.shares[len(t.shares)-1].rank, value)
+	if err == nil {
+		t.fail(failed(t.nc.Put(t.v.ref(), nil, nil, nil, address(value)), "write %s", t.v))
+	}
+	return err
+}
+
+func (t *transfer) readInParallel() error {
+	// MPI-IO shows one rank's writes to another only after a sync.
+	t.fail(failed(t.nc.Sync(), "read %s", t.v))
+	return t.inSteps(t.mine, t.parallelBuffer(), func(run portion, buffer []byte) error {
+		return t.unpacking(run.data, buffer, func(values []byte) error {
+			if len(values) == 0 {
+				values = buffer
+			}
+			return failed(t.nc.Get(t.v.ref(), run.firsts(), run.shape(), run.steps(), address(values)), "read %s", t.v)
+		})
+	})
+}
+
+func (t *transfer) parallelBuffer() []byte {
+	if t.mine == nil {
+		return t.allocate(t.bytes(1))
+	}
+	return t.allocate(min(parallelStep, t.bytes(t.mine.size())))
+}
+
+// inSteps makes the same number of calls on all ranks: one for each run of
+// mine, and then empty ones.
+func (t *transfer) inSteps(mine *portion, buffer []byte, call func(run portion, buffer []byte) error) error {
+	next, stop := iter.Pull(func(yield func(portion) bool) {
+		if mine == nil {
+			return
+		}
+		for tile := range blocksOf(bounds(mine.Selection), ones(len(t.v.dims)), parallelStep/t.bytes(1)).over(mine.Selection) {
+			if !mine.within(tile).yieldRuns(yield) {
+				return
+			}
+		}
+	})
+	defer stop()
+	for {
+		run, has := next()
+		have, err := group.ShareValue(t.g, group.Call{}, t.err, has)
+		if err != nil || !slices.Contains(have, true) {
+			return err
+		}
+		if !has {
+			run.Selection = make(Selection, len(t.v.dims))
+			run.data = t.v.element.over(buffer, run.shape())
+		}
+		t.fail(call(run, buffer))
+	}
+}

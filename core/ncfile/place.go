@@ -1,0 +1,181 @@
+package ncfile
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"rankwise/core/fault"
+	"rankwise/core/ncfile/libnc"
+)
+
+// A place is where a file is on disk. Rank 0 looks at it before libnetcdf
+// does, whose errors are vague and which empties a file before it finds it locked.
+type place struct {
+	Path  []byte // absolute, so that it is never taken for a URL
+	Final []byte // the name that an atomic write takes in the end; else nil
+	New   bool   // the file is to be created
+	Made  bool   // Path did not exist before, and is not yet a NetCDF file
+}
+
+func findPlace(o Options) (place, error) {
+	p, err := preparePlace(o)
+	if err = failed(err, "open %s", o.Path); err != nil {
+		located := fault.From(err)
+		located.Path = string(o.Path)
+		return place{}, located
+	}
+	return p, nil
+}
+
+func preparePlace(o Options) (place, error) {
+	path := string(o.Path)
+	if !filepath.IsAbs(path) {
+		folder, err := os.Getwd()
+		if err != nil {
+			return place{}, err
+		}
+		path = folder + "/" + path // not cleaned: ".." may follow a link
+	}
+	old, err := os.Stat(path)
+	exists := err == nil
+	p := place{Path: []byte(path), New: o.Mode == "w" || o.Mode == "x" || o.Mode == "a" && !exists}
+	switch {
+	case !exists && !(p.New && errors.Is(err, fs.ErrNotExist)):
+		return p, err
+	case exists && o.Mode == "x":
+		return p, existsAlready(path)
+	case exists && old.IsDir():
+		return p, syscall.EISDIR
+	case exists && !old.Mode().IsRegular():
+		return p, refusal(libnc.ENotNC, "cannot open %s: it is not a regular file", o.Path)
+	case o.Atomic && !p.New:
+		return p, fault.New(fault.Value, `atomic=True is for a new file, but %s exists; use mode "w" to replace it`, o.Path)
+	case o.Atomic:
+		return draftBeside(path, old)
+	case !p.New:
+		return p, checkExisting(path, o)
+	case exists && isLocked(path, true):
+		return p, lockedError(o)
+	}
+	flags := os.O_RDWR | os.O_CREATE
+	if o.Mode == "x" {
+		flags |= os.O_EXCL
+	}
+	p.Made = !exists
+	return p, touch(path, flags)
+}
+
+func touch(path string, flags int) error {
+	file, err := os.OpenFile(path, flags, 0o666)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func existsAlready(path string) error {
+	return systemRefusal(libnc.EExist, syscall.EEXIST, `cannot create %s: it exists; use mode "w" to replace it, or "a" to add to it`, path)
+}
+
+func checkExisting(path string, o Options) error {
+	flags := os.O_RDWR
+	if o.Mode == "r" {
+		flags = os.O_RDONLY
+	}
+	file, err := os.OpenFile(path, flags, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return checkClassicLength(file)
+}
+
+// draftBeside makes the hidden file that an atomic write goes to.
+func draftBeside(path string, old fs.FileInfo) (place, error) {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target // replace the file, not a link to it
+	}
+	folder, name := filepath.Split(path)
+	draft := folder + "." + name[:min(len(name), 200)] + "." + rand.Text()[:8] + ".part"
+	if err := touch(draft, os.O_RDWR|os.O_CREATE|os.O_EXCL); err != nil {
+		return place{}, err
+	}
+	if old != nil {
+		_ = os.Chmod(draft, old.Mode().Perm()|0o600) // some file systems have no permissions
+	}
+	return place{Path: []byte(draft), Final: []byte(path), New: true}, nil
+}
+
+// publish gives a finished draft its name. Its data reaches the disk first,
+// so that even a power cut leaves one of the two files whole.
+func (p place) publish(replace bool) error {
+	draft, final := string(p.Path), string(p.Final)
+	file, err := os.Open(draft)
+	if err == nil {
+		err = errors.Join(file.Sync(), file.Close())
+	}
+	switch {
+	case err != nil:
+	case replace:
+		err = os.Rename(draft, final)
+	default:
+		if err = os.Link(draft, final); errors.Is(err, fs.ErrExist) {
+			return existsAlready(final)
+		} else if err == nil {
+			p.discard()
+		}
+	}
+	return failed(err, "give the new file its name")
+}
+
+// discard removes a draft, or a file that never became a NetCDF file.
+func (p place) discard() {
+	if p.Final != nil || p.Made {
+		_ = os.Remove(string(p.Path)) // at worst it is left behind
+	}
+}
+
+// isLocked reports whether HDF5's lock on the file is held, in a way that bars
+// writing or even reading.
+func isLocked(path string, writing bool) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	how := unix.LOCK_SH
+	if writing {
+		how = unix.LOCK_EX
+	}
+	return libnc.LocksFiles() && unix.Flock(int(file.Fd()), how|unix.LOCK_NB) == unix.EWOULDBLOCK
+}
+
+func lockedError(o Options) error {
+	return systemRefusal(libnc.EHDF, syscall.EWOULDBLOCK, "cannot open %s: it is locked, because this or another program has it open; close it there first", o.Path)
+}
+
+// explain says why libnetcdf could not open the file.
+func (p place) explain(err error, o Options) error {
+	cause, ok := errors.AsType[*libnc.Error](err)
+	switch {
+	case !ok:
+		return err
+	case isLocked(string(p.Path), o.Mode != "r"):
+		err = lockedError(o)
+	case cause.Code == libnc.ENotNC:
+		err = refusal(cause.Code, "cannot open %s: it is not a NetCDF file", o.Path)
+	case cause.Code == libnc.EHDF && cause.Errno == 0 && !p.New:
+		err = refusal(cause.Code, "cannot open %s: HDF5 cannot read it, so it is truncated or damaged", o.Path)
+	default:
+		err = failed(err, "open %s", o.Path)
+	}
+	located := fault.From(err)
+	located.Path = string(o.Path)
+	return located
+}

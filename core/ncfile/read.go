@@ -1,0 +1,240 @@
+package ncfile
+
+import (
+	"slices"
+
+	"rankwise/core/fault"
+	"rankwise/core/group"
+	"rankwise/core/mem"
+	"rankwise/core/ncfile/libnc"
+	"rankwise/core/ndarray"
+)
+
+// A Read is one rank's part in reading a variable.
+type Read struct {
+	Selection Selection    `json:"selection"`
+	Out       ndarray.View `json:"-"`    // not used for strings
+	Text      string       `json:"text"` // Char or String, to read those
+	Threads   int          `json:"threads"`
+}
+
+// GetVar reads every rank's selection from a writable file. Strings are
+// returned, in C order and each ended by a null, in a block for the caller to free.
+func (f *File) GetVar(g *group.Group, name string, r Read) (strings *mem.Block, err error) {
+	err = f.modify(func() (err error) {
+		f.unsettled = nil
+		strings, err = f.get(g, name, r)
+		return err
+	})
+	return strings, err
+}
+
+// GetVarAlone is GetVar for a read-only file, and is local. The group must be
+// this caller alone. Several threads may read at once.
+func (f *File) GetVarAlone(alone *group.Group, name string, r Read) (strings *mem.Block, err error) {
+	err = f.inspect(func() (err error) {
+		if f.writable() {
+			return fault.New(fault.Value, "reading from a writable file is collective")
+		}
+		strings, err = f.get(alone, name, r)
+		return err
+	})
+	return strings, err
+}
+
+func (r Read) check(v *variable) (_ *portion, err error) {
+	if err := v.element.checkSupported(v); err != nil {
+		return nil, err
+	}
+	if err := r.Selection.check(v, false); err != nil {
+		return nil, err
+	}
+	if r.Text == String {
+		return &portion{Selection: r.Selection}, checkKind(v, String, ndarray.Uint8)
+	}
+	if r.Out, err = r.Selection.shaped(r.Out, v); err != nil {
+		return nil, err
+	}
+	if r.Out.Type == ndarray.Bool {
+		return nil, refusal(libnc.EBadType, "NetCDF has no type bool; read %s as int8", v)
+	}
+	return &portion{r.Selection, r.Out}, checkKind(v, r.Text, r.Out.Type)
+}
+
+func (f *File) get(g *group.Group, name string, r Read) (strings *mem.Block, err error) {
+	v, err := f.current.findVar(name)
+	if err != nil {
+		return nil, err
+	}
+	mine, err := r.check(v)
+	if err != nil {
+		return nil, err
+	}
+	t, err := beginTransfer(g, f.call("get_var", quoted("name", v.path())), f.nc, v, mine, r.Threads)
+	if err != nil {
+		return nil, err
+	}
+	defer t.end()
+	if r.Text == String {
+		strings, t.err = mem.Alloc(0)
+	}
+	if err = f.read(t, strings); err == nil {
+		err = t.agree()
+	}
+	if err != nil {
+		strings.Free()
+		return nil, err
+	}
+	return strings, nil
+}
+
+func (f *File) read(t *transfer, strings *mem.Block) error {
+	if len(t.shares) == 0 {
+		return nil
+	}
+	if err := f.route(t, false); err != nil {
+		return err
+	}
+	switch {
+	case f.parallel():
+		return t.readInParallel()
+	case strings != nil:
+		return t.readStrings(strings)
+	case t.Direct && t.g.Size() == 1:
+		return t.readChunksAlone()
+	case t.Direct:
+		return t.readChunks()
+	}
+	return t.readThroughRoot()
+}
+
+// readThroughRoot has rank 0 read for each rank in turn, tile by tile.
+func (t *transfer) readThroughRoot() error {
+	size := t.bytes(t.Tiles.largest(t.region()))
+	staging := t.allocate(size)
+	var outbox []byte
+	if t.isRoot() && t.g.Size() > 1 {
+		outbox = t.allocate(size)
+	}
+	if err := t.agree(); err != nil {
+		return err
+	}
+	for _, s := range slices.Backward(t.shares) { // rank 0's own last, when nobody waits
+		if !t.isRoot() && s.rank != t.g.Rank() {
+			continue
+		}
+		for tile := range t.Tiles.over(s.Selection) {
+			err := t.g.Poll(0)
+			switch {
+			case err != nil:
+			case !t.isRoot():
+				err = t.unpacking(t.mine.within(tile).data, staging, func(values []byte) error { return t.receive(root, values) })
+			case s.rank == root:
+				t.getRuns(t.mine.within(tile), staging)
+			default:
+				part, _ := s.within(tile)
+				t.getRuns(portion{part, t.v.element.over(outbox, part.shape())}, staging)
+				err = t.send(s.rank, outbox[:t.bytes(part.size())])
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// A chunkReader is the memory with which one worker decodes chunks.
+type chunkReader struct {
+	values, scratch []byte
+	stored          growing
+}
+
+func (t *transfer) chunkReaders() []chunkReader {
+	if t.mine == nil {
+		return nil
+	}
+	n := min(t.threads, t.Tiles.count(t.mine.Selection), max(1, roundSize/t.chunkBytes()))
+	readers, buffers := make([]chunkReader, n), t.allocateEach(2*n, t.chunkBytes())
+	for i := range readers {
+		readers[i] = chunkReader{values: buffers[2*i], scratch: buffers[2*i+1]}
+	}
+	return readers
+}
+
+// deliverChunk has fill produce a chunk's values, and gives this rank its part of them.
+func (t *transfer) deliverChunk(chunk box, r *chunkReader, fill func(values []byte) error) error {
+	p := t.mine.within(chunk)
+	if out, ok := t.inPlace(p.data); ok && p.size() == chunk.size() {
+		return fill(out)
+	}
+	if err := fill(r.values); err != nil {
+		return err
+	}
+	return p.copyFrom(t.v.element.over(r.values, chunk.shape), chunk.origin)
+}
+
+// readChunksAlone has each worker read the chunks that it decodes.
+func (t *transfer) readChunksAlone() error {
+	readers := t.chunkReaders()
+	defer func() {
+		for i := range readers {
+			readers[i].stored.free()
+		}
+	}()
+	for c := t.Tiles.cursor(t.shares[0]); !c.done && t.err == nil; {
+		chunks := c.take(1024)
+		t.fail(t.g.Parallel(len(readers), len(chunks), func(worker, i int) error {
+			return t.deliverChunk(chunks[i], &readers[worker], func(values []byte) error {
+				return t.loadChunk(chunks[i], values, &readers[worker])
+			})
+		}))
+	}
+	return nil
+}
+
+func (t *transfer) loadChunk(chunk box, values []byte, r *chunkReader) error {
+	size, err := t.storedSize(chunk)
+	if err != nil {
+		return err
+	}
+	if !t.filtered() && size == len(values)+maskSize {
+		_, err := t.dataset.ReadChunk(chunk.origin, values)
+		return failed(err, "read %s", t.v)
+	}
+	stored, err := r.stored.reserve(size)
+	if err == nil {
+		err = t.readStored(chunk, stored)
+	}
+	if err != nil {
+		return err
+	}
+	return t.decode(values, stored, r.scratch)
+}
+
+// readChunks has rank 0 send each rank its chunks as they are stored, in rounds.
+func (t *transfer) readChunks() error {
+	readers, fetcher := t.chunkReaders(), &fetcher{transfer: t}
+	defer fetcher.free()
+	cursors := make([]*cursor, len(t.shares))
+	for i, s := range t.shares {
+		cursors[i] = t.Tiles.cursor(s)
+	}
+	perRound := chunksPerRound(t.busiest, t.chunkBytes())
+	for slices.ContainsFunc(cursors, func(c *cursor) bool { return !c.done }) {
+		wanted := make([][]box, t.g.Size())
+		for _, c := range cursors {
+			wanted[c.rank] = c.take(perRound)
+		}
+		stored, err := fetcher.fetch(wanted)
+		if err != nil {
+			return err
+		}
+		t.fail(t.g.Parallel(len(readers), len(stored), func(worker, i int) error {
+			return t.deliverChunk(wanted[t.g.Rank()][i], &readers[worker], func(values []byte) error {
+				return t.decode(values, stored[i], readers[worker].scratch)
+			})
+		}))
+	}
+	return nil
+}

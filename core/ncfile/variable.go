@@ -1,0 +1,224 @@
+package ncfile
+
+import (
+	"fmt"
+	"slices"
+
+	"rankwise/core/fault"
+	"rankwise/core/group"
+	"rankwise/core/ncfile/libnc"
+)
+
+// A Definition describes a new variable.
+type Definition struct {
+	Name        string      `json:"name"`
+	Type        string      `json:"type"`
+	Dims        []string    `json:"dims"`
+	Atts        []Attribute `json:"atts"`        // rank 0's are stored
+	Compression string      `json:"compression"` // "", "zlib" or "zstd"
+	Level       int         `json:"level"`
+	Shuffle     bool        `json:"shuffle"`
+	Chunks      []int       `json:"chunks"`  // nil for the default
+	NoFill      bool        `json:"no_fill"` // parts never written hold anything
+	// DimSize, if set, defines with the variable a dimension of its name, of
+	// which it is the coordinate. Dims is then not used.
+	DimSize *int `json:"dim_size"`
+}
+
+var methods = map[string]struct{ filter, highestLevel int }{
+	"zlib": {libnc.Deflate, 9},
+	"zstd": {libnc.Zstd, 22},
+}
+
+// DefVar makes a variable. A definition that is refused leaves nothing behind.
+func (f *File) DefVar(g *group.Group, d Definition) error {
+	return f.modify(func() error {
+		v, err := f.draftVariable(d)
+		if err != nil {
+			return err
+		}
+		return f.defVar(v, d)
+	})
+}
+
+// DefPutVar makes a variable and writes to it, unless either would be refused.
+func (f *File) DefPutVar(g *group.Group, d Definition, w Write) error {
+	return f.modify(func() error { return f.defPutVar(d, w) })
+}
+
+// DefPutDim makes a dimension and its coordinate variable from the ranks'
+// pieces, joined in rank order. This rank's has count values.
+func (f *File) DefPutDim(g *group.Group, d Definition, count int, w Write) error {
+	return f.modify(func() error {
+		start, total, err := stack(g, f.call("defput_dim", quoted("name", d.Name)), count)
+		if err != nil {
+			return err
+		}
+		w.Selection = Selection{{Start: start, Count: count}}
+		d.DimSize = &total
+		return f.defPutVar(d, w)
+	})
+}
+
+func (f *File) defPutVar(d Definition, w Write) (err error) {
+	if d.Type, err = f.settleType(d, w.Selection != nil && !w.Selection.isEmpty() && (!w.Single || f.g.Rank() == root)); err != nil {
+		return err
+	}
+	v, err := f.draftVariable(d)
+	if err != nil {
+		return err
+	}
+	if w, err = f.checkWrite(v, w); err != nil {
+		return err
+	}
+	if err := f.defVar(v, d); err != nil {
+		return err
+	}
+	return f.put(v, w)
+}
+
+// settleType gives a rank without data the type of the first that has some: an
+// empty list has none of its own.
+func (f *File) settleType(d Definition, hasData bool) (string, error) {
+	type claim struct {
+		Type    string
+		HasData bool
+	}
+	claims, err := group.ShareValue(f.g, f.call("defput_var", quoted("name", d.Name)), nil, claim{d.Type, hasData})
+	if err != nil || hasData {
+		return d.Type, err
+	}
+	first := slices.IndexFunc(claims, func(c claim) bool { return c.HasData })
+	if first < 0 {
+		first = slices.IndexFunc(claims, func(c claim) bool { return c.Type != "" })
+	}
+	if first < 0 {
+		return "", fault.New(fault.Value, "no rank has data for the variable %q, so its type is unknown; pass dtype", d.Name)
+	}
+	return claims[first].Type, nil
+}
+
+// draftVariable checks all that can be checked, since NetCDF cannot take a
+// definition back. The variable it returns is not yet in the catalog.
+func (f *File) draftVariable(d Definition) (*variable, error) {
+	where, name, err := f.current.locate(d.Name)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkFree("variable", name, where, &where.vars); err != nil {
+		return nil, err
+	}
+	v := &variable{name: normal(name), group: where}
+	if v.element, err = f.elementNamed(d.Type); err != nil {
+		return nil, err
+	}
+	if err := v.element.checkFormat(f.format); err != nil {
+		return nil, err
+	}
+	if d.DimSize != nil {
+		if _, _, err := f.checkNewDim(d.Name, *d.DimSize); err != nil {
+			return nil, err
+		}
+		v.dims = []*dimension{{Dim: libnc.Dim{Name: v.name, Len: *d.DimSize, Unlimited: *d.DimSize == 0}, group: where}}
+	} else {
+		for _, name := range d.Dims {
+			dim, err := where.findDim(name)
+			if err != nil {
+				return nil, err
+			}
+			v.dims = append(v.dims, dim)
+		}
+	}
+	return v, f.checkStorage(v, d)
+}
+
+func (f *File) checkStorage(v *variable, d Definition) error {
+	method, known := methods[d.Compression]
+	switch {
+	case d.Compression != "" && !known:
+		return fault.New(fault.Value, `compression is %q, but must be "zlib", "zstd" or None`, d.Compression)
+	case known && (d.Level < 0 || d.Level > method.highestLevel):
+		return fault.New(fault.Value, "level is %d, but %s has levels 0 to %d", d.Level, d.Compression, method.highestLevel)
+	case (known || d.Chunks != nil) && !f.format.IsHDF5():
+		return refusal(libnc.ENotNC4, "the format %s has neither compression nor chunks; use the format NETCDF4", formatNames[f.format])
+	case len(v.dims) > libnc.MaxRank && f.format.IsHDF5():
+		return refusal(libnc.EInval, "%s has %d dimensions, but HDF5 allows %d", v, len(v.dims), libnc.MaxRank)
+	case v.element.atomic == libnc.String && (known || d.NoFill):
+		return refusal(libnc.EInval, "%s holds strings, which HDF5 can neither compress nor leave unfilled", v)
+	case v.element.atomic == libnc.String && f.parallel():
+		return errParallelStrings(v)
+	case d.Compression == "zstd" && f.nc != nil && !libnc.HasFilter(libnc.Zstd):
+		return refusal(libnc.ENoFilter, `compression="zstd" needs HDF5's zstd plugin, which is missing; `+
+			`install it and set HDF5_PLUGIN_PATH to its folder, or use compression="zlib"`)
+	case d.Chunks == nil:
+		return nil
+	case len(d.Chunks) != len(v.dims):
+		return refusal(libnc.EBadChunk, "chunks is %s, but %s has %d dimensions", tuple(d.Chunks), v, len(v.dims))
+	}
+	for i, dim := range v.dims {
+		if d.Chunks[i] < 1 || d.Chunks[i] > dim.Len && !dim.Unlimited {
+			return refusal(libnc.EBadChunk, "chunks is %s, but dimension %q of %s has length %d", tuple(d.Chunks), dim.Name, v, dim.Len)
+		}
+	}
+	if product(d.Chunks)*v.element.size() >= 1<<32 {
+		return refusal(libnc.EBadChunk, "chunks is %s, but a chunk of %s must be under 4 GiB", tuple(d.Chunks), v)
+	}
+	return nil
+}
+
+func (f *File) defVar(v *variable, d Definition) error {
+	var dimPaths []string
+	for _, dim := range v.dims {
+		dimPaths = append(dimPaths, dim.path())
+	}
+	call := f.call("def_var", quoted("name", v.path()), group.Text("dtype", v.element.String()),
+		group.Text("dims", fmt.Sprintf("%q", dimPaths)), group.Ints("the shape", v.shape()...),
+		quoted("compression", d.Compression), group.Int("level", d.Level), group.Any("shuffle", d.Shuffle),
+		group.Ints("chunks", d.Chunks...), group.Any("fill_value=False", d.NoFill))
+	atts, err := f.encodeAtts(v.owner(), d.Atts)
+	if atts, err = group.BroadcastValue(f.g, call, err, root, atts); err != nil {
+		return err
+	}
+	if d.DimSize != nil {
+		if err := f.defDim(v.group, v.name, *d.DimSize); err != nil {
+			return err
+		}
+		v.dims[0], _ = v.group.dims.get(v.name)
+	}
+	v.id, err = f.defineWithID(func(nc *libnc.File) (int, error) {
+		ids := make([]int, len(v.dims))
+		for i, dim := range v.dims {
+			ids[i] = dim.ID
+		}
+		id, err := nc.DefVar(v.group.id, v.name, v.element.id, ids)
+		return id, failed(err, "define the %s", v)
+	})
+	if err != nil {
+		return err
+	}
+	v.group.vars.put(v.name, v)
+	if err := f.setStorage(v, d); err != nil {
+		return err
+	}
+	return f.storeAtts(v.owner(), atts)
+}
+
+func (f *File) setStorage(v *variable, d Definition) error {
+	compressed := d.Compression != "" && d.Level > 0 && len(v.dims) > 0
+	if d.Chunks == nil && f.format.IsHDF5() && (compressed || v.grows()) && v.element.atomic != libnc.String {
+		d.Chunks = defaultChunks(v, nil, f.g.Size())
+		f.unsettled = append(f.unsettled, v)
+	}
+	return f.apply(func(nc *libnc.File) (err error) {
+		if len(d.Chunks) > 0 {
+			err = nc.SetChunks(v.ref(), d.Chunks)
+		}
+		if compressed && err == nil {
+			err = nc.SetCompression(v.ref(), methods[d.Compression].filter, d.Level, d.Shuffle)
+		}
+		if d.NoFill && err == nil {
+			err = nc.SetNoFill(v.ref())
+		}
+		return failed(err, "set the storage of %s", v)
+	})
+}

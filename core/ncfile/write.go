@@ -1,0 +1,265 @@
+package ncfile
+
+import (
+	"slices"
+
+	"rankwise/core/fault"
+	"rankwise/core/group"
+	"rankwise/core/ncfile/libnc"
+	"rankwise/core/ndarray"
+)
+
+// A Write is one rank's part in writing a variable.
+type Write struct {
+	Selection Selection    `json:"selection"` // nil if the rank has nothing to write
+	Data      ndarray.View `json:"-"`
+	// Text is Char if Data's bytes are characters, and String if they are the
+	// strings of an array of that Shape in C order, each ended by a null.
+	Text  string `json:"text"`
+	Shape []int  `json:"shape"`
+	// Single means that the ranks all name one element, and rank 0 has its value.
+	Single  bool `json:"single"`
+	Threads int  `json:"threads"`
+}
+
+// PutVar writes every rank's selection; where they overlap the highest rank wins.
+// If an argument is refused on any rank, nothing is written.
+func (f *File) PutVar(g *group.Group, name string, w Write) error {
+	return f.modify(func() error {
+		v, err := f.current.findVar(name)
+		if err != nil {
+			return err
+		}
+		if w, err = f.checkWrite(v, w); err != nil {
+			return err
+		}
+		return f.put(v, w)
+	})
+}
+
+// checkWrite returns the write with its data in the selection's shape.
+func (f *File) checkWrite(v *variable, w Write) (_ Write, err error) {
+	if err := v.element.checkSupported(v); err != nil || w.Selection == nil {
+		return w, err
+	}
+	if err := w.Selection.check(v, true); err != nil || w.Single && f.g.Rank() != root {
+		return w, err
+	}
+	if w.Text == String {
+		if _, err = w.Selection.shaped(ndarray.View{Shape: w.Shape, Strides: w.Shape}, v); err == nil {
+			err = checkStrings(w.Data, w.Selection.size())
+		}
+	} else {
+		w.Data, err = w.Selection.shaped(w.Data, v)
+	}
+	if err != nil || w.Selection.isEmpty() {
+		return w, err
+	}
+	if err := checkKind(v, w.Text, w.Data.Type); err != nil || w.Text != "" {
+		return w, err
+	}
+	return w, v.element.checkValues(w.Data, v)
+}
+
+// checkKind refuses to mix numbers, characters and strings.
+func checkKind(v *variable, text string, t ndarray.Type) error {
+	switch {
+	case text == "" && sources[t] == nil:
+		return refusal(libnc.EBadType, "NetCDF has no type %s, which the array for %s has", t, v)
+	case text == "" && v.element.isText():
+		return refusal(libnc.EChar, "%s holds text (%s), but the array is of %s", v, v.element, t)
+	case text != "" && (text != v.element.name() || t != ndarray.Uint8):
+		return refusal(libnc.EChar, "%s is of %s, but the array holds text (%s)", v, v.element, text)
+	}
+	return nil
+}
+
+// put carries out a write that has been checked.
+func (f *File) put(v *variable, w Write) error {
+	var mine *portion
+	if w.Selection != nil && (!w.Single || f.g.Rank() == root) {
+		mine = &portion{w.Selection, w.Data}
+	}
+	t, err := beginTransfer(f.g, f.call("put_var", quoted("name", v.path())), f.nc, v, mine, w.Threads)
+	if err != nil {
+		return err
+	}
+	defer t.end()
+	if w.Single && w.Selection != nil && !t.rootWrites(w.Selection) {
+		return fault.New(fault.Mismatch, "put_var was given the index %s, which rank 0 was not; a tuple writes "+
+			"rank 0's one value, so use a Slab for each rank's own", tuple(w.Selection.firsts()))
+	}
+	if len(t.shares) == 0 {
+		return t.agree()
+	}
+	overlaps, err := group.ShareValue(f.g, group.Call{}, nil, t.overlapsOthers())
+	if err != nil {
+		return err
+	}
+	v.written = true
+	if err = f.write(t, slices.Contains(overlaps, true)); err != nil {
+		f.spoilt = true
+		f.recountRecords(v)
+		return err
+	}
+	for i, end := range t.region().ends() {
+		v.dims[i].Len = max(v.dims[i].Len, end)
+	}
+	return nil
+}
+
+func (t *transfer) rootWrites(s Selection) bool {
+	return len(t.shares) > 0 && t.shares[0].rank == root && slices.Equal(t.shares[0].firsts(), s.firsts())
+}
+
+func (f *File) write(t *transfer, overlapping bool) (err error) {
+	t.fail(f.fitChunks(t.v, t.shares))
+	if err := f.route(t, true); err != nil {
+		return err
+	}
+	switch {
+	case f.parallel():
+		err = t.writeInParallel(overlapping)
+	case t.v.element.atomic == libnc.String:
+		err = t.writeStrings()
+	case t.filtered():
+		err = t.writeCompressed(overlapping, f.durable)
+	default:
+		err = t.writeThroughRoot(overlapping)
+	}
+	if err != nil {
+		return err
+	}
+	return t.agree()
+}
+
+// route commits the definitions and gives all ranks rank 0's choice of a route.
+func (f *File) route(t *transfer, writing bool) (err error) {
+	if t.v.element.atomic == libnc.String && f.parallel() {
+		t.fail(errParallelStrings(t.v))
+	}
+	if f.nc != nil {
+		t.fail(failed(f.nc.Commit(), "write the definitions"))
+	}
+	var chosen route
+	if t.isRoot() && t.err == nil {
+		t.dataset = f.openDataset(t.v)
+		if chosen = t.chooseRoute(writing); chosen.Direct && writing {
+			t.fail(failed(t.dataset.Grow(t.region().ends()), "extend %s", t.v))
+			chosen.Extent = t.dataset.Extent
+		}
+	}
+	t.route, err = group.BroadcastValue(t.g, group.Call{}, t.err, root, chosen)
+	return err
+}
+
+// recountRecords asks the file how far a failed write got.
+func (f *File) recountRecords(v *variable) {
+	for _, dim := range v.dims {
+		if !dim.Unlimited {
+			continue
+		}
+		if length, err := onHolders(f, func(nc *libnc.File) (int, error) { return nc.DimLen(dim.group.id, dim.ID) }); err == nil {
+			dim.Len = length
+		}
+	}
+}
+
+// writeThroughRoot sends the values to rank 0, which puts each tile together
+// and stores it. All ranks walk the tiles in the same order.
+func (t *transfer) writeThroughRoot(overlapping bool) error {
+	size := t.bytes(t.Tiles.largest(t.region()))
+	if !t.isRoot() {
+		return t.sendTiles(size)
+	}
+	if t.Direct {
+		size = t.chunkBytes()
+	}
+	landing, assembly := t.allocate(size), t.allocate(size)
+	if err := t.agree(); err != nil {
+		return err
+	}
+	for tile, parts := range t.Tiles.overAll(t.shares) {
+		if err := t.g.Poll(0); err != nil {
+			return err
+		}
+		if err := t.storeTile(tile, parts, overlapping, landing, assembly); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *transfer) sendTiles(size int) error {
+	if t.mine == nil {
+		return t.agree()
+	}
+	buffer := t.allocate(min(size, t.bytes(t.mine.size())))
+	if err := t.agree(); err != nil {
+		return err
+	}
+	for tile := range t.Tiles.over(t.mine.Selection) {
+		if err := t.g.Poll(0); err != nil {
+			return err
+		}
+		if err := t.send(root, t.packed(t.mine.within(tile).data, buffer)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *transfer) storeTile(tile box, parts []share, overlapping bool, landing, assembly []byte) error {
+	target := bounds(selectionsOf(parts)...)
+	wholeChunk := t.Direct && cover(parts, t.inside(tile).size(), overlapping)
+	if wholeChunk {
+		target = tile
+	}
+	// One call for a block costs far less than one for each of its ragged parts.
+	joined := wholeChunk || cover(parts, target.size(), overlapping)
+	var values ndarray.View
+	if joined {
+		values = t.v.element.over(assembly, target.shape)
+	}
+	if wholeChunk && t.inside(tile).size() < tile.size() {
+		fillWith(values, t.Fill)
+	}
+	for _, part := range parts {
+		p, err := t.land(part, tile, landing)
+		switch {
+		case err != nil:
+			return err
+		case !joined:
+			t.putRuns(p, assembly)
+		case len(parts) == 1 && p.size() == target.size():
+			values = p.data
+		default:
+			p.copyInto(values, target.origin)
+		}
+	}
+	if wholeChunk && t.err == nil {
+		t.fail(failed(t.dataset.WriteChunk(tile.origin, t.packed(values, assembly)), "write %s", t.v))
+	} else if joined {
+		t.putRuns(portion{target.selection(), values}, assembly)
+	}
+	return nil
+}
+
+// inside is the part of a chunk that the dataset reaches. The rest must hold
+// the fill value, which appears if the dataset grows.
+func (t *transfer) inside(chunk box) box {
+	shape := make([]int, len(chunk.shape))
+	for i := range shape {
+		shape[i] = min(chunk.shape[i], t.Extent[i]-chunk.origin[i])
+	}
+	return box{chunk.origin, shape}
+}
+
+// land gives one rank's part of a tile with its values: this rank's own, or
+// another's, received into landing.
+func (t *transfer) land(part share, tile box, landing []byte) (portion, error) {
+	if part.rank == t.g.Rank() {
+		return t.mine.within(tile), nil
+	}
+	return portion{part.Selection, t.v.element.over(landing, part.shape())}, t.receive(part.rank, landing[:t.bytes(part.size())])
+}

@@ -1,0 +1,146 @@
+"""Reading and writing the raw values of a variable."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rankwise import _errors
+from rankwise._netcdf import attributes, values
+from rankwise._netcdf.conventions import Conventions
+from rankwise._netcdf.link import Link
+from rankwise._netcdf.slabs import Slab, integers
+from rankwise._netcdf.values import Array
+
+Where = Slab | Sequence[int] | None
+Selection = list[dict[str, Any]]
+
+
+class Stored:
+    """What the file says of a variable whose values can be read."""
+
+    def __init__(self, link: Link, name: str, selection: Selection | None = None) -> None:
+        info = link.ask("var", name=name, atts=True, access=True, selection=selection)
+        self.name: str = info["path"].lstrip("/")
+        self.path: str = info["path"]
+        self.type: str = info["type"]
+        self.dims: list[dict[str, Any]] = info["dims"]
+        self.shape: tuple[int, ...] = tuple(dim["size"] for dim in self.dims)
+        self._info = info
+
+    @property
+    def atts(self) -> dict[str, Any]:
+        return attributes.readable(self._info.get("atts", []))
+
+    @property
+    def encoding(self) -> str:
+        named = str(self.atts.get("_Encoding", "utf-8"))
+        return "utf-8" if named.lower() in ("none", "bytes") else named
+
+    def conventions(self) -> Conventions:
+        dtype = values.numpy_type(self.type)
+        return Conventions(self.name, dtype, self.atts, enum=self._info["enum"])
+
+
+def selection_of(where: Where) -> Selection | None:
+    """The selection of a slab, or of the one element that a tuple names."""
+    if where is None:
+        return None
+    if not isinstance(where, Slab):
+        index = integers(where, "slab, if it is no rankwise.Slab,")
+        where = Slab(index, [1] * len(index))
+    return [{"start": i, "count": n} for i, n in zip(where.start, where.count, strict=True)]
+
+
+def read_into(link: Link, stored: Stored, selection: Selection, out: Array) -> None:
+    """Fill `out` with numbers or characters."""
+    if out.dtype == "S1":
+        _read(link, stored, selection, values.CHAR, out.view("u1"))
+    else:
+        _read(link, stored, selection, "", out)
+
+
+def read(link: Link, stored: Stored, selection: Selection, as_type: str) -> Array:
+    """A new array, in the shape of the selection's counts."""
+    shape = tuple(axis["count"] for axis in selection)
+    if as_type == values.STRING:
+        encoding = stored.encoding
+        b"\0".decode(encoding)  # an unknown one must fail while the others can still be told
+        strings = _read(link, stored, selection, values.STRING).buffers[0]
+        return values.decode_strings(strings, shape, encoding)
+    out = np.empty(shape, values.numpy_type(as_type))
+    read_into(link, stored, selection, out)
+    return out
+
+
+def read_as(link: Link, stored: Stored, selection: Selection, dtype: Any) -> Array:
+    """`read`, as a NumPy dtype or, with None, as it is stored."""
+    if dtype is None:
+        return read(link, stored, selection, stored.type)
+    wanted = np.dtype(dtype)
+    if wanted.kind == "b":
+        return read(link, stored, selection, "float64").astype(bool)
+    result = read(link, stored, selection, values.type_name(wanted))
+    return result if values.is_text(result) else result.astype(wanted, copy=False)
+
+
+def _read(link: Link, stored: Stored, selection: Selection, text: str, *out: Array) -> Any:
+    options = {"name": stored.path, "selection": selection, "text": text, "threads": link.threads}
+    if link.mode == "r":
+        return link.call_locally("get_var_local", options, out)
+    return link.call("get_var", options, out)
+
+
+def array_to_write(link: Link, where: Where, data: Any) -> Array | None:
+    """The data of `put_var` as an array; None if this rank has none that counts."""
+    if where is None and data is not None:
+        raise _errors.error(
+            "value",
+            "slab is None, which means nothing to write, but there is data; pass a rankwise.Slab, "
+            "a tuple of indices for one value, or () for a scalar variable",
+        )
+    if where is None or (not isinstance(where, Slab) and link.comm.rank != 0):
+        return None
+    if data is not None:
+        return values.to_array(data)
+    if isinstance(where, Slab) and where.size == 0:
+        return np.empty(0)
+    raise _errors.error("value", "data is None; a rank with nothing to write passes slab=None too")
+
+
+def fill_for_new(array: Array, name: str, stored: str, atts: list[attributes.Described]) -> Array:
+    """A masked array's values, for a variable that is yet to be made with these attributes."""
+    dtype, given = values.numpy_type(stored), attributes.readable(a for a in atts if "type" in a)
+    if "_FillValue" in given:
+        given["_FillValue"] = np.array(given["_FillValue"]).astype(dtype)
+    return Conventions(name, dtype, given, enum=False).filled(array)
+
+
+def write_options(
+    link: Link, where: Where, array: Array | None, stored: str, encoding: str = "utf-8"
+) -> tuple[dict[str, object], list[Array]]:
+    """The options and arrays with which the core writes `array` to a variable of type `stored`."""
+    options: dict[str, object] = {
+        "selection": selection_of(where),
+        "single": where is not None and not isinstance(where, Slab),
+        "threads": link.threads,
+    }
+    if array is None:
+        return options, []
+    if stored == values.CHAR and values.is_text(array):
+        width = where.count[-1] if isinstance(where, Slab) and where.count else 1
+        array = values.to_chars(array, width, encoding)
+    payload = values.payload(array, stored, encoding)
+    return options | payload.options, [payload.array]
+
+
+def put(link: Link, name: str, where: Where, data: Any) -> None:
+    """`NcFile.put_var`."""
+    array, stored_type, encoding = array_to_write(link, where, data), "", "utf-8"
+    if array is not None and (values.is_text(array) or np.ma.isMaskedArray(array)):
+        stored = Stored(link, name)
+        stored_type, encoding = stored.type, stored.encoding
+        if np.ma.is_masked(array):
+            array = stored.conventions().filled(array)
+    options, arrays = write_options(link, where, array, stored_type, encoding)
+    link.call("put_var", {"name": name, **options}, arrays)

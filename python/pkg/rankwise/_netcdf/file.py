@@ -1,0 +1,309 @@
+"""The NetCDF file."""
+
+import operator
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from types import TracebackType
+from typing import Any, Self, SupportsIndex
+
+import numpy as np
+
+from rankwise import _arrays, _errors
+from rankwise._channel import CommLike
+from rankwise._collective import block_options, collective
+from rankwise._comm import Comm
+from rankwise._context import Context, worker_count
+from rankwise._netcdf import access, attributes, display, values
+from rankwise._netcdf.access import Where
+from rankwise._netcdf.link import Link, collective_if_writable, encode, text
+from rankwise._netcdf.slabs import Integers, Slab, integers, size_of
+from rankwise._netcdf.structure import Structure, names_of
+from rankwise._netcdf.variable import Variable, dtype_of
+
+FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Atts = Mapping[str, Any] | None
+
+
+class NcFile(Structure):
+    """Collective. A NetCDF file that all ranks of `comm` use together; closed if `path` is None.
+
+    `mode` is "r" (read), "r+" (read and write), "w" (create or replace), "x" (create) or "a" ("r+",
+    creating the file if absent). With "r" only opening and closing are collective. `format`, for a
+    new file, has netCDF4's names. With `atomic`, a new file takes its name only when it closes
+    cleanly. `parallel` writes through libnetcdf's own MPI-IO. `context` sets the threads.
+
+    An exception that leaves the file's `with` block on one rank ends it on all.
+    """
+
+    __module__ = "rankwise"
+
+    @collective
+    def __init__(
+        self,
+        path: FilePath | None = None,
+        mode: str = "r",
+        *,
+        format: str = "NETCDF4",
+        atomic: bool = False,
+        parallel: bool = False,
+        comm: CommLike = None,
+        context: Context | None = None,
+    ) -> None:
+        ranks = comm if isinstance(comm, Comm) else Comm(comm)
+        self._link = Link(ranks, worker_count(context, ranks))
+        if path is not None:
+            self.open(path, mode, format=format, atomic=atomic, parallel=parallel)
+
+    @collective
+    def open(
+        self,
+        path: FilePath,
+        mode: str = "r",
+        *,
+        format: str = "NETCDF4",
+        atomic: bool = False,
+        parallel: bool = False,
+    ) -> None:
+        """Collective. Open a file, as the constructor does. This object must be closed."""
+        import netCDF4
+
+        options = {
+            "path": encode(os.fsencode(path)),
+            "mode": text(mode, "mode"),
+            "format": text(format, "format"),
+            "atomic": bool(atomic),
+            "library": encode(os.fsencode(netCDF4._netCDF4.__file__)),
+            "mpi": _mpi_handles(self._comm) if parallel else None,
+        }
+        self._link.call("open", options)
+        self._link.path, self._link.mode = os.fsdecode(path), mode
+
+    @collective
+    def close(self) -> None:
+        """Collective. Close the file, if it is open. Any rank may open it again at once."""
+        self._link.call("close")
+
+    @collective
+    def __enter__(self) -> Self:
+        self._link.call("enter")
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        with self._comm._turn.lock:
+            try:
+                self._link.call("leave", block_options(error))
+            except _errors.Error:
+                if error is None:
+                    raise
+
+    @collective_if_writable
+    def sync(self) -> None:
+        """Collective. Hand all that was written to the system, so that it outlives a killed job."""
+        self._link.edit("sync")
+
+    def is_open(self) -> bool:
+        """Local. Whether a file is open."""
+        return bool(self._link.ask("open"))
+
+    def communicator(self) -> Comm:
+        """Local. The ranks that use the file."""
+        return self._comm
+
+    def get_format(self) -> int:
+        """Local. libnetcdf's code for the format, such as 3 for NETCDF4."""
+        return int(self._link.ask("file")["format"])
+
+    @property
+    def format(self) -> str:
+        """Local. The name of the format."""
+        return str(self._link.ask("file")["format_name"])
+
+    def get_ncid(self) -> int | None:
+        """Local. libnetcdf's id of the file; None on a rank that does not hold it."""
+        status = self._link.ask("file")
+        return status["file_id"] if status["held"] else None
+
+    def get_grpid(self) -> int | None:
+        """Local. libnetcdf's id of the current group; None on a rank that does not hold it."""
+        status = self._link.ask("file")
+        return status["group_id"] if status["held"] else None
+
+    @collective_if_writable
+    def def_var(
+        self,
+        name: str,
+        dtype: Any,
+        dims: str | Iterable[str] = (),
+        atts: Atts = None,
+        *,
+        compression: str | None = None,
+        level: int = 4,
+        shuffle: bool = True,
+        chunks: Integers | None = None,
+        fill_value: Any = None,
+    ) -> None:
+        """Collective. Make a variable, with rank 0's `atts`. Without `dims` it is a scalar.
+
+        `dtype` is a NumPy type, "S1" for characters or `str`. `compression` is "zlib" or "zstd".
+        The default `chunks` suit the slabs of the first write. `fill_value` is what unwritten
+        parts read as; False saves the time of filling them.
+        """
+        storage = _storage(atts, compression, level, shuffle, chunks, fill_value)
+        definition = {"name": text(name), "type": values.type_name(dtype), "dims": names_of(dims)}
+        self._link.call("def_var", definition | storage)
+
+    @collective_if_writable
+    def defput_var(
+        self,
+        name: str,
+        dims: str | Iterable[str],
+        slab: Where,
+        data: Any,
+        atts: Atts = None,
+        *,
+        dtype: Any = None,
+        compression: str | None = None,
+        level: int = 4,
+        shuffle: bool = True,
+        chunks: Integers | None = None,
+        fill_value: Any = None,
+    ) -> None:
+        """Collective. `def_var`, by default with the data's type, and then `put_var`."""
+        storage = _storage(atts, compression, level, shuffle, chunks, fill_value)
+        definition = {"name": text(name), "dims": names_of(dims)} | storage
+        self._define_and_write(definition, dtype, slab, data)
+
+    @collective_if_writable
+    def def_dimvar(
+        self, name: str, dtype: Any, size: SupportsIndex | None, atts: Atts = None
+    ) -> None:
+        """Collective. Make a dimension and its coordinate variable."""
+        definition = {
+            "name": text(name),
+            "type": values.type_name(dtype),
+            "dim_size": size_of(size),
+        }
+        self._link.call("def_var", definition | {"atts": attributes.describe_all(atts)})
+
+    @collective_if_writable
+    def defput_dim(self, name: str, values: Any, atts: Atts = None, *, dtype: Any = None) -> None:
+        """Collective. `def_dimvar`, sized and filled by the ranks' `values` in rank order."""
+        count = 0 if values is None else len(values)
+        definition = {"name": text(name), "stack": count, "atts": attributes.describe_all(atts)}
+        self._define_and_write(definition, dtype, Slab(0, count), values)
+
+    def _define_and_write(
+        self, definition: dict[str, Any], dtype: Any, slab: Where, data: Any
+    ) -> None:
+        array = access.array_to_write(self._link, slab, data)
+        if dtype is None and array is not None and data is not None:
+            dtype = array.dtype
+        stored = "" if dtype is None else values.type_name(dtype)
+        if array is not None and np.ma.is_masked(array):
+            array = access.fill_for_new(array, definition["name"], stored, definition["atts"])
+        write, arrays = access.write_options(self._link, slab, array, stored)
+        self._link.call("def_var", definition | {"type": stored, "write": write}, arrays)
+
+    @collective_if_writable
+    def put_var(self, name: str, slab: Where, data: Any) -> None:
+        """Collective. Write each rank's block, converted to the variable's type but not scaled.
+
+        `data` has the slab's shape, axes of length 1 aside, or is flat and of exactly its size. A
+        rank with nothing to write passes `None, None`. Where slabs overlap the highest rank wins.
+        With a tuple of indices for `slab`, rank 0's one value is written.
+        """
+        access.put(self._link, text(name), slab, data)
+
+    @collective_if_writable
+    def get_var(self, name: str, slab: Where = None, *, out: Any = None, dtype: Any = None) -> Any:
+        """Collective, but local in mode "r". Each rank's block, as it is stored.
+
+        The result has the shape of the slab's count. With None for `slab` it is the whole variable,
+        and with a tuple of indices one value. It is converted to `dtype`, or put in `out`.
+        """
+        selection = access.selection_of(slab)
+        stored = access.Stored(self._link, text(name), selection)
+        if selection is None:
+            selection = [{"count": length} for length in stored.shape]
+        if out is None:
+            result = access.read_as(self._link, stored, selection, dtype)
+            return result if slab is None or isinstance(slab, Slab) else result.flat[0]
+        target = _arrays.Target(out)
+        if dtype is not None and np.dtype(dtype) != target.host.dtype:
+            raise _errors.error("type", f"dtype is {dtype}, but out is of {target.host.dtype}")
+        access.read_into(self._link, stored, selection, target.host)
+        return target.finish()
+
+    @collective_if_writable
+    def rename_var(self, old: str, new: str) -> None:
+        """Collective. Rename a variable."""
+        self._link.edit("rename_var", name=text(old), to=text(new))
+
+    def var_is_defined(self, name: str) -> bool:
+        """Local. Whether the current group has this variable."""
+        return self._link.exists("var", name)
+
+    def get_var_type(self, name: str) -> Any:
+        """Local. A variable's type: a NumPy dtype, or `str`."""
+        return dtype_of(self._link, text(name))
+
+    def get_var_dims(self, name: str) -> list[str]:
+        """Local. The names of a variable's dimensions."""
+        return list(self[name].dimensions)
+
+    def get_var_names(self) -> list[str]:
+        """Local. The names of the current group's variables, in order of definition."""
+        return list(self._listing()["vars"])
+
+    def __getitem__(self, name: str) -> Variable:
+        """Local. A variable, to index like an array."""
+        return Variable(self._link, self._link.ask("var", name=text(name))["path"])
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.var_is_defined(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.get_var_names())
+
+    def __repr__(self) -> str:
+        return display.file_text(self._link)
+
+    def _repr_html_(self) -> str:
+        return display.file_html(self._link)
+
+
+def _storage(
+    atts: Atts, compression: str | None, level: int, shuffle: bool, chunks: Any, fill_value: Any
+) -> dict[str, Any]:
+    described = attributes.describe_all(atts)
+    if fill_value is not None and fill_value is not False:
+        described.append(attributes.describe("_FillValue", fill_value))
+    return {
+        "atts": described,
+        "compression": "" if compression is None else text(compression, "compression"),
+        "level": operator.index(level),
+        "shuffle": bool(shuffle),
+        "chunks": None if chunks is None else integers(chunks, "chunks"),
+        "no_fill": fill_value is False,
+    }
+
+
+def _mpi_handles(comm: Comm) -> dict[str, int]:
+    import netCDF4
+
+    if comm.mpi is None or not netCDF4.__has_parallel_support__:
+        raise _errors.error(
+            "netcdf",
+            "parallel=True needs MPI and an MPI build of netCDF4, and this build has no parallel "
+            'I/O; leave it out, or install one, such as conda-forge\'s "netcdf4=*=mpi_*"',
+            code=-114,
+            also="value",
+        )
+    from mpi4py import MPI
+
+    return {"comm": comm.mpi.py2f(), "info": MPI.INFO_NULL.py2f()}

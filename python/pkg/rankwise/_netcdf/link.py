@@ -1,0 +1,93 @@
+"""The link from a file's Python objects to the core's file."""
+
+import base64
+import functools
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from rankwise import _core, _errors
+from rankwise._collective import collective
+from rankwise._comm import Comm
+
+
+class Link:
+    """One file of the core, with the ranks that use it."""
+
+    def __init__(self, comm: Comm, threads: int) -> None:
+        self.comm = comm
+        self.threads = threads
+        self.path: str | None = None
+        self.mode: str | None = None  # of the last open
+        self._handle = _core.Handle(_core.call("rw_ncfile_new").value)
+
+    def call(
+        self, name: str, options: Mapping[str, object] | None = None, arrays: Iterable[object] = ()
+    ) -> _core.Reply:
+        return _core.call(
+            f"rw_ncfile_{name}", options, comm=self.comm, handle=self._handle, arrays=arrays
+        )
+
+    def edit(self, edit: str, **options: object) -> None:
+        self.call("edit", {"edit": edit, **options})
+
+    def call_locally(
+        self, name: str, options: Mapping[str, object], arrays: Iterable[object] = ()
+    ) -> _core.Reply:
+        try:
+            return self.call(name, options, arrays)
+        except _errors.Error as error:
+            error.rank = self.comm.rank
+            raise
+
+    def ask(self, about: str, **options: object) -> Any:
+        return self.call_locally("inquire", {"about": about, **options}).value
+
+    def exists(self, about: str, name: str) -> bool:
+        try:
+            self.ask(about, name=text(name))
+        except KeyError:
+            return False
+        return True
+
+
+class Linked:
+    """The base of the objects that act on a file."""
+
+    _link: Link
+
+    @property
+    def _comm(self) -> Comm:
+        return self._link.comm
+
+
+Owner = TypeVar("Owner", bound=Linked)
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+
+def collective_if_writable(
+    method: Callable[Concatenate[Owner, Parameters], Result],
+) -> Callable[Concatenate[Owner, Parameters], Result]:
+    """`collective`, except on a file of mode "r", whose calls and errors are local."""
+    guarded = collective(method)
+
+    @functools.wraps(guarded)
+    def choose(self: Owner, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        return (method if self._link.mode == "r" else guarded)(self, *args, **kwargs)
+
+    return choose
+
+
+def text(value: object, name: str = "a name") -> str:
+    """A name or a path inside the file."""
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if not isinstance(value, str):
+        raise _errors.error("type", f"{name} must be a str, not {type(value).__name__}")
+    return value
+
+
+def encode(data: bytes) -> str:
+    """Bytes, as JSON carries them."""
+    return base64.b64encode(data).decode()

@@ -1,0 +1,107 @@
+"""NumPy's types and arrays, as the core takes and gives them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from rankwise import _arrays, _errors
+
+Array = npt.NDArray[Any]
+
+CHAR, STRING = "char", "string"
+
+
+def type_name(dtype: Any) -> str:
+    """The core's name for a dtype. A str that is no dtype may name a type of the file."""
+    try:
+        if dtype is None:
+            raise TypeError("dtype is None; name a type")
+        dtype = np.dtype(dtype)
+    except TypeError:
+        if isinstance(dtype, str):
+            return dtype
+        raise
+    if dtype == "S1":
+        return CHAR
+    if dtype.kind in "SUTO":
+        return STRING
+    return "int8" if dtype.kind == "b" else str(dtype.name)
+
+
+def numpy_type(name: str) -> np.dtype[Any]:
+    """The dtype of an array of one of the core's types."""
+    return np.dtype({CHAR: "S1", STRING: object}.get(name, name))
+
+
+def to_array(data: Any) -> Array:
+    """Anything as an array of a type that the core knows, or of text; a view where possible."""
+    array = np.asanyarray(data) if isinstance(data, bytes) else _arrays.to_host(data)
+    if array.dtype.kind == "f" and array.dtype.itemsize not in (4, 8):
+        return array.astype("f4" if array.dtype.itemsize < 4 else "f8")
+    if array.dtype.kind in "biuf":
+        return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+    if array.dtype.kind not in "SUTO":
+        raise _errors.error("type", f"NetCDF has no type for {array.dtype}; store numbers or text")
+    return array
+
+
+def is_text(array: Array) -> bool:
+    return array.dtype.kind in "SUTO"
+
+
+def encode_strings(array: Array, encoding: str = "utf-8") -> list[bytes]:
+    """The elements of an array of text, in C order."""
+    items = array.ravel().tolist()
+    for item in items:
+        if not isinstance(item, str | bytes):
+            raise _errors.error(
+                "type",
+                f"cannot store {item!r:.80}: NetCDF holds strings, and numbers of at most 64 bits",
+            )
+    return [s if isinstance(s, bytes) else s.encode(encoding, "surrogateescape") for s in items]
+
+
+def decode_strings(buffer: Any, shape: tuple[int, ...], encoding: str) -> Array:
+    """An array of the core's null-ended strings."""
+    strings = str(memoryview(buffer), encoding, "surrogateescape").split("\0")[:-1]
+    return np.array(strings, object).reshape(shape)
+
+
+def to_chars(array: Array, width: int, encoding: str) -> Array:
+    """Strings as rows of `width` characters. Characters stay as they are."""
+    if array.dtype == "S1":
+        return array
+    strings = encode_strings(array, encoding)
+    longest = max(map(len, strings), default=0)
+    if longest > width:
+        raise _errors.error(
+            "value", f"a string of {longest} bytes does not fit in a row of {width} characters"
+        )
+    if longest <= 1 and array.shape[-1:] == (width,):
+        return np.array(strings, "S1").reshape(array.shape)
+    rows = b"".join(string.ljust(width, b"\0") for string in strings)
+    return np.frombuffer(rows, "S1").reshape(*array.shape, width)
+
+
+def from_chars(array: Array, encoding: str) -> Array:
+    """The reverse of `to_chars`."""
+    rows = [array[index].tobytes().decode(encoding) for index in np.ndindex(array.shape[:-1])]
+    return np.array(rows, f"U{max(array.shape[-1], 1)}").reshape(array.shape[:-1])
+
+
+class Payload(NamedTuple):
+    """An array to write, and the options that tell the core what it holds."""
+
+    array: Array
+    options: dict[str, object]
+
+
+def payload(array: Array, stored: str, encoding: str = "utf-8") -> Payload:
+    """The form in which an array goes to a variable of the type `stored`."""
+    if not is_text(array):
+        return Payload(array, {})
+    if array.dtype == "S1" and stored != STRING:
+        return Payload(array.view("u1"), {"text": CHAR})
+    joined = b"\0".join([*encode_strings(array, encoding), b""])
+    return Payload(np.frombuffer(joined, "u1"), {"text": STRING, "shape": array.shape})

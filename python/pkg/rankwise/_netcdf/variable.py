@@ -1,0 +1,118 @@
+"""A variable that is indexed like an array."""
+
+import math
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from rankwise import _errors
+from rankwise._netcdf import access, display, values
+from rankwise._netcdf.attributes import Attributes
+from rankwise._netcdf.indexing import Index
+from rankwise._netcdf.link import Link, Linked, collective_if_writable
+from rankwise._netcdf.values import Array
+
+
+def dtype_of(link: Link, name: str) -> Any:
+    """A variable's NumPy dtype, or `str`."""
+    stored = link.ask("var", name=name, access=True)["type"]
+    return str if stored == values.STRING else values.numpy_type(stored)
+
+
+class Variable(Linked):
+    """A variable of an `NcFile`, from `f["name"]`.
+
+    Each rank indexes it in its own way. Assigning is collective, and so is reading unless the
+    file's mode is "r"; a rank with nothing to do takes an empty slice. Indices, masks, scale and
+    offset are netCDF4's.
+    """
+
+    def __init__(self, link: Link, path: str) -> None:
+        self._link = link
+        self._path = path
+
+    @property
+    def name(self) -> str:
+        """Local. The name, without its group."""
+        return self._path.rpartition("/")[2]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Local. The present lengths of the dimensions."""
+        return tuple(dim["size"] for dim in self._link.ask("var", name=self._path)["dims"])
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        """Local. The names of the dimensions."""
+        return tuple(dim["name"] for dim in self._link.ask("var", name=self._path)["dims"])
+
+    @property
+    def ndim(self) -> int:
+        """Local. The number of dimensions."""
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """Local. The number of elements."""
+        return math.prod(self.shape)
+
+    @property
+    def dtype(self) -> Any:
+        """Local. The stored type: a NumPy dtype, or `str`."""
+        return dtype_of(self._link, self._path)
+
+    @property
+    def attrs(self) -> Attributes:
+        """Local. The attributes, as a mapping; changing it is collective."""
+        return Attributes(self._link, self._path)
+
+    def __len__(self) -> int:
+        if not (shape := self.shape):
+            raise _errors.error("type", f"variable {self.name!r} is a scalar, and has no length")
+        return shape[0]
+
+    def __getitem__(self, key: Any) -> Any:
+        stored, index, raw = self._read(key)
+        raw = index.arrange(raw)
+        if stored.type == values.STRING:
+            return raw[()]
+        if (
+            stored.type == values.CHAR
+            and "_Encoding" in stored.atts
+            and stored.shape
+            and index.keeps_last_dimension(stored.shape[-1])
+        ):
+            return values.from_chars(raw, stored.encoding)
+        return stored.conventions().unpack(raw)
+
+    @collective_if_writable
+    def _read(self, key: Any) -> tuple[access.Stored, Index, Array]:
+        stored = access.Stored(self._link, self._path)
+        index = Index(key, stored.dims)
+        return stored, index, access.read(self._link, stored, index.selection, stored.type)
+
+    @collective_if_writable
+    def __setitem__(self, key: Any, value: Any) -> None:
+        stored = access.Stored(self._link, self._path)
+        array = values.to_array(value)
+        if stored.type == values.CHAR and values.is_text(array):
+            counts = Index(key, stored.dims, ()).counts
+            array = values.to_chars(array, counts[-1] if counts else 1, stored.encoding)
+        if stored.type != values.STRING and (stored.type == values.CHAR) == values.is_text(array):
+            array = stored.conventions().pack(array)
+        index = Index(key, stored.dims, array.shape)
+        payload = values.payload(index.spread(array, stored.name), stored.type, stored.encoding)
+        options = {"name": self._path, "selection": index.selection, "threads": self._link.threads}
+        self._link.call("put_var", options | payload.options, [payload.array])
+
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise _errors.error("value", "a variable of a file cannot be read without a copy")
+        return np.asarray(self[...], dtype)
+
+    def __repr__(self) -> str:
+        return display.variable_text(self._link, self._path)
+
+    def _repr_html_(self) -> str:
+        return display.variable_html(self._link, self._path)
