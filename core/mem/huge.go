@@ -48,3 +48,13 @@ func unmap(start unsafe.Pointer, size int) {
 		_ = unix.MunmapPtr(start, uintptr(size)) // fails only on a range that is not ours
 	}
 }
+
+// Generous rounds up the size of a block that will be filled from its start and then cut to fit.
+// A last huge page is faster to fill than the small pages that would stand for most of one, and
+// costs at most a quarter more memory for a while.
+func Generous(n int) int {
+	if whole := roundUp(n, hugePage); whole <= n+n/4 {
+		return whole
+	}
+	return n
+}

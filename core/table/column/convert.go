@@ -1,0 +1,215 @@
+package column
+
+import (
+	"math"
+	"slices"
+
+	"rankwise/core/mem"
+	"rankwise/core/table/scan"
+	"rankwise/core/table/value"
+)
+
+// Converter is what one goroutine needs to append blocks to builders.
+type Converter struct {
+	// Text holds the current block, with scan.Padding.
+	Text []byte
+	// AllText reports whether all of the block's values are known to be valid text.
+	AllText func() bool
+	// Growth is the expected final size of a column over its size with this block.
+	Growth float64
+
+	format    value.Format
+	naStrings []string
+	numericNA bool // a kernel may convert one of naStrings
+	kernel    *value.Kernel
+
+	nulls, missed, truths []uint64 // a bit for each value of the block
+}
+
+// NewConverter returns a converter for which naStrings are null.
+func NewConverter(format value.Format, naStrings []string, kernel *scan.Kernel) *Converter {
+	return &Converter{
+		format: format, naStrings: naStrings, kernel: value.KernelFor(kernel),
+		numericNA: slices.ContainsFunc(naStrings, func(na string) bool {
+			return format.Number([]byte(na)).Spelling != value.NotANumber
+		}),
+	}
+}
+
+func (c *Converter) prepare(rows int) {
+	words := value.Words(rows)
+	c.nulls, c.missed = slices.Grow(c.nulls[:0], words)[:words], slices.Grow(c.missed[:0], words)[:words]
+	clear(c.nulls)
+}
+
+// findNulls marks the values that are exactly one of the NA strings or, with orEmpty, empty.
+func (c *Converter) findNulls(spans []scan.Span, orEmpty bool) {
+	c.kernel.Find(c.Text, spans, c.naStrings, orEmpty, c.nulls)
+}
+
+// trimmed returns a value without its whitespace, or false after marking it null.
+func (c *Converter) trimmed(spans []scan.Span, i int, declared bool) ([]byte, bool) {
+	text := value.Trim(spans[i].In(c.Text))
+	isNA := func(na string) bool { return string(text) == na }
+	if len(text) == 0 || declared && len(text) < spans[i].Len() && slices.ContainsFunc(c.naStrings, isNA) {
+		set(c.nulls, i)
+		return nil, false
+	}
+	return text, true
+}
+
+// convert writes a block's values after the builder's rows, and its nulls to the converter.
+func (b *Builder) convert(c *Converter, spans []scan.Span) (misfit int, err error) {
+	switch b.Kind {
+	case Unknown:
+		return b.convertBlanks(c, spans), nil
+	case Bool:
+		return b.convertBools(c, spans), nil
+	case Int32:
+		out := unwritten[int32](b)
+		c.kernel.Int32s(c.Text, spans, out, c.missed)
+		return convertMissed(b, c, spans, out, integer[int32]), nil
+	case Int64:
+		return b.convertInt64s(c, spans), nil
+	case Float64:
+		return b.convertFloats(c, spans), nil
+	case Date:
+		c.missAll(len(spans))
+		return convertMissed(b, c, spans, unwritten[int32](b), func(_ *Builder, _ value.Format, text []byte) (int32, bool) {
+			return value.Date(text)
+		}), nil
+	case Timestamp:
+		c.missAll(len(spans))
+		return convertMissed(b, c, spans, unwritten[int64](b), func(_ *Builder, f value.Format, text []byte) (int64, bool) {
+			return f.Timestamp(text)
+		}), nil
+	}
+	if misfit := c.firstBadText(spans); misfit != Fits {
+		return misfit, nil
+	}
+	c.findNulls(spans, false)
+	if b.Kind == Factor {
+		return Fits, b.convertFactors(c, spans)
+	}
+	return Fits, b.convertStrings(c, spans)
+}
+
+func unwritten[T any](b *Builder) []T { return mem.As[T](b.values.bytes())[b.rows:] }
+
+func (c *Converter) missAll(rows int) {
+	fillWords(c.missed, allSet)
+	c.missed[len(c.missed)-1] >>= -rows & 63
+}
+
+// convertMissed finds the nulls, and parses one by one the other values that a kernel missed.
+func convertMissed[T any](b *Builder, c *Converter, spans []scan.Span, out []T, parse func(*Builder, value.Format, []byte) (T, bool)) int {
+	if !c.numericNA && countBits(c.missed) == 0 {
+		return Fits
+	}
+	var zero T
+	c.findNulls(spans, true)
+	if c.numericNA || b.Kind >= Date {
+		for i := range setBits(c.nulls) {
+			out[i] = zero
+		}
+	}
+	for i, nulls := range c.nulls {
+		c.missed[i] &^= nulls
+	}
+	for i := range setBits(c.missed) {
+		out[i] = zero
+		if text, ok := c.trimmed(spans, i, b.declared); ok {
+			if out[i], ok = parse(b, c.format, text); !ok {
+				return i
+			}
+		}
+	}
+	return Fits
+}
+
+func integer[T int32 | int64](b *Builder, format value.Format, text []byte) (T, bool) {
+	n := format.Number(text)
+	if n.Spelling != value.Integer {
+		return 0, false
+	}
+	b.sawNegativeZero = b.sawNegativeZero || n.Int == 0 && math.Signbit(n.Float)
+	return T(n.Int), int64(T(n.Int)) == n.Int
+}
+
+func (b *Builder) convertInt64s(c *Converter, spans []scan.Span) int {
+	out := unwritten[int64](b)
+	c.kernel.Int64s(c.Text, spans, out, c.missed)
+	misfit := convertMissed(b, c, spans, out, integer[int64])
+	if misfit == Fits && !b.Huge {
+		b.Huge = slices.ContainsFunc(out[:len(spans)], func(n int64) bool { return uint64(n+value.MaxExact) > 2*value.MaxExact })
+	}
+	return misfit
+}
+
+func (b *Builder) convertFloats(c *Converter, spans []scan.Span) int {
+	out := unwritten[float64](b)
+	c.kernel.Float64s(c.Text, spans, out, c.missed, c.format.Dec, b.exponents)
+	misfit := convertMissed(b, c, spans, out, func(_ *Builder, format value.Format, text []byte) (float64, bool) {
+		n := format.Number(text)
+		return n.Float, n.Spelling != value.NotANumber
+	})
+	if misfit != Fits {
+		return misfit
+	}
+	b.exponents = b.exponents || 32*countBits(c.missed) > len(spans)
+	for i := 0; i < len(spans) && !b.declared && !b.Real; i++ {
+		if !isSet(c.nulls, i) {
+			n := c.format.Number(value.Trim(spans[i].In(c.Text)))
+			b.Real, b.Huge = n.Spelling == value.Real, b.Huge || n.Huge
+		}
+	}
+	return Fits
+}
+
+func (b *Builder) convertBlanks(c *Converter, spans []scan.Span) int {
+	c.findNulls(spans, false)
+	sawWhitespace := false
+	for i, span := range spans {
+		if span.Len() > 0 && !isSet(c.nulls, i) {
+			if len(value.Trim(span.In(c.Text))) > 0 {
+				return i
+			}
+			sawWhitespace = true
+		}
+	}
+	b.sawWhitespace = b.sawWhitespace || sawWhitespace
+	return Fits
+}
+
+var (
+	trueWords  = []string{"T", "TRUE", "true", "True"}
+	falseWords = []string{"F", "FALSE", "false", "False"}
+)
+
+func (b *Builder) convertBools(c *Converter, spans []scan.Span) int {
+	c.truths = slices.Grow(c.truths[:0], len(c.nulls))[:len(c.nulls)]
+	c.findNulls(spans, true)
+	// Files keep to one spelling, so look for the one that served last.
+	c.kernel.Find(c.Text, spans, trueWords[b.boolSpelling:][:1], false, c.truths)
+	c.kernel.Find(c.Text, spans, falseWords[b.boolSpelling:][:1], false, c.missed)
+	for i := range c.missed {
+		c.missed[i] = ^(c.missed[i] | c.truths[i] | c.nulls[i])
+	}
+	c.missed[len(c.missed)-1] &= allSet >> (-len(spans) & 63)
+	for i := range setBits(c.missed) {
+		text, ok := c.trimmed(spans, i, b.declared)
+		if !ok {
+			continue
+		}
+		truth, ok := value.Bool(text)
+		if !ok || !b.declared && len(text) < spans[i].Len() {
+			return i
+		}
+		if truth {
+			set(c.truths, i)
+		}
+		b.boolSpelling = max(slices.Index(trueWords, string(text)), slices.Index(falseWords, string(text)))
+	}
+	appendBits(mem.As[uint64](b.values.bytes()), b.rows, c.truths, len(spans), 0)
+	return Fits
+}

@@ -1,0 +1,203 @@
+package table
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"rankwise/core/fault"
+	"rankwise/core/table/source"
+)
+
+const headRecords = 5
+
+// layout is what rank 0 learns from the first records, and all ranks then read by.
+type layout struct {
+	Files   []source.File
+	Width   int
+	Columns []columnPlan
+	// Header is the first header, from HeaderPath, which those of other files must equal.
+	Header     []string
+	HeaderPath string
+	Warnings   []string
+	// Hint is a likely cause of any later fault in the shape of a record.
+	Hint string
+	// Extent is where reading may stop in the last file, because of nrows.
+	Extent int64
+}
+
+// headRecord is the shape of one of the first records.
+type headRecord struct {
+	path      string
+	line      int64
+	fields    int
+	blank     bool
+	endsEmpty bool // its last field is empty and unquoted
+}
+
+// head is the first records of the table, the header included.
+type head struct {
+	records []headRecord
+	header  []string
+	badName error
+	sample  sample
+}
+
+// survey finds the files and reads their head.
+func (j *job) survey() (l layout, err error) {
+	if l.Files, err = source.List(j.Files); err != nil {
+		return l, err
+	}
+	l.Extent = l.Files[len(l.Files)-1].Size
+	var h head
+	for _, file := range l.Files {
+		if len(h.records) < j.headLength() {
+			if err := j.readHead(&h, &l, file); err != nil {
+				return l, withHint(err, h.sample.otherSeparator(j.settings))
+			}
+		}
+	}
+	names, rowNames, err := j.nameFields(&h, l.Files[0].Path)
+	if err != nil {
+		return l, err
+	}
+	l.Width = len(names)
+	l.Warnings, l.Hint = h.sample.advise(j.settings, l.Width, rowNames && l.Width == 2)
+	if l.Columns, err = j.planColumns(l.Files[0].Path, names, rowNames); err != nil {
+		return l, withHint(err, l.Hint)
+	}
+	if len(l.Files) == 1 {
+		l.Header = nil
+	}
+	return l, nil
+}
+
+func (s *settings) headLength() int {
+	length := int64(headRecords)
+	if s.NRows > 0 && s.NRows < length {
+		if length = s.NRows; s.Header {
+			length++
+		}
+	}
+	return int(length)
+}
+
+// readHead adds a file's first records to the head, until that is complete.
+func (j *job) readHead(h *head, l *layout, file source.File) error {
+	cursor, err := j.open(0, source.Range{File: file, To: file.Size})
+	if err != nil {
+		return err
+	}
+	defer j.close(cursor)
+	r, err := newRecordReader(j.settings, file.Path, cursor)
+	if err != nil {
+		return err
+	}
+	if len(h.records) == 0 {
+		if h.sample, err = takeSample(r); err != nil {
+			return err
+		}
+	}
+	for isHeader := j.Header; len(h.records) < j.headLength(); isHeader = false {
+		if found, err := r.next(); !found {
+			return err
+		}
+		if isHeader && len(h.records) > 0 {
+			if err := l.checkHeader(r); err != nil {
+				return err
+			}
+			continue
+		}
+		if isHeader {
+			h.header, h.badName = r.names()
+			l.Header, l.HeaderPath = h.header, file.Path
+		}
+		last := r.Fields[r.Count-1]
+		h.records = append(h.records, headRecord{file.Path, r.line, r.Count, r.Blank, !last.Quoted() && r.IsEmpty(cursor.Text(), last)})
+	}
+	return nil
+}
+
+// checkHeader compares the current record with the first file's header.
+func (l *layout) checkHeader(r *recordReader) error {
+	names, _ := r.names()
+	difference := fmt.Sprintf("it has %s, not %d", counted(len(names), "name"), len(l.Header))
+	for i := range min(len(names), len(l.Header)) {
+		if names[i] != l.Header[i] {
+			difference = fmt.Sprintf("name %d is %s, not %s", i+1, excerpt(names[i]), excerpt(l.Header[i]))
+			break
+		}
+	}
+	if slices.Equal(names, l.Header) {
+		return nil
+	}
+	return r.errorAt(0, fmt.Sprintf("the header differs from that of %s: %s; files read as one table need the same header", l.HeaderPath, difference))
+}
+
+// nameFields decides the table's width, and gives each field its final name.
+func (s *settings) nameFields(h *head, path string) (names []string, rowNames bool, err error) {
+	if !slices.ContainsFunc(h.records, func(r headRecord) bool { return !r.blank }) && (len(h.records) > 0 || s.ColNames == nil) {
+		return nil, false, s.noRecords(path, len(h.records))
+	}
+	if names = s.ColNames; names == nil {
+		if names = h.header; h.badName != nil {
+			return nil, false, h.badName
+		}
+	}
+	width := len(names)
+	for i, record := range h.records {
+		if i > 0 || names == nil {
+			width = max(width, record.fields)
+		}
+	}
+	switch {
+	case names == nil:
+		for i := range width {
+			names = append(names, "V"+strconv.Itoa(i+1))
+		}
+	case width > len(names):
+		data := h.records
+		if s.Header {
+			data = data[1:]
+		}
+		if rowNames = s.Header && haveRowNames(data, len(names)); !rowNames {
+			return nil, false, s.widerThanNames(h, data, len(names))
+		}
+		names = append([]string{"row.names"}, names...)
+	}
+	if s.CheckNames {
+		names = checkedNames(names)
+	}
+	return names, rowNames, nil
+}
+
+// haveRowNames is strict, so that neither a trailing separator nor one long record shifts every column.
+func haveRowNames(data []headRecord, names int) bool {
+	return !slices.ContainsFunc(data, func(r headRecord) bool { return !r.blank && r.fields != names+1 }) &&
+		slices.ContainsFunc(data, func(r headRecord) bool { return !r.blank && !r.endsEmpty })
+}
+
+func (s *settings) noRecords(path string, blanks int) error {
+	problem := "has no records; col_names would give a table with no rows"
+	if blanks > 0 {
+		problem = "begins with blank lines only, which do not tell the table's width; pass skip, or blank_lines_skip=True"
+	} else if s.Skip > 0 {
+		problem = fmt.Sprintf("has no records after skip=%d", s.Skip)
+	}
+	err := fault.New(fault.Parse, "%s %s", path, problem)
+	err.Path = path
+	return err
+}
+
+func (s *settings) widerThanNames(h *head, data []headRecord, names int) error {
+	long := data[slices.IndexFunc(data, func(r headRecord) bool { return r.fields > names })]
+	origin, advice := "the header", "quote values that hold the separator, or name every column in col_names"
+	if s.ColNames != nil {
+		origin = "col_names"
+	}
+	if long.fields == names+1 && long.endsEmpty {
+		advice = "if records end with a separator, add a name for that empty column to col_names"
+	}
+	problem := fmt.Sprintf("the record has %d fields, but %s has %s; %s", long.fields, origin, counted(names, "name"), advice)
+	return withHint(parseError(long.path, long.line, problem), h.sample.cause(s))
+}

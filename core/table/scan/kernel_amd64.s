@@ -1,0 +1,230 @@
+#include "go_asm.h"
+#include "textflag.h"
+
+// SPLAT fills a vector with a constant byte.
+#define SPLAT(value, x, y) \
+	MOVL         $value, AX \
+	VMOVD        AX, x      \
+	VPBROADCASTB x, y
+
+// BITS packs the comparisons of a word's two halves into a register.
+#define BITS(low, high, reg) \
+	VPMOVMSKB low, reg \
+	VPMOVMSKB high, BX \
+	SHLQ      $32, BX  \
+	ORQ       BX, reg
+
+// ALSO adds the bytes equal to a character to Y2 and Y3.
+#define ALSO(character) \
+	VPCMPEQB character, Y0, Y4 \
+	VPCMPEQB character, Y1, Y5 \
+	VPOR     Y4, Y2, Y2        \
+	VPOR     Y5, Y3, Y3
+
+// func classifyAVX2(text []byte, a *alphabet, words []word) bool
+TEXT ·classifyAVX2(SB), NOSPLIT, $0-57
+	MOVQ text_base+0(FP), SI
+	MOVQ a+24(FP), DX
+	MOVQ words_base+32(FP), DI
+	MOVQ words_len+40(FP), CX
+	SPLAT(10, X8, Y8)
+	SPLAT(13, X9, Y9)
+	VPBROADCASTB (alphabet_separators+0)(DX), Y10
+	VPBROADCASTB (alphabet_separators+1)(DX), Y11
+	VPBROADCASTB alphabet_quote(DX), Y12
+	VPBROADCASTB (alphabet_rare+0)(DX), Y13
+	VPBROADCASTB (alphabet_rare+1)(DX), Y14
+	VPBROADCASTB (alphabet_rare+2)(DX), Y15
+	MOVQ alphabet_quoteMask(DX), R11
+	MOVQ alphabet_rareMask(DX), R12
+	XORL R13, R13 // every special bit so far
+
+next:
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y1
+
+	VPCMPEQB Y8, Y0, Y2
+	VPCMPEQB Y8, Y1, Y3
+	BITS(Y2, Y3, R8)
+	MOVQ     R8, word_ends(DI)
+
+	VPCMPEQB Y9, Y0, Y2
+	VPCMPEQB Y9, Y1, Y3
+	BITS(Y2, Y3, R9)
+	MOVQ     R9, word_cr(DI)
+	ORQ      R9, R13
+
+	ALSO(Y10)
+	ALSO(Y11)
+	BITS(Y2, Y3, AX)
+	ORQ  R8, AX
+	MOVQ AX, word_marks(DI)
+
+	VPCMPEQB Y12, Y0, Y2
+	VPCMPEQB Y12, Y1, Y3
+	BITS(Y2, Y3, AX)
+	ANDQ     R11, AX
+	MOVQ     AX, word_quote(DI)
+	ORQ      AX, R13
+
+	XORL     AX, AX
+	TESTQ    R12, R12
+	JZ       noRare
+	VPCMPEQB Y13, Y0, Y2
+	VPCMPEQB Y13, Y1, Y3
+	ALSO(Y14)
+	ALSO(Y15)
+	BITS(Y2, Y3, AX)
+	ORQ      AX, R13
+
+noRare:
+	MOVQ AX, word_rare(DI)
+	ADDQ $64, SI
+	ADDQ $word__size, DI
+	DECQ CX
+	JNZ  next
+
+	TESTQ R13, R13
+	SETNE ret+56(FP)
+	VZEROUPPER
+	RET
+
+// POSITION moves the lowest bit of AX to a list. With no bit left it writes an entry that is not counted.
+#define POSITION(entry) \
+	TZCNTQ AX, BX    \
+	BLSRQ  AX, AX    \
+	ADDL   DX, BX    \
+	MOVL   BX, entry
+
+// func flattenAVX2(words []word, base uint32, typical int, marks, ends []uint32) (markCount, endCount int)
+TEXT ·flattenAVX2(SB), NOSPLIT, $0-104
+	MOVQ words_base+0(FP), SI
+	MOVQ words_len+8(FP), CX
+	MOVL base+24(FP), DX
+	MOVQ typical+32(FP), R12
+	MOVQ marks_base+40(FP), DI
+	MOVQ ends_base+64(FP), R8
+
+next:
+	// Writing at least the typical count makes the loop's length predictable.
+	MOVQ    word_marks(SI), AX
+	POPCNTQ AX, R9
+	MOVQ    DI, R10
+	LEAQ    (DI)(R9*4), DI
+	CMPQ    R9, R12
+	CMOVQLT R12, R9
+
+fourMarks:
+	POSITION(0(R10))
+	POSITION(4(R10))
+	POSITION(8(R10))
+	POSITION(12(R10))
+	ADDQ $16, R10
+	SUBQ $4, R9
+	JGT  fourMarks
+
+	MOVQ    word_ends(SI), AX
+	POPCNTQ AX, R9
+	MOVQ    R8, R10
+	LEAQ    (R8)(R9*4), R8
+
+twoEnds:
+	POSITION(0(R10))
+	POSITION(4(R10))
+	ADDQ $8, R10
+	SUBQ $2, R9
+	JGT  twoEnds
+
+	ADDL $64, DX
+	ADDQ $word__size, SI
+	DECQ CX
+	JNZ  next
+
+	SUBQ marks_base+40(FP), DI
+	SUBQ ends_base+64(FP), R8
+	SHRQ $2, DI
+	SHRQ $2, R8
+	MOVQ DI, markCount+88(FP)
+	MOVQ R8, endCount+96(FP)
+	RET
+
+// CHECK_UTF8 adds to Y6 the faults of the 32 bytes at offset+3(SI), which are in current.
+#define CHECK_UTF8(offset, current) \
+	VMOVDQU  (offset+2)(SI), Y2  \
+	VPSRLW   $4, Y2, Y3          \
+	VPSRLW   $4, current, Y4     \
+	VPAND    Y11, Y2, Y2         \
+	VPAND    Y11, Y3, Y3         \
+	VPAND    Y11, Y4, Y4         \
+	VPSHUFB  Y3, Y8, Y3          \
+	VPSHUFB  Y2, Y9, Y2          \
+	VPSHUFB  Y4, Y10, Y4         \
+	VPAND    Y3, Y2, Y2          \
+	VPAND    Y4, Y2, Y2          \
+	VMOVDQU  (offset+1)(SI), Y3  \
+	VMOVDQU  (offset+0)(SI), Y4  \
+	VPSUBUSB Y12, Y3, Y3         \
+	VPSUBUSB Y13, Y4, Y4         \
+	VPOR     Y4, Y3, Y3          \
+	VPAND    Y14, Y3, Y3         \
+	VPXOR    Y3, Y2, Y2          \
+	VPOR     Y2, Y6, Y6
+
+// func isTextAVX2(text []byte, tables *utf8Tables) bool
+TEXT ·isTextAVX2(SB), NOSPLIT, $0-33
+	MOVQ text_base+0(FP), SI
+	MOVQ text_len+8(FP), CX
+	MOVQ tables+24(FP), DX
+	SHRQ $6, CX
+	VPXOR Y6, Y6, Y6 // faults
+
+	// Text is mostly all ASCII, which needs only a signed minimum: above 0 excludes NUL too.
+	VMOVDQU (SI), Y7
+	MOVQ    SI, DI
+	MOVQ    CX, BX
+
+ascii:
+	VMOVDQU   3(DI), Y0
+	VPMINSB   35(DI), Y0, Y0
+	VPMINSB   Y0, Y7, Y7
+	VPCMPGTB  Y6, Y7, Y0
+	VPMOVMSKB Y0, AX
+	INCL      AX
+	JNZ       general
+	MOVQ      DI, SI
+	MOVQ      BX, CX
+	ADDQ      $64, DI
+	DECQ      BX
+	JNZ       ascii
+	MOVB      $1, ret+32(FP)
+	VZEROUPPER
+	RET
+
+general:
+	VBROADCASTI128 utf8Tables_firstHigh(DX), Y8
+	VBROADCASTI128 utf8Tables_firstLow(DX), Y9
+	VBROADCASTI128 utf8Tables_secondHigh(DX), Y10
+	SPLAT(0x0F, X11, Y11)
+	SPLAT(0x60, X12, Y12) // leaves the top bit of a lead of three or four bytes
+	SPLAT(0x70, X13, Y13) // leaves the top bit of a lead of four
+	SPLAT(0x80, X14, Y14)
+	VMOVDQA Y14, Y7       // the least byte so far
+
+next:
+	VMOVDQU 3(SI), Y0
+	VMOVDQU 35(SI), Y1
+	VPMINUB Y0, Y7, Y7
+	VPMINUB Y1, Y7, Y7
+	CHECK_UTF8(0, Y0)
+	CHECK_UTF8(32, Y1)
+	ADDQ    $64, SI
+	DECQ    CX
+	JNZ     next
+
+	VPXOR    Y0, Y0, Y0
+	VPCMPEQB Y0, Y7, Y7
+	VPOR     Y7, Y6, Y6
+	VPTEST   Y6, Y6
+	SETEQ    ret+32(FP)
+	VZEROUPPER
+	RET

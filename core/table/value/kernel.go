@@ -1,0 +1,192 @@
+package value
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+
+	"rankwise/core/table/scan"
+)
+
+// Group is how many values a kernel converts at once. Its output needs room for a whole last group.
+const Group = 4
+
+// Kernel converts the common spellings in a column. For any other value it writes 0 and sets the
+// value's bit in missed, so kernels may differ in what they miss but never in what they give.
+// The spans lie in text, which has scan.Padding.
+type Kernel struct {
+	int32s   func(text []byte, spans []scan.Span, out []int32, missed []uint64)
+	int64s   func(text []byte, spans []scan.Span, out []int64, missed []uint64)
+	float64s func(text []byte, spans []scan.Span, out []float64, missed []uint64, dec byte, exponents bool)
+	equal    func(text []byte, spans []scan.Span, tail uint64, length int, orEmpty bool, found []uint64)
+}
+
+var portable = Kernel{integersPortable[int32], integersPortable[int64], floatsPortable, equalPortable}
+
+// KernelFor returns the conversions that go with a scanner's kernel.
+func KernelFor(k *scan.Kernel) *Kernel {
+	if vector, ok := vectorKernels[k.Name()]; ok {
+		return vector
+	}
+	return &portable
+}
+
+// Int32s converts an optional sign and digits. It misses "-0", whose sign a later float64 needs.
+func (k *Kernel) Int32s(text []byte, spans []scan.Span, out []int32, missed []uint64) {
+	whole := wholeGroups(spans, missed)
+	k.int32s(text, whole, out[:len(whole)], missed)
+	clearFrom(missed, len(spans))
+}
+
+// Int64s is Int32s for a wider range.
+func (k *Kernel) Int64s(text []byte, spans []scan.Span, out []int64, missed []uint64) {
+	whole := wholeGroups(spans, missed)
+	k.int64s(text, whole, out[:len(whole)], missed)
+	clearFrom(missed, len(spans))
+}
+
+// Float64s converts decimal numbers. Looking for exponents such as "e-05" takes a little longer.
+func (k *Kernel) Float64s(text []byte, spans []scan.Span, out []float64, missed []uint64, dec byte, exponents bool) {
+	whole := wholeGroups(spans, missed)
+	k.float64s(text, whole, out[:len(whole)], missed, dec, exponents)
+	clearFrom(missed, len(spans))
+}
+
+// Find sets the bit of each value that equals one of the words or, with orEmpty, is empty.
+func (k *Kernel) Find(text []byte, spans []scan.Span, words []string, orEmpty bool, found []uint64) {
+	whole := wholeGroups(spans, found)
+	for _, word := range words {
+		if len(word) > 8 {
+			for i, span := range spans {
+				if string(span.In(text)) == word {
+					found[i/64] |= 1 << (i % 64)
+				}
+			}
+			continue
+		}
+		var tail [8]byte
+		copy(tail[:], word)
+		k.equal(text, whole, binary.LittleEndian.Uint64(tail[:]), len(word), orEmpty, found)
+		orEmpty = false
+	}
+	if orEmpty {
+		k.equal(text, whole, 0, 0, true, found)
+	}
+	clearFrom(found, len(spans))
+}
+
+// Words returns how many words a bitmap of n bits has.
+func Words(n int) int { return (n + 63) / 64 }
+
+// wholeGroups repeats the last span to fill its group, and clears the bitmap. There must be a span.
+func wholeGroups(spans []scan.Span, bitmap []uint64) []scan.Span {
+	clear(bitmap[:Words(len(spans))])
+	for last := spans[len(spans)-1]; len(spans)%Group != 0; {
+		spans = append(spans, last)
+	}
+	return spans
+}
+
+func clearFrom(bitmap []uint64, n int) {
+	if n%64 != 0 {
+		bitmap[n/64] &= 1<<(n%64) - 1
+	}
+}
+
+const eachByte = 0x0101010101010101
+
+func bit(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// eightDigits returns the number in the up to eight bytes before end, and nonzero if one is no digit.
+func eightDigits(text []byte, end, length int) (n, bad uint64) {
+	x := (binary.LittleEndian.Uint64(text[end-8:end]) ^ '0'*eachByte) &^ (math.MaxUint64 >> uint(8*length))
+	bad = (x | (x + 0x76*eachByte)) & (0x80 * eachByte)
+	x = x * (1 + 10<<8) >> 8 & 0x00FF00FF00FF00FF
+	x = x * (1 + 100<<16) >> 16 & 0x0000FFFF0000FFFF
+	return x * (1 + 10000<<32) >> 32, bad
+}
+
+// digitRun is eightDigits for up to 19.
+func digitRun(text []byte, end, length int) (n, bad uint64) {
+	n, bad = eightDigits(text, end, length)
+	if length > 8 {
+		middle, badMiddle := eightDigits(text, end-8, length-8)
+		top, badTop := eightDigits(text, end-16, max(length-16, 0))
+		n, bad = n+1e8*middle+1e16*top, bad|badMiddle|badTop|bit(length > 19)
+	}
+	return n, bad
+}
+
+// afterSign returns where the digits start, and 1 if the number is negative.
+func afterSign(text []byte, span scan.Span) (start int, negative uint64) {
+	first := text[span.Start]
+	negative = bit(first == '-')
+	return int(span.Start) + int(negative|bit(first == '+')), negative
+}
+
+func integersPortable[T int32 | int64](text []byte, spans []scan.Span, out []T, missed []uint64) {
+	for i, span := range spans {
+		start, negative := afterSign(text, span)
+		length := int(span.End) - start
+		magnitude, bad := digitRun(text, int(span.End), length)
+		n := int64(magnitude^-negative) + int64(negative)
+		if bad|magnitude>>63|negative&bit(n == 0) != 0 || length <= 0 || int64(T(n)) != n {
+			n = 0
+			missed[i/64] |= 1 << (i % 64)
+		}
+		out[i] = T(n)
+	}
+}
+
+func floatsPortable(text []byte, spans []scan.Span, out []float64, missed []uint64, dec byte, exponents bool) {
+	for i, span := range spans {
+		start, negative := afterSign(text, span)
+		end, exponent := int(span.End), 0
+		if exponents && end-start > 4 && text[end-4]|0x20 == 'e' {
+			if e, ok := parseExponent(text[end-3 : end]); ok {
+				end, exponent = end-4, e
+			}
+		}
+		x, ok := plainDecimal(text, start, end, dec, exponent)
+		if !ok {
+			x, negative = 0, 0
+			missed[i/64] |= 1 << (i % 64)
+		}
+		out[i] = math.Float64frombits(math.Float64bits(x) | negative<<63)
+	}
+}
+
+var wholePowers = [...]uint64{
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
+}
+
+func plainDecimal(text []byte, start, end int, dec byte, exponent int) (float64, bool) {
+	mark := start
+	for found := 8; found == 8 && mark < end; mark += found {
+		x := binary.LittleEndian.Uint64(text[mark:]) ^ uint64(dec)*eachByte
+		found = bits.TrailingZeros64((x-eachByte)&^x&(0x80*eachByte)) / 8
+	}
+	wholeLength, places := min(mark, end)-start, max(end-mark-1, 0)
+	if wholeLength+places <= 0 || places > 19 {
+		return 0, false
+	}
+	whole, badWhole := digitRun(text, start+wholeLength, wholeLength)
+	fraction, badFraction := digitRun(text, end, places)
+	if badWhole|badFraction != 0 || whole != 0 && wholeLength+places > 19 {
+		return 0, false
+	}
+	return scale(whole*wholePowers[places]+fraction, exponent-places)
+}
+
+func equalPortable(text []byte, spans []scan.Span, tail uint64, length int, orEmpty bool, found []uint64) {
+	for i, span := range spans {
+		last := binary.LittleEndian.Uint64(text[span.End-8:span.End]) >> uint(64-8*length)
+		same := bit(span.Len() == length)&bit(last == tail) | bit(orEmpty)&bit(span.Len() == 0)
+		found[i/64] |= same << (i % 64)
+	}
+}

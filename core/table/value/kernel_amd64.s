@@ -1,0 +1,429 @@
+#include "go_asm.h"
+#include "textflag.h"
+
+// These kernels convert four fields at once, one in each 64-bit lane. A field is loaded from its
+// end in words of eight bytes: word 0 has its last digits, word 1 those before, and so on. Each
+// kernel starts with as few words as possible, and changes loop for good at a longer field.
+//
+// SI text   BX spans   CX index   R13 count   DI out   DX bitmap   R12 constants   R8-R11 ends
+// Y0-Y2 words 0 to 2   Y12 which are negative   Y13 length in bits   Y14 zero
+
+#define C(name) name(R12)
+
+#define ENDS \
+	MOVL 4(BX)(CX*8), R8   \
+	MOVL 12(BX)(CX*8), R9  \
+	MOVL 20(BX)(CX*8), R10 \
+	MOVL 28(BX)(CX*8), R11
+
+// WORD_AT loads the eight bytes at an offset from each of R8 to R11.
+#define WORD_AT(offset, y) \
+	VPBROADCASTQ offset(SI)(R8*1), y   \
+	VPBROADCASTQ offset(SI)(R9*1), Y4  \
+	VPBROADCASTQ offset(SI)(R10*1), Y5 \
+	VPBROADCASTQ offset(SI)(R11*1), Y6 \
+	VPBLENDD     $0x0C, Y4, y, y       \
+	VPBLENDD     $0xC0, Y6, Y5, Y5     \
+	VPBLENDD     $0xF0, Y5, y, y
+
+// TWO_WORDS loads words 1 and 0.
+#define TWO_WORDS \
+	VMOVDQU     -16(SI)(R8*1), X4          \
+	VMOVDQU     -16(SI)(R9*1), X5          \
+	VINSERTI128 $1, -16(SI)(R10*1), Y4, Y4 \
+	VINSERTI128 $1, -16(SI)(R11*1), Y5, Y5 \
+	VPUNPCKLQDQ Y5, Y4, Y1                 \
+	VPUNPCKHQDQ Y5, Y4, Y0
+
+// MEASURE sets Y12, sets Y13 to the length after any sign, and loads the ends.
+#define MEASURE \
+	MOVL     (BX)(CX*8), R8               \
+	MOVL     8(BX)(CX*8), R9              \
+	MOVL     16(BX)(CX*8), R10            \
+	MOVL     24(BX)(CX*8), R11            \
+	WORD_AT(0, Y3)                        \
+	ENDS                                  \
+	VMOVDQU  (BX)(CX*8), Y4               \
+	VPSRLQ   $32, Y4, Y13                 \
+	VPSUBD   Y4, Y13, Y13                 \
+	VPBLENDD $0xAA, Y14, Y13, Y13         \
+	VPAND    C(constants_lowByte), Y3, Y3 \
+	VPCMPEQQ C(constants_minus), Y3, Y12  \
+	VPCMPEQQ C(constants_plus), Y3, Y3    \
+	VPOR     Y12, Y3, Y3                  \
+	VPADDQ   Y3, Y13, Y13                 \
+	VPSLLQ   $3, Y13, Y13
+
+// IF_LONGER jumps if any field has more bits than a limit.
+#define IF_LONGER(limit, label) \
+	VPCMPGTQ  C(limit), Y13, Y3 \
+	VMOVMSKPD Y3, AX            \
+	TESTL     AX, AX            \
+	JNZ       label
+
+// DIGITS turns a word's characters into their values, and what precedes the field into zeros.
+// reach is the count of bits from the word's start to the field's end.
+#define DIGITS(reach, y) \
+	VMOVDQU  C(reach), Y3             \
+	VPSUBUSW Y13, Y3, Y3              \
+	VPXOR    C(constants_zeros), y, y \
+	VPSRLVQ  Y3, y, y                 \
+	VPSLLVQ  Y3, y, y
+
+// COMBINE turns eight digits into their number.
+#define COMBINE(y) \
+	VPMADDUBSW C(constants_tens), y, y     \
+	VPMADDWD   C(constants_hundreds), y, y \
+	VPSRLQ     $32, y, Y3                  \
+	VPMULUDQ   C(constants_n10000), y, y   \
+	VPADDQ     Y3, y, y
+
+// ALL_DIGITS sets Y11 where no byte of y is above 9 and the length is above least.
+#define ALL_DIGITS(y, least) \
+	VPSUBUSB C(constants_nines), y, Y11 \
+	VPCMPEQQ Y14, Y11, Y11              \
+	VPCMPGTQ least, Y13, Y3             \
+	VPAND    Y3, Y11, Y11
+
+// NO_LONGER clears Y11 where the field has more bits than a limit.
+#define NO_LONGER(limit) \
+	VPCMPGTQ C(limit), Y13, Y3 \
+	VPANDN   Y11, Y3, Y11
+
+// RECORD adds the four bits in AX to the bitmap, and goes on to the next group.
+#define RECORD(loop) \
+	SHLXQ CX, AX, AX     \
+	MOVQ  CX, R8         \
+	SHRQ  $6, R8         \
+	ORQ   AX, (DX)(R8*8) \
+	ADDQ  $4, CX         \
+	CMPQ  CX, R13        \
+	JLT   loop           \
+	VZEROUPPER           \
+	RET
+
+#define RECORD_MISSES(loop) \
+	VMOVMSKPD Y11, AX \
+	XORL      $15, AX \
+	RECORD(loop)
+
+// SIGNED_INTEGER applies the sign to Y0, and refuses -0.
+#define SIGNED_INTEGER \
+	VPCMPEQQ Y14, Y0, Y3  \
+	VPAND    Y12, Y3, Y3  \
+	VPANDN   Y11, Y3, Y11 \
+	VPXOR    Y12, Y0, Y0  \
+	VPSUBQ   Y12, Y0, Y0
+
+#define STORE_INT32(loop) \
+	VPAND   Y11, Y0, Y0    \
+	VPERMD  Y0, Y10, Y0    \
+	VMOVDQU X0, (DI)(CX*4) \
+	RECORD_MISSES(loop)
+
+#define STORE_64(loop) \
+	VPAND   Y11, Y0, Y0    \
+	VMOVDQU Y0, (DI)(CX*8) \
+	RECORD_MISSES(loop)
+
+// func integersAVX2(text *byte, spans []scan.Span, out unsafe.Pointer, missed *uint64, c *constants, narrow bool)
+TEXT ·integersAVX2(SB), NOSPLIT, $0-57
+	MOVQ    text+0(FP), SI
+	MOVQ    spans_base+8(FP), BX
+	MOVQ    spans_len+16(FP), R13
+	MOVQ    out+32(FP), DI
+	MOVQ    missed+40(FP), DX
+	MOVQ    c+48(FP), R12
+	XORL    CX, CX
+	VPXOR   Y14, Y14, Y14
+	VMOVDQU C(constants_lowHalves), Y10
+	CMPB    narrow+56(FP), $0
+	JEQ     long
+
+short:
+	MEASURE
+	IF_LONGER(constants_n64, medium)
+	WORD_AT(-8, Y0)
+	DIGITS(constants_n64, Y0)
+	ALL_DIGITS(Y0, Y14)
+	COMBINE(Y0)
+	SIGNED_INTEGER
+	STORE_INT32(short)
+
+medium:
+	MEASURE
+	TWO_WORDS
+	DIGITS(constants_n64, Y0)
+	DIGITS(constants_n128, Y1)
+	VPMAXUB  Y0, Y1, Y4
+	ALL_DIGITS(Y4, Y14)
+	NO_LONGER(constants_n128)
+	COMBINE(Y0)
+	COMBINE(Y1)
+	VPMULUDQ C(constants_n1e8), Y1, Y1
+	VPADDQ   Y1, Y0, Y0
+	SIGNED_INTEGER
+	VPADDQ   C(constants_n2to31), Y0, Y3
+	VPSRLQ   $32, Y3, Y3
+	VPCMPEQQ Y14, Y3, Y3
+	VPAND    Y3, Y11, Y11
+	STORE_INT32(medium)
+
+long:
+	MEASURE
+	TWO_WORDS
+	WORD_AT(-24, Y2)
+	DIGITS(constants_n64, Y0)
+	DIGITS(constants_n128, Y1)
+	DIGITS(constants_n192, Y2)
+	VPMAXUB  Y0, Y1, Y4
+	VPMAXUB  Y2, Y4, Y4
+	ALL_DIGITS(Y4, Y14)
+	NO_LONGER(constants_n192)
+	COMBINE(Y0)
+	COMBINE(Y1)
+	COMBINE(Y2)
+	VPCMPGTQ C(constants_mostTop), Y2, Y3
+	VPANDN   Y11, Y3, Y11
+	VPMULUDQ C(constants_n1e8), Y2, Y2
+	VPADDQ   Y2, Y1, Y1                   // up to 37 bits, so its halves are multiplied apart
+	VPSRLQ   $32, Y1, Y2
+	VPMULUDQ C(constants_n1e8), Y1, Y1
+	VPMULUDQ C(constants_n1e8), Y2, Y2
+	VPSLLQ   $32, Y2, Y2
+	VPADDQ   Y1, Y0, Y0
+	VPADDQ   Y2, Y0, Y0
+	VPCMPGTQ Y0, Y14, Y3
+	VPANDN   Y11, Y3, Y11
+	SIGNED_INTEGER
+	STORE_64(long)
+
+// MARK_PLACES gives each decimal mark in a word its weight from a table, in Y3.
+#define MARK_PLACES(table, y) \
+	VPCMPEQB Y15, y, Y3 \
+	VPAND    C(table), Y3, Y3
+
+// COUNT_PLACES takes those weights in Y7. It sets Y10 to the count of digits after the mark, and
+// Y8 to 8 where there is a mark. Y9 is the count in bits, or past every word unless there is one mark.
+#define COUNT_PLACES \
+	VPSADBW  Y14, Y7, Y7              \
+	VPXOR    C(constants_n64), Y7, Y9 \
+	VPSLLQ   $3, Y9, Y9               \
+	VPSUBUSW C(constants_n64), Y7, Y10 \
+	VPSRLQ   $6, Y7, Y8               \
+	VPSLLQ   $3, Y8, Y8
+
+// CLOSE_GAP moves the digits before the mark one byte on, over it. carry has the byte that enters
+// from the word before.
+#define CLOSE_GAP(reach, y, carry) \
+	VMOVDQU   C(reach), Y3  \
+	VPSUBUSW  Y9, Y3, Y3    \
+	VPCMPEQD  Y4, Y4, Y4    \
+	VPSLLVQ   Y3, Y4, Y3    \
+	VPSLLQ    $8, y, Y4     \
+	VPOR      carry, Y4, Y4 \
+	VPBLENDVB Y3, y, Y4, y
+
+// TO_DOUBLE converts integers below 2^52.
+#define TO_DOUBLE(y) \
+	VPOR   C(constants_f2to52), y, y \
+	VSUBPD C(constants_f2to52), y, y
+
+// SIXTEEN_DIGITS joins two combined words into a double, and refuses what TO_DOUBLE cannot take.
+#define SIXTEEN_DIGITS(high, low) \
+	VPMULUDQ C(constants_n1e8), high, high \
+	VPADDQ   high, low, low                \
+	VPSRLQ   $52, low, Y3                  \
+	VPCMPEQQ Y14, Y3, Y3                   \
+	VPAND    Y3, Y11, Y11                  \
+	TO_DOUBLE(low)
+
+#define STORE_DOUBLE(loop) \
+	VPSLLQ $63, Y12, Y12 \
+	VPOR   Y12, Y0, Y0   \
+	STORE_64(loop)
+
+// func floatsAVX2(text *byte, spans []scan.Span, out *float64, missed *uint64, c *constants, one *power, mark byte, exponents bool)
+TEXT ·floatsAVX2(SB), NOSPLIT, $96-66
+	MOVQ         text+0(FP), SI
+	MOVQ         spans_base+8(FP), BX
+	MOVQ         spans_len+16(FP), R13
+	MOVQ         out+32(FP), DI
+	MOVQ         missed+40(FP), DX
+	MOVQ         c+48(FP), R12
+	MOVBLZX      mark+64(FP), AX
+	VMOVD        AX, X15
+	VPBROADCASTB X15, Y15
+	XORL         CX, CX
+	VPXOR        Y14, Y14, Y14
+	VMOVDQU      Y14, 64(SP)            // the exponents
+	CMPB         exponents+65(FP), $0
+	JNE          long
+
+	// Up to 16 characters: the digits and the power of ten are exact, so one division rounds correctly.
+short:
+	MEASURE
+	IF_LONGER(constants_n128, long)
+	TWO_WORDS
+	DIGITS(constants_n64, Y0)
+	DIGITS(constants_n128, Y1)
+	MARK_PLACES(constants_places0, Y0)
+	VMOVDQA  Y3, Y7
+	MARK_PLACES(constants_places1, Y1)
+	VPADDUSB Y3, Y7, Y7
+	COUNT_PLACES
+	VPSRLQ   $56, Y1, Y5
+	CLOSE_GAP(constants_n64, Y0, Y5)
+	CLOSE_GAP(constants_n128, Y1, Y14)
+	VPMAXUB  Y0, Y1, Y4
+	ALL_DIGITS(Y4, Y8)
+	COMBINE(Y0)
+	COMBINE(Y1)
+	SIXTEEN_DIGITS(Y1, Y0)
+
+	VPSLLQ    $32, Y10, Y3
+	VPERMD    C(constants_smallPowers), Y3, Y3
+	VPBLENDD  $0x55, Y14, Y3, Y3
+	VPSLLQ    $60, Y10, Y4
+	VMOVDQU   C(constants_one), Y5
+	VBLENDVPD Y4, C(constants_f1e8), Y5, Y5
+	VMULPD    Y5, Y3, Y3
+	VDIVPD    Y3, Y0, Y0
+	STORE_DOUBLE(short)
+
+	// Up to 24 characters and an exponent: the arithmetic of scale.
+long:
+	MEASURE
+	CMPB exponents+65(FP), $0
+	JEQ  mantissa
+
+	// Take off an exponent of the form e+dd.
+	WORD_AT(-8, Y0)
+	VPSRLQ     $32, Y0, Y0
+	VPOR       C(constants_lowerCase), Y0, Y0
+	VPXOR      C(constants_exponentZero), Y0, Y0
+	VPAND      C(constants_lowPair), Y0, Y1
+	VPCMPEQQ   C(constants_minusPair), Y1, Y2    // which are negative
+	VPCMPEQQ   Y14, Y1, Y1
+	VPOR       Y2, Y1, Y1
+	VPSUBUSB   C(constants_exponentMost), Y0, Y3
+	VPCMPEQQ   Y14, Y3, Y3
+	VPAND      Y3, Y1, Y1                        // which have one
+	VPMADDUBSW C(constants_exponentTens), Y0, Y0
+	VPSRLQ     $16, Y0, Y0
+	VPXOR      Y2, Y0, Y0
+	VPSUBQ     Y2, Y0, Y0
+	VPAND      Y1, Y0, Y0
+	VMOVDQU    Y0, 64(SP)
+	VPSLLQ     $5, Y1, Y3
+	VPADDQ     Y3, Y13, Y13                      // a field of under five bytes is now too short
+	VPSLLQ     $34, Y1, Y3
+	VPADDD     (BX)(CX*8), Y3, Y3
+	VMOVDQU    Y3, 32(SP)
+	MOVL       36(SP), R8
+	MOVL       44(SP), R9
+	MOVL       52(SP), R10
+	MOVL       60(SP), R11
+
+mantissa:
+	TWO_WORDS
+	WORD_AT(-24, Y2)
+	DIGITS(constants_n64, Y0)
+	DIGITS(constants_n128, Y1)
+	DIGITS(constants_n192, Y2)
+	MARK_PLACES(constants_places0, Y0)
+	VMOVDQA  Y3, Y7
+	MARK_PLACES(constants_places1, Y1)
+	VPADDUSB Y3, Y7, Y7
+	MARK_PLACES(constants_places2, Y2)
+	VPADDUSB Y3, Y7, Y7
+	COUNT_PLACES
+
+	// Find the powers early, as their loads take long. Only several marks give one out of range.
+	VMOVDQU  64(SP), Y3
+	VPSUBQ   Y10, Y3, Y10
+	VPCMPGTQ C(constants_belowPowers), Y10, Y7
+	VPAND    Y7, Y10, Y10
+	VPSLLQ   $4, Y10, Y10
+	VMOVDQU  Y10, (SP)
+
+	VPSRLQ  $56, Y1, Y5
+	CLOSE_GAP(constants_n64, Y0, Y5)
+	VPSRLQ  $56, Y2, Y5
+	CLOSE_GAP(constants_n128, Y1, Y5)
+	CLOSE_GAP(constants_n192, Y2, Y14)
+	VPMAXUB Y0, Y1, Y4
+	VPMAXUB Y2, Y4, Y4
+	ALL_DIGITS(Y4, Y8)
+	NO_LONGER(constants_n192)
+	COMBINE(Y0)
+	COMBINE(Y1)
+	COMBINE(Y2)
+	SIXTEEN_DIGITS(Y2, Y1)
+	TO_DOUBLE(Y0)
+
+	// The digits are Y1 × 10^8 + Y0, which is exactly Y2 + Y1 after this.
+	VMOVDQA     Y0, Y2
+	VFMADD231PD C(constants_f1e8), Y1, Y2
+	VFMSUB132PD C(constants_f1e8), Y2, Y1
+	VADDPD      Y0, Y1, Y1
+
+	MOVQ        one+56(FP), AX
+	MOVQ        (SP), R8
+	MOVQ        8(SP), R9
+	MOVQ        16(SP), R10
+	MOVQ        24(SP), R11
+	VMOVDQU     (AX)(R8*1), X4
+	VMOVDQU     (AX)(R9*1), X5
+	VINSERTI128 $1, (AX)(R10*1), Y4, Y4
+	VINSERTI128 $1, (AX)(R11*1), Y5, Y5
+	VPUNPCKLQDQ Y5, Y4, Y6              // the powers' high parts
+	VPUNPCKHQDQ Y5, Y4, Y7              // and low parts
+
+	VMULPD      Y6, Y2, Y0                // the product
+	VMOVDQA     Y0, Y4
+	VFMSUB231PD Y6, Y2, Y4                // its correction
+	VFMADD231PD Y7, Y2, Y4
+	VFMADD231PD Y6, Y1, Y4
+	VMOVDQA     Y0, Y5
+	VFMADD231PD C(constants_more), Y4, Y0
+	VFMADD231PD C(constants_less), Y4, Y5
+	VPCMPEQQ    Y5, Y0, Y3
+	VPAND       Y3, Y11, Y11
+	STORE_DOUBLE(long)
+
+// func equalAVX2(text *byte, spans []scan.Span, tail uint64, length int, found *uint64, orEmpty bool)
+TEXT ·equalAVX2(SB), NOSPLIT, $0-57
+	MOVQ         text+0(FP), SI
+	MOVQ         spans_base+8(FP), BX
+	MOVQ         spans_len+16(FP), R13
+	MOVQ         found+48(FP), DX
+	VPBROADCASTQ tail+32(FP), Y8
+	VPBROADCASTQ length+40(FP), Y9
+	MOVL         $8, AX
+	SUBQ         length+40(FP), AX
+	SHLQ         $3, AX
+	VMOVQ        AX, X10
+	VPBROADCASTQ X10, Y10            // the bits before the word
+	MOVBQZX      orEmpty+56(FP), AX
+	DECQ         AX
+	VMOVQ        AX, X11
+	VPBROADCASTQ X11, Y11            // the length 0, or one that no field has
+	VPXOR        Y14, Y14, Y14
+	XORL         CX, CX
+
+next:
+	ENDS
+	WORD_AT(-8, Y0)
+	VMOVDQU   (BX)(CX*8), Y4
+	VPSRLQ    $32, Y4, Y13
+	VPSUBD    Y4, Y13, Y13
+	VPBLENDD  $0xAA, Y14, Y13, Y13
+	VPSRLVQ   Y10, Y0, Y0
+	VPCMPEQQ  Y8, Y0, Y0
+	VPCMPEQQ  Y9, Y13, Y1
+	VPCMPEQQ  Y11, Y13, Y2
+	VPAND     Y1, Y0, Y0
+	VPOR      Y2, Y0, Y0
+	VMOVMSKPD Y0, AX
+	RECORD(next)

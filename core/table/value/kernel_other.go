@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package value
+
+var vectorKernels map[string]*Kernel
