@@ -62,8 +62,8 @@ def _read_stream(data: bytes) -> pa.Table:
 
 def merge(call: Call, x: Any, key: str) -> pa.Table | None:
     """The union of the ranks' rows, with the last row of each key."""
-    call.expect(operand="keyed columns", key=key)
     table = to_table(x, key)
+    call.expect(operand="keyed columns", key=key, columns=sorted(table.column_names))
     schema, _ = _common_schema(call, [table], key)
     parts = call.gather(Pickled(Stream(_conform(table, schema))), call.root)
     result = None
@@ -83,6 +83,7 @@ def reduce(call: Call, parts: Sequence[Any], op: object, key: str, is_split: boo
     names = {operator.name for operator in operators.values()}
     by_column = {name: operators[name].name for name in sorted(operators)}
     call.expect(operand="a list of keyed columns" if is_split else "keyed columns", key=key)
+    call.expect(columns=sorted(tables[0].column_names))
     call.expect(op=names.pop() if len(names) == 1 else by_column, root=call.root)
     schema, global_rows = _common_schema(call, tables, key)
     operators = {name: operators[name] for name in schema.names if name != key}
@@ -117,7 +118,6 @@ def _operators(op: object, columns: list[str]) -> dict[str, Operator]:
 
 def _common_schema(call: Call, tables: list[pa.Table], key: str) -> tuple[pa.Schema, int]:
     """The schema that all ranks' tables fit, in rank 0's order, and the number of their rows."""
-    call.expect(columns=sorted(tables[0].column_names))
     if any(set(table.column_names) != set(tables[0].column_names) for table in tables):
         raise ValueError("the tables in the list must have the same columns")
     # Inferred from no rows or only from nulls, a type says nothing.
