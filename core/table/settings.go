@@ -59,7 +59,7 @@ func newSettings(o Options, z sizes) (s *settings, err error) {
 	if s.encoding, err = source.ParseEncoding(o.FileEncoding); err != nil {
 		return nil, err
 	}
-	if s.kernel, err = findKernel(o.Kernel); err != nil {
+	if s.kernel, err = scan.Choose(o.Kernel); err != nil {
 		return nil, err
 	}
 	if s.method, err = balance.ParseMethod("balance_method", o.BalanceMethod); err != nil {
@@ -127,17 +127,6 @@ func (o *Options) numberFormat() (value.Format, error) {
 		return value.Format{}, badOption("thousands and dec must differ, but both are %q", o.Dec)
 	}
 	return value.Format{Dec: o.Dec[0], Thousands: o.Thousands}, nil
-}
-
-func findKernel(name string) (*scan.Kernel, error) {
-	var names []string
-	for _, kernel := range scan.Kernels() {
-		if name == "" || strings.EqualFold(name, kernel.Name()) {
-			return kernel, nil
-		}
-		names = append(names, kernel.Name())
-	}
-	return nil, badOption("the kernel (RANKWISE_KERNEL) must be %s on this CPU, not %q", strings.Join(names, " or "), name)
 }
 
 func (o *Options) checkSelection() error {

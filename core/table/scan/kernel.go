@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"strings"
 	"unicode/utf8"
+
+	"rankwise/core/fault"
 )
 
 // word holds one bit for each of 64 bytes of text. The assembly depends on its layout.
@@ -48,6 +51,18 @@ func Kernels() []*Kernel { return append(vectorKernels(), Portable) }
 
 // Best returns the fastest kernel that this CPU can run.
 func Best() *Kernel { return Kernels()[0] }
+
+// Choose returns the kernel with this name, or for "" the best.
+func Choose(name string) (*Kernel, error) {
+	var names []string
+	for _, kernel := range Kernels() {
+		if name == "" || strings.EqualFold(name, kernel.name) {
+			return kernel, nil
+		}
+		names = append(names, kernel.name)
+	}
+	return nil, fault.New(fault.Value, "the kernel (RANKWISE_KERNEL) must be %s on this CPU, not %q", strings.Join(names, " or "), name)
+}
 
 // IsText reports whether text is UTF-8 with no NUL.
 func IsText(text []byte) bool { return utf8.Valid(text) && bytes.IndexByte(text, 0) < 0 }
