@@ -32,9 +32,9 @@ func (c *call) place() (execctx.Place, error) {
 func contextUpdate(request *C.rw_request, reply *C.rw_reply) C.int {
 	return local(request, reply, func(c *call) (err error) {
 		var options struct {
-			Context    *execctx.Context  `json:"context"`
-			Parameters map[string]string `json:"parameters"`
-			Saved      *string           `json:"saved"`
+			Context    *execctx.Context   `json:"context"`
+			Parameters map[string]*string `json:"parameters"`
+			Saved      *string            `json:"saved"`
 		}
 		if err := c.options(&options); err != nil {
 			return err
@@ -42,8 +42,9 @@ func contextUpdate(request *C.rw_request, reply *C.rw_reply) C.int {
 		if options.Context == nil {
 			options.Context = new(newContext())
 		}
+		params := execctx.Given(options.Parameters)
 		if options.Saved != nil {
-			if options.Parameters, err = execctx.SavedParameters(*options.Saved); err != nil {
+			if params, err = execctx.SavedParameters(*options.Saved); err != nil {
 				return err
 			}
 		}
@@ -51,7 +52,7 @@ func contextUpdate(request *C.rw_request, reply *C.rw_reply) C.int {
 		if err != nil {
 			return err
 		}
-		outcome, err := options.Context.Update(options.Parameters, place, cuda.Driver{})
+		outcome, err := options.Context.Update(params, place, cuda.Driver{})
 		if err != nil {
 			return err
 		}

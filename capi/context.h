@@ -12,7 +12,7 @@
 
 /* LOCAL. Changes parameters, all or none. A GPU that is chosen becomes the
  * calling thread's current device.
- * Options: context; parameters (an object of strings), or instead saved (text
+ * Options: context; parameters (strings; null leaves one as it is), or saved (text
  *   from rw_context_save).
  * Result: context, with device {kind, ordinal} and each other parameter under
  *   its name; and, if there are any, the lists unknown (keys), warnings and

@@ -46,6 +46,19 @@ var aliases = map[string]string{"n_jobs": "nthread", "random_state": "seed"}
 
 var warnedOfGPUID atomic.Bool
 
+// Given drops the null values of known parameters, which leave them as they are. An unknown key stays, to be reported.
+func Given(params map[string]*string) map[string]string {
+	given := map[string]string{}
+	for key, value := range params {
+		if value != nil {
+			given[key] = *value
+		} else if known, _ := new(Context).set(key, nil); !known {
+			given[key] = ""
+		}
+	}
+	return given
+}
+
 // Update returns c with the given parameters changed. Values are text, as a configuration file would hold them.
 func (c Context) Update(params map[string]string, place Place, gpus GPUs) (Outcome, error) {
 	var out Outcome
@@ -149,7 +162,7 @@ func unusedWarning(keys []string) (string, error) {
 func parseInteger(key, value string, bits int) (int64, error) {
 	n, err := strconv.ParseInt(value, 10, bits)
 	if err != nil {
-		return 0, badValue(key, value, fmt.Sprintf("an integer that fits %d bits", bits))
+		return 0, fault.New(fault.Value, "%s must be an integer that fits %d bits, not %q", key, bits, value)
 	}
 	return n, nil
 }
@@ -157,16 +170,9 @@ func parseInteger(key, value string, bits int) (int64, error) {
 func parseFlag(key, value string) (bool, error) {
 	flag, err := strconv.ParseBool(value)
 	if err != nil {
-		return false, badValue(key, value, "true or false")
+		return false, fault.New(fault.Value, "%s must be true or false, not %q", key, value)
 	}
 	return flag, nil
-}
-
-// badValue is both a value and a type error, since text no longer shows which of them the caller made.
-func badValue(key, value, expected string) error {
-	bad := fault.New(fault.Value, "%s must be %s, not %q", key, expected, value)
-	bad.Also = fault.Type
-	return bad
 }
 
 // IterationSeed is the seed of the generator in an iteration, as 64 bits that wrap.

@@ -78,9 +78,7 @@ func (c Context) selectDevice(wanted Device, place Place, gpus GPUs) (found Devi
 	count, cause := gpus.Count()
 	switch {
 	case cause != nil && c.RequireDevice:
-		missing := fault.New(fault.Value, "device %q is required, but no GPU is visible: %v", wanted, cause)
-		missing.Also = fault.Runtime
-		return Device{}, "", missing
+		return Device{}, "", fault.New(fault.Value, "device %q is required, but no GPU is visible: %v", wanted, cause)
 	case cause != nil:
 		return host, fmt.Sprintf("device %q is changed to the CPU, because no GPU is visible: %v. "+
 			"Pass require_device=True to make this an error.", wanted, cause), nil

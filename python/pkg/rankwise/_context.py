@@ -204,6 +204,8 @@ class Context:
     @classmethod
     def from_json(cls, text: str | bytes, *, comm: CommLike = None) -> Self:
         """Local. Load what `to_json` wrote. The device is chosen anew, for this machine."""
+        if not isinstance(text, str | bytes):
+            raise _errors.error("type", f"text must be a str of JSON, not {type(text).__name__}")
         context = cls(comm=comm)
         context._apply({"saved": text.decode() if isinstance(text, bytes) else text})
         return context
@@ -271,9 +273,9 @@ def _threads(options: dict[str, object], comm: Channel | None) -> int:
     return int(_core.call("rw_context_threads", options | openmp, comm=comm).value)
 
 
-def _as_text(params: Mapping[str, object]) -> dict[str, str]:
+def _as_text(params: Mapping[str, object]) -> dict[str, str | None]:
     """As in XGBoost, parameters are read from their text, and None leaves one as it is."""
-    return {key: str(value) for key, value in params.items() if value is not None}
+    return {key: None if value is None else str(value) for key, value in params.items()}
 
 
 def _integer(name: str, value: int) -> int:
