@@ -54,6 +54,7 @@ func (c *threadClock) busiest() time.Duration { return c.used }
 // processClock times every thread of the process.
 type processClock struct {
 	threads      []int
+	readings     []threadReading
 	began, used  map[int]time.Duration // by the kernel's thread id
 	processBegan time.Duration
 	// ended is the time of threads that ended before a stop. The kernel keeps only their sum, so they count as one
@@ -92,11 +93,28 @@ func (c *processClock) busiest() time.Duration {
 
 // eachThread visits the threads that it can list; the time of any others shows as that of ended threads.
 func (c *processClock) eachThread(visit func(thread int, now time.Duration)) {
+	// Listing is the costly part. If there are as many threads as last time and none of those has ended, they are the same.
+	if len(c.threads) == 0 || len(c.threads) != meter.ThreadCount() || !c.readThreads() {
+		c.threads, _ = meter.Threads(c.threads[:0])
+		c.readThreads()
+	}
+	for _, reading := range c.readings {
+		visit(reading.thread, reading.now)
+	}
+}
+
+func (c *processClock) readThreads() (allExist bool) {
 	const perThreadScheduled = 6 // the kernel's CPUCLOCK_PERTHREAD_MASK | CPUCLOCK_SCHED
-	c.threads, _ = meter.Threads(c.threads[:0])
+	c.readings = c.readings[:0]
 	for _, thread := range c.threads {
 		if now, exists := readClock(^int32(thread)<<3 | perThreadScheduled); exists {
-			visit(thread, now)
+			c.readings = append(c.readings, threadReading{thread, now})
 		}
 	}
+	return len(c.readings) == len(c.threads)
+}
+
+type threadReading struct {
+	thread int
+	now    time.Duration
 }

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from mock_gpu import KINDS, DLPackArray, InterfaceArray, driver, variable
 
 import rankwise as rw
+from mock_gpu import KINDS, DLPackArray, InterfaceArray, driver, variable
 from rankwise._arrays import Target, is_array, like, to_host
 from rankwise._context import gpu_names
 

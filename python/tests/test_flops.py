@@ -10,9 +10,9 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from page_faults import about, faults_of_three_threads, touch
 
 import rankwise as rw
+from page_faults import about, faults_of_three_threads, touch
 from rankwise._flops_report import report_from
 
 HEADER = "FlopCounter::typ:   real  proc  mflops flop  flop/real "
@@ -72,6 +72,23 @@ def test_threads_that_start_it_are_summed():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, [100, 200, 300, 400] * 5))
     assert counter.count == about(5000)
+
+
+@pytest.mark.ranks(1)
+@pytest.mark.parametrize("ends_before_stop", [False, True])
+def test_proc_is_the_time_of_a_worker_that_never_called_start(rw_comm, ends_before_stop):
+    def spin():
+        began = time.thread_time()
+        while time.thread_time() < began + 0.1:
+            pass
+
+    with ThreadPoolExecutor(1) as pool, blind_counter() as counter:
+        pool.submit(spin).result()
+        if ends_before_stop:
+            pool.shutdown()
+            time.sleep(0.01)
+    figures = counter.report(rw_comm).max
+    assert 0.099 <= figures.proc <= figures.real
 
 
 @pytest.mark.parametrize("backend", ["perf", "papi"])

@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from page_faults import about
 
 HERE = Path(__file__).parent
@@ -80,7 +81,9 @@ def test_without_fp_ops_both_precisions_are_tried(count):
 
 def test_older_and_newer_threads_are_counted(count, software_pmu):
     options = {"event": "PAPI_FP_OPS"}
-    results = count(options, options, presets={"PAPI_FP_OPS": "perf::PAGE-FAULTS"}, env=software_pmu)
+    results = count(
+        options, options, presets={"PAPI_FP_OPS": "perf::PAGE-FAULTS"}, env=software_pmu
+    )
     assert results == [[about(4500), "papi", None]] * 2
 
 

@@ -46,6 +46,14 @@ func TestAccumulateLeavesOutWhatLiesBetween(t *testing.T) {
 	}
 }
 
+func TestThreadCountAgreesWithTheList(t *testing.T) {
+	before := ThreadCount()
+	listed, err := Threads(nil)
+	if after := ThreadCount(); err != nil || before < 1 || len(listed) < before || len(listed) > after {
+		t.Errorf("counted %d, listed %v, counted %d: %v", before, listed, after, err)
+	}
+}
+
 type opened struct{ live *int }
 
 func (o opened) Read(samples []Sample) ([]Sample, error) { return samples, nil }

@@ -34,12 +34,28 @@ func Threads(ids []int) ([]int, error) {
 	return ids, nil
 }
 
-func readTasks() (err error) {
+// ThreadCount is the number of this process's OS threads, or 0 if it is unknown. It costs far less than listing them.
+func ThreadCount() int {
+	tasks.Lock()
+	defer tasks.Unlock()
+	var folder unix.Stat_t
+	if openTasks() != nil || unix.Fstat(tasks.fd, &folder) != nil {
+		return 0
+	}
+	return max(int(folder.Nlink)-2, 0) // a folder has a link for each folder in it, and two of its own
+}
+
+func openTasks() (err error) {
 	if !tasks.open {
-		if tasks.fd, err = unix.Open("/proc/self/task", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil {
-			return err
-		}
-		tasks.open = true
+		tasks.fd, err = unix.Open("/proc/self/task", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		tasks.open = err == nil
+	}
+	return err
+}
+
+func readTasks() error {
+	if err := openTasks(); err != nil {
+		return err
 	}
 	if _, err := unix.Seek(tasks.fd, 0, unix.SEEK_SET); err != nil {
 		return err
