@@ -9,6 +9,7 @@ from __future__ import annotations  # an old Python must get as far as check_too
 
 import filecmp
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -59,15 +60,28 @@ def build_in_place() -> None:
 
 def _build_core(folder: Path) -> Path:
     core = folder / "librankwise.so"
+    exports = folder / "exports.map"
+    exports.write_text(f"{{ global: {'; '.join(_declared_functions())}; local: *; }};\n")
     _run(
         ["go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false"],
+        # Quoted twice, because the go command and its linker each split the text into words.
+        [f"-ldflags=-extldflags \"'-Wl,--version-script={exports}'\""],
         ["-o", str(core), "./capi"],
     )
     return core
 
 
+def _declared_functions() -> list[str]:
+    """The C ABI. Left to itself, cgo exports every internal function as well."""
+    text = "\n".join(header.read_text() for header in sorted(HEADERS.glob("*.h")))
+    return re.findall(r"^\w+ \*?(rw_\w+)\(", text, re.MULTILINE)
+
+
 def _build_module(folder: Path) -> Path:
     module = folder / "_native.abi3.so"
+    inputs = [Path(__file__), *(PACKAGE / "_native").iterdir(), *HEADERS.glob("*.h")]
+    if module.exists() and all(path.stat().st_mtime < module.stat().st_mtime for path in inputs):
+        return module
     _run(
         _compiler(),
         ["-shared", "-fPIC", "-O2", "-Wall", "-fvisibility=hidden"],
