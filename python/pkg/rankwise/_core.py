@@ -74,8 +74,9 @@ def call(
     return Reply(text and json.loads(text), buffers, [_import_batch(pair) for pair in pairs])
 
 
-class _Capsules(NamedTuple):
-    pair: tuple[object, object]
+class _Capsules:
+    def __init__(self, pair: tuple[object, object]) -> None:
+        self.pair = pair
 
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
         return self.pair
