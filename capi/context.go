@@ -124,6 +124,24 @@ func gpuNames(request *C.rw_request, reply *C.rw_reply) C.int {
 	})
 }
 
+//export gpuPush
+func gpuPush(request *C.rw_request, reply *C.rw_reply) C.int {
+	return local(request, reply, func(c *call) error {
+		var options struct {
+			Ordinal int32 `json:"ordinal"`
+		}
+		if err := c.options(&options); err != nil {
+			return err
+		}
+		return cuda.Push(int(options.Ordinal))
+	})
+}
+
+//export gpuPop
+func gpuPop(request *C.rw_request, reply *C.rw_reply) C.int {
+	return local(request, reply, func(*call) error { return cuda.Pop() })
+}
+
 type stagedArray struct{ *cuda.Staged }
 
 func (s stagedArray) release() { s.Close() }

@@ -33,6 +33,11 @@ int rw_context_seed(const rw_request *request, rw_reply *reply);
 /* LOCAL. Result: the model of each visible GPU. With none, it fails with the cause. */
 int rw_gpu_names(const rw_request *request, rw_reply *reply);
 
+/* LOCAL. Make a GPU current on the calling thread, and restore the one before.
+ * Options of the first: ordinal. */
+int rw_gpu_push(const rw_request *request, rw_reply *reply);
+int rw_gpu_pop(const rw_request *request, rw_reply *reply);
+
 /* LOCAL. Makes a stand-in on the host for a non-empty array on a GPU.
  * Options: address, item_size, shape, strides (in bytes; null for C order);
  *   stream (the CUstream to wait for; 0 for none, -1 for all of the device's);

@@ -69,7 +69,7 @@ func (c *Counter) Start() {
 	c.started[thread] = true
 	c.running++
 	s := c.spanOf(thread)
-	if c.perThread && s.meter == nil {
+	if c.perThread && s.meter == nil && c.problem == nil {
 		c.releaseEndedThreads()
 		c.attachMeter(s, thread)
 		c.metered[s] = unix.Gettid()

@@ -89,6 +89,8 @@ class DLPackArray(GpuArray):
         return 2, self.device
 
     def __dlpack__(self, *, stream=None):
+        if driver.mock_current_gpu() != self.device:
+            raise BufferError("like PyTorch, the mock exports only from the current device")
         driver.mock_stream_waits_for(stream or 1, STREAM)
         capsule = self.values.__dlpack__()
         tensor = _capsule_pointer(capsule, b"dltensor")

@@ -1,6 +1,7 @@
 """GPUs: on a mock driver everywhere, and with CuPy and PyTorch where there is a GPU."""
 
 import functools
+import re
 from pathlib import Path
 
 import netCDF4
@@ -9,6 +10,7 @@ import pytest
 
 import rankwise as rw
 from rankwise import _launch
+from rankwise._arrays import to_host
 from rankwise._context import gpu_names, worker_count
 
 HERE = Path(__file__).parent
@@ -51,6 +53,12 @@ def test_without_a_gpu_the_warning_or_error_gives_the_cause():
         rw.Context(device="cuda", require_device=True)
     assert cause in str(caught[0].message)
     assert cause in str(refusal.value)
+
+    class Stray:
+        __cuda_array_interface__ = np.zeros(1).__array_interface__
+
+    with pytest.raises(RuntimeError, match="the array is on a GPU, but " + re.escape(cause)):
+        to_host(Stray())
 
 
 def exercise(comm, folder, to_gpu, from_gpu):

@@ -42,6 +42,7 @@ static CUresult copy_rows(int upload, void *host, CUdeviceptr device, size_t wid
 import "C"
 
 import (
+	"cmp"
 	"runtime"
 	"sync"
 	"unsafe"
@@ -145,25 +146,47 @@ func deviceAt(ordinal int) (device C.CUdevice, err error) {
 	return device, err
 }
 
-// onDevice runs work with a GPU current, and then restores the one that the thread had.
-func onDevice(ordinal int, work func() error) error {
+// Push makes the GPU of an array current on the calling thread, until Pop.
+func Push(ordinal int) error {
+	if err := needDriver(); err != nil {
+		return err
+	}
 	context, err := primaryContext(ordinal)
 	if err != nil {
 		return err
 	}
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	if err := status("selecting the GPU", C.push_context(context)); err != nil {
+	return status("selecting the GPU", C.push_context(context))
+}
+
+// Pop restores the device that the calling thread had before Push.
+func Pop() error {
+	if err := needDriver(); err != nil {
 		return err
 	}
-	defer C.pop_context()
+	return status("restoring the current GPU", C.pop_context())
+}
+
+func onDevice(ordinal int, work func() error) (err error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := Push(ordinal); err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, Pop()) }()
 	return work()
+}
+
+func needDriver() error {
+	if _, err := visible(); err != nil {
+		return fault.New(fault.Runtime, "the array is on a GPU, but %v", err)
+	}
+	return nil
 }
 
 // ordinalOf finds the GPU that an address belongs to.
 func ordinalOf(address uint64) (int, error) {
-	if _, err := visible(); err != nil {
-		return 0, fault.New(fault.Runtime, "the array is on a GPU, but %v", err)
+	if err := needDriver(); err != nil {
+		return 0, err
 	}
 	var ordinal C.int
 	code := C.cuPointerGetAttribute(unsafe.Pointer(&ordinal), C.RW_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, C.CUdeviceptr(address))

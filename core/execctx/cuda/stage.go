@@ -84,7 +84,7 @@ func (s *Staged) Download() error { return s.transfer(download) }
 // Upload waits for the producer, which may still be reading, and then overwrites the array with Bytes.
 func (s *Staged) Upload() error { return s.transfer(upload) }
 
-// transfer is complete when it returns, on every stream: copies with pinned memory are synchronous.
+// transfer is complete when it returns, so that any stream may use the array next.
 func (s *Staged) transfer(way direction) error {
 	return onDevice(s.ordinal, func() error {
 		if err := s.stream.wait(); err != nil {
@@ -95,7 +95,7 @@ func (s *Staged) transfer(way direction) error {
 				return err
 			}
 		}
-		return nil
+		return LegacyStream.wait() // on which the driver made the copies
 	})
 }
 

@@ -240,7 +240,8 @@ class Context:
             facts["rank"] = f"{self._rank} of {self._comm.size}"
             facts["ranks on this node"] = self._comm.local_size
         rows = "".join(
-            f'<tr><th style="text-align:left">{name}</th><td>{html.escape(str(value))}</td></tr>'
+            f'<tr><th style="text-align:left;padding-right:1em">{name}</th>'
+            f"<td>{html.escape(str(value))}</td></tr>"
             for name, value in facts.items()
         )
         return f'<table><caption style="text-align:left">Context</caption>{rows}</table>'

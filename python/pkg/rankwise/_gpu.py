@@ -47,7 +47,12 @@ def _describe(array: Any) -> tuple[Description, int]:
     """The array, and the stream to wait for."""
     # DLPack comes first: PyTorch's CUDA array interface does not name its stream.
     if _dlpack.is_offered_by(array):
-        return _dlpack.describe(array, _LEGACY_STREAM), _LEGACY_STREAM
+        # The stream that a producer is given is one of the current device's.
+        _core.call("rw_gpu_push", {"ordinal": int(array.__dlpack_device__()[1])})
+        try:
+            return _dlpack.describe(array, _LEGACY_STREAM), _LEGACY_STREAM
+        finally:
+            _core.call("rw_gpu_pop")
     interface = array.__cuda_array_interface__
     if interface.get("mask") is not None:
         raise _errors.error("type", "a masked GPU array is not supported; fill it first")
