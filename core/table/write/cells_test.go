@@ -89,14 +89,19 @@ func TestEveryType(t *testing.T) {
 }
 
 func TestIntegersOfEveryLength(t *testing.T) {
-	var room [slack]byte
-	for _, power := range powersOfTen {
-		for _, n := range []uint64{power - 1, power, power + 1, math.MaxUint64 / power} {
-			if got, want := string(room[:putUnsigned(room[:], n)]), fmt.Sprint(n); got != want || digitCount(n) != len(want) {
-				t.Errorf("%d: wrote %s, counted %d digits", n, got, digitCount(n))
+	inBothWays(t, func(t *testing.T) {
+		for _, power := range powersOfTen[:19] {
+			for _, n := range []int64{int64(power) - 1, int64(power), math.MaxInt64 / int64(power)} {
+				for _, values := range [][]int64{{n, 0, n, 7, n}, {1, 2, 3, -n, -n}} {
+					lines := strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", "\n") + "\n"
+					column := parse(t, arrow.PrimitiveTypes.Int64, strings.ReplaceAll(fmt.Sprint(values), " ", ","))
+					if got, _ := spell(t, batchOf(column), Defaults()); got != lines {
+						t.Errorf("%d: wrote %q", values, got)
+					}
+				}
 			}
 		}
-	}
+	})
 }
 
 func TestDatesAgreeWithPackageTime(t *testing.T) {
@@ -123,12 +128,14 @@ func TestQuotesAnywhereInAString(t *testing.T) {
 		fmt.Fprintf(&escaped, "\"%s\"\n", strings.ReplaceAll(value, `"`, `\"`))
 	}
 	batch, options := batchOf(builder.NewArray()), Defaults()
-	for method, want := range map[string]string{"double": doubled.String(), "escape": escaped.String()} {
-		options.QMethod = method
-		if got, err := spell(t, batch, options); got != want {
-			t.Errorf("qmethod %s wrote something else: %v", method, err)
+	inBothWays(t, func(t *testing.T) {
+		for method, want := range map[string]string{"double": doubled.String(), "escape": escaped.String()} {
+			options.QMethod = method
+			if got, err := spell(t, batch, options); got != want {
+				t.Errorf("qmethod %s wrote something else: %v", method, err)
+			}
 		}
-	}
+	})
 }
 
 func TestStringsThatEscapingCannotExpressAreRefused(t *testing.T) {

@@ -12,7 +12,7 @@ const (
 	// tileRows is how many rows are rendered before they are joined into lines.
 	tileRows = 64
 	// slack is how far past its text a value may be scribbled on or read, to move it in words.
-	slack = 128
+	slack = 64
 	// headerRow stands for the header where a row's number is expected.
 	headerRow = -1
 )
@@ -31,10 +31,15 @@ type chunk struct {
 // That gives each type a tight loop of its own, with no call and no length to wait for between
 // values. Most values have a slot of a fixed size, and their span says which part is text.
 type tile struct {
-	text   []byte
-	used   int
-	spans  []span // by column, then row
-	floats floatRun
+	text  []byte
+	used  int
+	spans []span // by column, then row
+
+	// Room for one column's values on their way to text.
+	floats   [tileRows]float64
+	decimals [tileRows]decimal
+	integers [tileRows]int64
+	strings  [tileRows][]byte
 }
 
 // A span is where one value lies in a tile's text.
@@ -75,7 +80,7 @@ func newWord(text string) word {
 // format makes the chunk's text in room.
 func (c chunk) format(room []byte, t *tile) ([]byte, error) {
 	for i := range c.columns {
-		if row, found := c.columns[i].firstUnquotable(c.from, c.to); found {
+		if row, found := c.columns[i].firstUnquotable(t, c.from, c.to); found {
 			return nil, c.refuse(&c.columns[i], row)
 		}
 	}

@@ -20,9 +20,9 @@ type measurer interface {
 	measure(from, to int) int
 }
 
-// texts is for cells whose values are strings.
-type texts interface {
-	value(row int) []byte
+// textual is for cells whose values are strings.
+type textual interface {
+	strings() stringSource
 }
 
 // style is the options that bear on a column's values.
@@ -58,13 +58,13 @@ type column struct {
 	na    string
 	name  string
 	// escaped is set if a backslash in these strings could be taken for an escape.
-	escaped texts
+	escaped stringSource
 }
 
-func newColumn(data arrow.ArrayData, s style) column {
-	c := column{nulls: nullsOf(data), cells: newCells(data, s), na: s.na}
-	if s.escapes() && kindOf(data.DataType()) == textKind {
-		c.escaped = c.cells.(texts)
+func newColumn(name string, cells cells, nulls nulls, s style) column {
+	c := column{nulls: nulls, cells: cells, na: s.na, name: name}
+	if text, ok := cells.(textual); ok && s.quoted && s.escape == '\\' {
+		c.escaped = text.strings()
 	}
 	return c
 }
@@ -100,10 +100,14 @@ func (c *column) measure(t *tile, from, to int) (size int) {
 	return size
 }
 
-func (c *column) firstUnquotable(from, to int) (row int, found bool) {
-	for row := from; c.escaped != nil && row < to; row++ {
-		if !c.isNull(row) && isUnquotable(c.escaped.value(row)) {
-			return row, true
+func (c *column) firstUnquotable(t *tile, from, to int) (row int, found bool) {
+	for ; c.escaped != nil && from < to; from += tileRows {
+		values := t.strings[:min(tileRows, to-from)]
+		c.escaped.gather(values, from)
+		for i, value := range values {
+			if isUnquotable(value) && !c.isNull(from+i) {
+				return from + i, true
+			}
 		}
 	}
 	return 0, false
@@ -141,11 +145,11 @@ func newCells(data arrow.ArrayData, s style) cells {
 	case arrow.DECIMAL128, arrow.DECIMAL256:
 		return newDecimals(data, s.dec)
 	case arrow.STRING:
-		return &offsetStrings[int32]{offsetsOf[int32](data), bufferBytes(data, 2), s}
+		return newOffsetStrings(offsetsOf[int32](data), bufferBytes(data, 2), s)
 	case arrow.LARGE_STRING:
-		return &offsetStrings[int64]{offsetsOf[int64](data), bufferBytes(data, 2), s}
+		return newOffsetStrings(offsetsOf[int64](data), bufferBytes(data, 2), s)
 	case arrow.STRING_VIEW:
-		return newViewStrings(data, s)
+		return &stringCells{newViewStrings(data), s}
 	case arrow.DICTIONARY:
 		return newDictionary(data, s)
 	default:

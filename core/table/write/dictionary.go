@@ -9,8 +9,9 @@ type dictionary struct {
 	entries column
 }
 
-func newDictionary(data arrow.ArrayData, s style) *dictionary {
-	d := &dictionary{nulls: nullsOf(data), entries: newColumn(data.Dictionary(), s)}
+func newDictionary(data arrow.ArrayData, s style) cells {
+	entries := data.Dictionary()
+	d := &dictionary{nulls: nullsOf(data), entries: newColumn("", newCells(entries, s), nullsOf(entries), s)}
 	// A valid index is never negative, so its width is all that matters.
 	switch data.DataType().(arrow.FixedWidthDataType).BitWidth() {
 	case 8:
@@ -21,6 +22,9 @@ func newDictionary(data arrow.ArrayData, s style) *dictionary {
 		d.index = indexer(valuesOf[uint32](data))
 	default:
 		d.index = indexer(valuesOf[uint64](data))
+	}
+	if text, ok := d.entries.cells.(textual); ok {
+		return &textDictionary{d, text.strings()}
 	}
 	return d
 }
@@ -37,13 +41,6 @@ func (d *dictionary) render(t *tile, spans []span, from int) {
 	}
 }
 
-func (d *dictionary) value(row int) []byte {
-	if entry := d.index(row); !d.entries.isNull(entry) {
-		return d.entries.escaped.value(entry)
-	}
-	return nil
-}
-
 func (d *dictionary) bound(from, to int) (size int) {
 	for row := from; row < to; row++ {
 		if !d.isNull(row) {
@@ -52,4 +49,23 @@ func (d *dictionary) bound(from, to int) (size int) {
 		}
 	}
 	return size
+}
+
+// textDictionary lets a dictionary's strings be checked like any others.
+type textDictionary struct {
+	*dictionary
+	source stringSource
+}
+
+func (d *textDictionary) strings() stringSource { return d }
+
+func (d *textDictionary) size(from, to int) int { return d.bound(from, to) }
+
+func (d *textDictionary) gather(values [][]byte, from int) {
+	for i := range values {
+		values[i] = nil
+		if !d.isNull(from+i) && !d.entries.isNull(d.index(from+i)) {
+			d.source.gather(values[i:i+1], d.index(from+i))
+		}
+	}
 }

@@ -71,20 +71,31 @@ func newFloatFormat(dec byte) *floatFormat {
 
 func (c *floats[T]) bound(from, to int) int { return (to - from) * floatSlot }
 
-// floatRun is a few values on their way to text. Each stage is a loop of its own, since one long
-// chain of dependent steps for each value would leave most of the CPU idle.
-type floatRun struct {
-	values   [tileRows]float64
-	decimals [tileRows]decimal
+func (c *floats[T]) render(t *tile, spans []span, from int) {
+	values, start := t.floats[:len(spans)], t.slots(len(spans), floatSlot)
+	c.widen(values, c.values[from:][:len(spans)])
+	done, gaps := 0, false
+	if useVectors {
+		done, gaps = vectorFloats(t.text, start, spans, values, c.dec)
+	}
+	for i := 0; gaps && i < done; i++ {
+		if first := i; spans[i].size == 0 {
+			for i < done && spans[i].size == 0 {
+				i++
+			}
+			c.renderPortably(t, start+first*floatSlot, spans[first:i], values[first:i])
+		}
+	}
+	c.renderPortably(t, start+done*floatSlot, spans[done:], values[done:])
 }
 
-func (c *floats[T]) render(t *tile, spans []span, from int) {
-	values, decimals := t.floats.values[:len(spans)], t.floats.decimals[:len(spans)]
-	c.widen(values, c.values[from:][:len(spans)])
-	c.scales.shortest(decimals, values)
-	start := t.slots(len(spans), floatSlot)
+// renderPortably has a loop for each stage, since one long chain of dependent steps for each value
+// would leave most of the CPU idle.
+func (f *floatFormat) renderPortably(t *tile, start int, spans []span, values []float64) {
+	decimals := t.decimals[:len(values)]
+	f.scales.shortest(decimals, values)
 	spread(t.text[start:], decimals)
-	c.arrange(t.text, start, spans, decimals, values)
+	f.arrange(t.text, start, spans, decimals, values)
 }
 
 // spread puts the digits of each decimal in its slot, as the values of bytes.

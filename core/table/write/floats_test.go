@@ -19,50 +19,74 @@ func reference(value float64) string {
 	return exponent
 }
 
-var floatTile = tile{text: make([]byte, floatSlot)}
-
-func checkFloat(t *testing.T, value float64) {
-	cells, spans := newFloats([]float64{value}, copyDoubles, '.'), floatTile.reset(1)
-	cells.render(&floatTile, spans, 0)
-	if got, want := string(floatTile.text[spans[0].start:][:spans[0].size]), reference(value); got != want {
-		t.Fatalf("%x: wrote %s, want %s", math.Float64bits(value), got, want)
+// inBothWays runs a test with the vector kernels, where there are any, and without.
+func inBothWays(t *testing.T, test func(*testing.T)) {
+	if useVectors {
+		t.Run("vector", test)
+		useVectors = false
+		defer func() { useVectors = true }()
 	}
+	t.Run("portable", test)
+}
+
+func checkFloats(t *testing.T, values []float64) {
+	wanted := make([]string, len(values))
+	for i, value := range values {
+		wanted[i] = reference(value)
+	}
+	inBothWays(t, func(t *testing.T) {
+		cells, tile := newFloats(values, copyDoubles, '.'), &tile{text: make([]byte, tileRows*floatSlot)}
+		for from := 0; from < len(values); from += tileRows {
+			spans := tile.reset(min(tileRows, len(values)-from))
+			cells.render(tile, spans, from)
+			for i, s := range spans {
+				if got := tile.text[s.start:][:s.size]; string(got) != wanted[from+i] {
+					t.Fatalf("%x: wrote %s, want %s", math.Float64bits(values[from+i]), got, wanted[from+i])
+				}
+			}
+		}
+	})
+}
+
+func withNeighbours(value float64) []float64 {
+	return []float64{value, -value, math.Nextafter(value, 0), math.Nextafter(value, math.Inf(1))}
 }
 
 func TestFloatsAtEveryPowerOfTwoAndTen(t *testing.T) {
-	around := func(value float64) {
-		for _, near := range []float64{value, -value, math.Nextafter(value, 0), math.Nextafter(value, math.Inf(1))} {
-			checkFloat(t, near)
-		}
-	}
+	values := []float64{math.NaN()}
 	for power := -1075; power <= 1024; power++ {
-		around(math.Ldexp(1, power))
+		values = append(values, withNeighbours(math.Ldexp(1, power))...)
 	}
 	for power := -324; power <= 308; power++ {
-		for _, digits := range []string{"1", "1.2", "5", "9.99", "1.234567"} {
+		for _, digits := range []string{"1", "1.2", "5", "9.99", "1.234567", "1.2345678", "9.9999999"} {
 			value, _ := strconv.ParseFloat(digits+"e"+strconv.Itoa(power), 64)
-			around(value)
+			values = append(values, withNeighbours(value)...)
 		}
 	}
-	checkFloat(t, math.NaN())
+	checkFloats(t, values)
 }
 
-func TestRandomFloats(t *testing.T) {
-	random := rand.New(rand.NewPCG(3, 4))
-	for range 100_000 {
-		checkFloat(t, math.Float64frombits(random.Uint64()))
-		checkFloat(t, random.NormFloat64()*math.Pow10(random.IntN(30)-10))
-		checkFloat(t, float64(random.Int64()>>random.IntN(63))/math.Pow10(random.IntN(12)))
+func randomFloats(seed uint64, count int) (values []float64) {
+	random := rand.New(rand.NewPCG(seed, 4))
+	for len(values) < count {
+		short := float64(random.Int64()>>random.IntN(63)) / math.Pow10(random.IntN(16))
 		// Few significant bits put a value on a tie, or on the edge of its interval.
-		checkFloat(t, math.Ldexp(float64(random.Int64()>>random.IntN(63)), random.IntN(80)-60))
+		sparse := math.Ldexp(float64(random.Int64()>>random.IntN(63)), random.IntN(80)-60)
+		values = append(values, math.Float64frombits(random.Uint64()), random.NormFloat64()*math.Pow10(random.IntN(20)-6), sparse)
+		values = append(values, withNeighbours(short)...)
 	}
+	return values
 }
 
-func FuzzFloat(f *testing.F) {
+func TestRandomFloats(t *testing.T) { checkFloats(t, randomFloats(3, 400_000)) }
+
+func FuzzFloats(f *testing.F) {
 	for _, seed := range []float64{0, 0.3, 5e-324, 9007199254740994, 1e23, 1125899906842624.25} {
 		f.Add(math.Float64bits(seed))
 	}
-	f.Fuzz(func(t *testing.T, double uint64) { checkFloat(t, math.Float64frombits(double)) })
+	f.Fuzz(func(t *testing.T, double uint64) {
+		checkFloats(t, append(withNeighbours(math.Float64frombits(double)), randomFloats(double, 10_000)...))
+	})
 }
 
 func TestHalfPrecision(t *testing.T) {

@@ -11,7 +11,10 @@ type integer interface {
 	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
 }
 
-const zeros = '0' * eachByte
+const (
+	eachByte = 0x0101010101010101
+	zeros    = '0' * eachByte
+)
 
 // eightDigits spreads n, below 1e8, over the bytes of a word, its first digit lowest. Each step
 // splits all lanes at once, with a multiplication and a shift in place of the division.
@@ -84,6 +87,15 @@ func newIntegers[T integer](data arrow.ArrayData) cells { return &integers[T]{va
 
 func (c *integers[T]) render(t *tile, spans []span, from int) {
 	values, text := c.values[from:][:len(spans)], t.text
+	if _, overflows := any(c).(*integers[uint64]); useVectors && !overflows {
+		wide := t.integers[:len(values)]
+		for i, value := range values {
+			wide[i] = int64(value)
+		}
+		done := vectorIntegers(text, t.used, spans, wide)
+		t.slots(done, 8)
+		values, spans = values[done:], spans[done:]
+	}
 	end, signs := t.slots(len(spans), integerSlot), 0
 	for i, value := range values {
 		sign, n := splitSign(value)

@@ -2,23 +2,63 @@ package write
 
 import (
 	"bytes"
-	"encoding/binary"
-	"math/bits"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"rankwise/core/mem"
 )
 
-const (
-	eachByte = 0x0101010101010101
-	block    = 64 // bytes searched for quotes at once
-)
+// A stringSource is one of Arrow's layouts of strings.
+type stringSource interface {
+	// gather gives the strings from a row on, with all the capacity that may be read past them.
+	gather(values [][]byte, from int)
+	// size is at least the length of the strings in a run of rows.
+	size(from, to int) int
+}
 
-func (s style) escapes() bool { return s.quoted && s.escape == '\\' }
+type stringCells struct {
+	source stringSource
+	style
+}
+
+func (c *stringCells) strings() stringSource { return c.source }
+
+func (c *stringCells) render(t *tile, spans []span, from int) {
+	values := t.strings[:len(spans)]
+	c.source.gather(values, from)
+	for i := 0; i < len(values); i++ {
+		if c.quoted && useVectors {
+			done, end := vectorStrings(t.text, t.used, spans[i:], values[i:], c.escape)
+			if i, t.used = i+done, end; i == len(values) {
+				return
+			}
+		}
+		spans[i] = span{t.used, c.put(t.text[t.used:], values[i])}
+		t.used += spans[i].size
+	}
+}
+
+func (c *stringCells) put(dst, text []byte) int {
+	if !c.quoted {
+		return copy(dst, text)
+	}
+	dst[0] = '"'
+	used := 1
+	for at := bytes.IndexByte(text, '"'); at >= 0; at = bytes.IndexByte(text, '"') {
+		used += copy(dst[used:], text[:at])
+		dst[used], dst[used+1] = c.escape, '"'
+		text, used = text[at+1:], used+2
+	}
+	used += copy(dst[used:], text)
+	dst[used] = '"'
+	return used + 1
+}
+
+// bound allows for strings of nothing but quotes.
+func (c *stringCells) bound(from, to int) int { return 2*c.source.size(from, to) + 2*(to-from) }
 
 // isUnquotable reports an odd run of backslashes before a quote, the closing one included. Readers
-// take backslashes in pairs with the next byte, so no escaped form reads back as such a string.
+// take a backslash together with the next byte, so no escaped form reads back as such a string.
 func isUnquotable(text []byte) bool {
 	for at := bytes.IndexByte(text, '\\'); at >= 0; at = bytes.IndexByte(text, '\\') {
 		if at+1 == len(text) || text[at+1] == '"' {
@@ -29,168 +69,73 @@ func isUnquotable(text []byte) bool {
 	return false
 }
 
-// quoteMask has a bit for each quote among the first size bytes, at most a block, of text.
-func quoteMask(text *[2 * block]byte, size int) (mask uint64) {
-	const low7 = 0x7f * eachByte
-	for at := 0; at < block; at += 8 {
-		word := binary.LittleEndian.Uint64(text[at:]) ^ '"'*eachByte
-		quotes := ^((word&low7 + low7) | word | low7)
-		mask = mask>>8 | quotes*0x0002040810204081&(0xff<<56) // gathers the top bit of each byte
-	}
-	return mask & (1<<size - 1)
-}
-
-// putQuoted writes text in quotes, with its own quotes escaped. It reads text up to its capacity.
-func (s *style) putQuoted(dst, text []byte) int {
-	dst[0] = '"'
-	used := 1
-	var padded [2 * block]byte
-	for at := 0; at < len(text); at += block {
-		source, size := &padded, min(block, len(text)-at)
-		if at+2*block <= cap(text) {
-			source = (*[2 * block]byte)(text[at : at+2*block])
-		} else {
-			copy(padded[:], text[at:])
-		}
-		// Copy the whole block, then from each quote on copy it again, one place further.
-		copyBlock(dst[used:], source[:])
-		for mask := quoteMask(source, size); mask != 0; mask &= mask - 1 {
-			quote := bits.TrailingZeros64(mask) & (block - 1)
-			dst[used+quote] = s.escape
-			used++
-			copyBlock(dst[used+quote:], source[quote:])
-		}
-		used += size
-	}
-	dst[used] = '"'
-	return used + 1
-}
-
-func copyBlock(dst, src []byte) {
-	moved := *(*[block]byte)(src)
-	*(*[block]byte)(dst) = moved
-}
-
-// renderString renders any one string.
-func (s *style) renderString(t *tile, text []byte) span {
-	value := span{start: t.used}
-	if s.quoted {
-		value.size = s.putQuoted(t.text[t.used:], text)
-	} else {
-		value.size = copy(t.text[t.used:], text)
-	}
-	t.used += value.size
-	return value
-}
-
-// length is that of so many strings which together hold text.
-func (s *style) length(count int, text []byte) int {
-	if !s.quoted {
-		return len(text)
-	}
-	return len(text) + 2*count + bytes.Count(text, []byte{'"'})
-}
-
-// stringBound allows for strings of nothing but quotes.
-func stringBound(count, size int) int { return 2*size + 2*count }
-
+// offsetStrings lie one after another, so a run of them can be measured in one search for quotes.
 type offsetStrings[T int32 | int64] struct {
+	stringCells
 	offsets []T
 	text    []byte
-	style
 }
 
-// nameColumn is one cell of the header.
-func nameColumn(name string, s style) column {
-	cells := &offsetStrings[int64]{[]int64{0, int64(len(name))}, []byte(name), s}
-	c := column{cells: cells, name: name}
-	if s.escapes() {
-		c.escaped = cells
-	}
+func newOffsetStrings[T int32 | int64](offsets []T, text []byte, s style) cells {
+	c := &offsetStrings[T]{offsets: offsets, text: text}
+	c.stringCells = stringCells{c, s}
 	return c
 }
 
-func (s *offsetStrings[T]) value(row int) []byte { return s.text[s.offsets[row]:s.offsets[row+1]] }
-
-func (s *offsetStrings[T]) render(t *tile, spans []span, from int) {
-	offsets := s.offsets[from:][:len(spans)+1]
-	all := s.text[offsets[0]:offsets[len(spans)]]
-	if !s.quoted || cap(all) < len(all)+block || bytes.IndexByte(all, '"') >= 0 {
-		for i := range spans {
-			spans[i] = s.renderString(t, s.value(from+i))
-		}
-		return
-	}
-	// With nothing to escape, the offsets give every string's place at once.
-	start, dst := t.slots(1, len(all)+2*len(spans)), t.text
-	for i := range spans {
-		text := s.text[offsets[i]:offsets[i+1]]
-		dst[start] = '"'
-		if len(text) <= 16 {
-			*(*[16]byte)(dst[start+1:]) = *(*[16]byte)(text[:16])
-		} else {
-			copy(dst[start+1:], text)
-		}
-		dst[start+1+len(text)] = '"'
-		spans[i] = span{start, len(text) + 2}
-		start += len(text) + 2
+func (c *offsetStrings[T]) gather(values [][]byte, from int) {
+	text, start := c.text, c.offsets[from]
+	for i, end := range c.offsets[from+1:][:len(values)] {
+		values[i], start = text[start:end], end
 	}
 }
 
-func (s *offsetStrings[T]) bound(from, to int) int {
-	return stringBound(to-from, int(s.offsets[to]-s.offsets[from]))
+func (c *offsetStrings[T]) size(from, to int) int { return int(c.offsets[to] - c.offsets[from]) }
+
+func (c *offsetStrings[T]) measure(from, to int) int {
+	text := c.text[c.offsets[from]:c.offsets[to]]
+	if !c.quoted {
+		return len(text)
+	}
+	return len(text) + 2*(to-from) + bytes.Count(text, []byte{'"'})
 }
 
-func (s *offsetStrings[T]) measure(from, to int) int {
-	return s.length(to-from, s.text[s.offsets[from]:s.offsets[to]])
-}
-
-// viewStrings is the layout that polars exports.
+// viewStrings is the layout that polars exports. The view of a null may hold anything.
 type viewStrings struct {
 	nulls
 	views []arrow.ViewHeader
 	texts [][]byte
-	style
 }
 
-func newViewStrings(data arrow.ArrayData, s style) *viewStrings {
-	v := &viewStrings{nulls: nullsOf(data), views: valuesOf[arrow.ViewHeader](data), style: s}
+func newViewStrings(data arrow.ArrayData) *viewStrings {
+	v := &viewStrings{nulls: nullsOf(data), views: valuesOf[arrow.ViewHeader](data)}
 	for i := 2; i < len(data.Buffers()); i++ {
 		v.texts = append(v.texts, bufferBytes(data, i))
 	}
 	return v
 }
 
-func (v *viewStrings) value(row int) []byte {
+func (v *viewStrings) gather(values [][]byte, from int) {
 	const lengthBytes = 4 // inline text follows the length
-	view := &v.views[row]
-	if view.IsInline() {
-		return mem.BytesOf(v.views[row:])[lengthBytes:][:view.Len()]
+	views := v.views[from:]
+	inline := mem.BytesOf(views)
+	for i := range values {
+		start := i*arrow.ViewHeaderSizeBytes + lengthBytes
+		switch view := &views[i]; {
+		case v.isNull(from + i):
+			values[i] = inline[:0]
+		case view.IsInline():
+			values[i] = inline[start : start+view.Len()]
+		default:
+			values[i] = v.texts[view.BufferIndex()][view.BufferOffset():][:view.Len()]
+		}
 	}
-	return v.texts[view.BufferIndex()][view.BufferOffset():][:view.Len()]
 }
 
-func (v *viewStrings) render(t *tile, spans []span, from int) {
-	for i := range spans {
+func (v *viewStrings) size(from, to int) (size int) {
+	for i := range v.views[from:to] {
 		if !v.isNull(from + i) {
-			spans[i] = v.renderString(t, v.value(from+i))
+			size += v.views[from+i].Len()
 		}
-	}
-}
-
-func (v *viewStrings) bound(from, to int) int {
-	size := 0
-	for row := from; row < to; row++ {
-		if !v.isNull(row) {
-			size += v.views[row].Len()
-		}
-	}
-	return stringBound(to-from, size)
-}
-
-func (v *viewStrings) measure(from, to int) (size int) {
-	for row := from; row < to; row++ {
-		size += v.length(1, v.value(row))
 	}
 	return size
 }

@@ -52,7 +52,9 @@ func (t *text) addHeader() {
 	}
 	columns := make([]column, len(header))
 	for i, name := range header {
-		columns[i] = nameColumn(name, t.style(t.Quote))
+		style := t.style(t.Quote)
+		cells := newOffsetStrings([]int64{0, int64(len(name))}, []byte(name), style)
+		columns[i] = newColumn(name, cells, nulls{}, style)
 	}
 	t.addLines(columns, 1, headerRow)
 }
@@ -65,8 +67,8 @@ func (t *text) addRows(batches []arrow.Record) {
 		}
 		columns := make([]column, batch.NumCols())
 		for i, values := range batch.Columns() {
-			columns[i] = newColumn(values.Data(), t.style(t.quoted[i]))
-			columns[i].name = batch.ColumnName(i)
+			data, style := values.Data(), t.style(t.quoted[i])
+			columns[i] = newColumn(batch.ColumnName(i), newCells(data, style), nullsOf(data), style)
 		}
 		t.addLines(columns, int(batch.NumRows()), first)
 		first += int(batch.NumRows())
