@@ -7,9 +7,50 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"rankwise/core/fault"
+	"rankwise/core/table"
 	"rankwise/core/table/balance"
+	"rankwise/core/table/scan"
 	"rankwise/core/table/write"
 )
+
+//export tableRead
+func tableRead(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "read_table", func(c *call) error {
+		options := table.TableDefaults()
+		if err := c.options(&options); err != nil {
+			return err
+		}
+		if request.progress != nil {
+			options.Progress = func(done, total int64) error {
+				c.progress(done, total)
+				return nil
+			}
+		}
+		result, err := table.Read(c.group, options)
+		if err != nil {
+			return err
+		}
+		c.giveBatches(result.Batches...)
+		return c.answer(result)
+	})
+}
+
+//export tableKernel
+func tableKernel(request *C.rw_request, reply *C.rw_reply) C.int {
+	return local(request, reply, func(c *call) error {
+		var options struct {
+			Kernel string `json:"kernel"`
+		}
+		if err := c.options(&options); err != nil {
+			return err
+		}
+		kernel, err := scan.Choose(options.Kernel)
+		if err != nil {
+			return err
+		}
+		return c.answer(kernel.Name())
+	})
+}
 
 //export tableBalance
 func tableBalance(request *C.rw_request, reply *C.rw_reply) C.int {

@@ -13,6 +13,10 @@
  *   rank's rows as one or more batches. */
 int rw_table_read(const rw_request *request, rw_reply *reply);
 
+/* LOCAL. Options: kernel, as for rw_table_read ("" for the fastest).
+ * Result: the scanner that a read would use: "avx2", "neon" or "portable". */
+int rw_table_kernel(const rw_request *request, rw_reply *reply);
+
 /* COLLECTIVE. Spreads the rows of all ranks' batches evenly, in their order.
  * Every rank passes at least one batch, perhaps empty, and all have one schema.
  * Options: method ("block", "block0" or "block.cyclic").

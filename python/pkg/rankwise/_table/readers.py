@@ -123,7 +123,7 @@ def read_table(
         "balance_method": text("balance_method", balance_method),
         "rows": None if rows is None else _run(rows),
         "threads": worker_count(context, channel),
-        "kernel": os.environ.get("RANKWISE_KERNEL", ""),
+        **_kernel_option(),
     }
     wanted = None if progress is None else flag("progress", progress)
     label = os.path.basename(files[0]) if len(files) == 1 else f"{len(files)} files"
@@ -161,6 +161,15 @@ def read_csv2(
 ) -> Table:
     """Collective. `read_csv` for files with semicolons and decimal commas."""
     return read_csv(file, sep=sep, dec=dec, comm=comm, **options)
+
+
+def kernel_name() -> str:
+    """Local. The scanner that a read would use now."""
+    return str(_core.call("rw_table_kernel", _kernel_option()).value)
+
+
+def _kernel_option() -> dict[str, str]:
+    return {"kernel": os.environ.get("RANKWISE_KERNEL", "")}
 
 
 def _classes(classes: object) -> dict[str, object]:
