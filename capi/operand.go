@@ -168,8 +168,7 @@ func operandAllreduce(request *C.rw_request, reply *C.rw_reply) C.int {
 		if err := cmp.Or(badInput, badOutput); err != nil {
 			return err
 		}
-		_, err := operand.Reduce(c.group, operand.Reduction{Op: operator.Op(plainArguments(request).op), Target: wire.ToAll, Out: &out}, x)
-		return err
+		return operand.Allreduce(c.group, operator.Op(plainArguments(request).op), x, out)
 	})
 }
 

@@ -1,6 +1,7 @@
 package operand
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
 
@@ -32,21 +33,22 @@ func ReduceNumber(g *group.Group, op operator.Op, target wire.Target, x Number) 
 	if undefined != nil || op.Paired() || x.Type != ndarray.Int64 && x.Type != ndarray.Float64 {
 		return Number{}, nil
 	}
-	total := make([]uint64, 1)
+	total := offers[0][8:] // the offers are this rank's own copies
 	for rank, offer := range offers {
-		switch words := mem.As[uint64](offer); {
-		case words[0] != uint64(x.Type):
+		switch {
+		case binary.NativeEndian.Uint64(offer) != uint64(x.Type):
 			return Number{}, nil
 		case rank == 0:
-			total[0] = words[1]
-		case x.Type == ndarray.Int64 && overflows(op, int64(total[0]), int64(words[1])):
+		case x.Type == ndarray.Int64 && overflows(op, integerAt(total), integerAt(offer[8:])):
 			return Number{}, nil
 		default:
-			kernel(mem.BytesOf(total), mem.BytesOf(total), offer[8:])
+			kernel(total, total, offer[8:])
 		}
 	}
-	return Number{x.Type, total[0]}, nil
+	return Number{x.Type, binary.NativeEndian.Uint64(total)}, nil
 }
+
+func integerAt(bytes []byte) int64 { return int64(binary.NativeEndian.Uint64(bytes)) }
 
 func overflows(op operator.Op, a, b int64) bool {
 	switch op {

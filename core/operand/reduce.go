@@ -32,15 +32,8 @@ func Reduce(g *group.Group, r Reduction, x ndarray.View) (*Result, error) {
 	if err != nil {
 		return nil, g.Agree(group.Call{}, err)
 	}
-	shape := x.Shape
-	if r.Op.Paired() {
-		shape = shape[:len(shape)-1]
-	}
-	call := group.Call{Name: r.Target.Reduction(), Args: []group.Arg{
-		group.Text("operand", "an array"), group.Text("op", r.Op.String()), group.Int("root", int(r.Target)),
-		group.Text("dtype", x.Type.String()), group.Ints("shape", shape...), group.Ints("counts", r.Counts...),
-		wire.CompressArg(r.Compress),
-	}}
+	args := r.args(&x)
+	call := group.Call{Name: r.Target.Reduction(), Args: args[:]}
 	if len(f.source) <= g.CarryLimit() {
 		err = f.foldCarried(call, r.Target, result.bytes)
 	} else {
@@ -50,6 +43,36 @@ func Reduce(g *group.Group, r Reduction, x ndarray.View) (*Result, error) {
 		return nil, err
 	}
 	return result.finish(), nil
+}
+
+// Allreduce is Reduce to all ranks, into out. It allocates nothing for a small contiguous array,
+// because a tight loop of those would otherwise keep the garbage collector busy.
+func Allreduce(g *group.Group, op operator.Op, x, out ndarray.View) error {
+	r := Reduction{Op: op, Target: wire.ToAll}
+	source, plainInput := x.Bytes()
+	result, plainOutput := out.Bytes()
+	kernel, undefined := op.Kernel(x.Type)
+	if len(source) > g.CarryLimit() || !plainInput || !plainOutput || undefined != nil ||
+		op.Paired() || x.Type == ndarray.Bool || checkOut(out, x.Type, x.Shape) != nil {
+		_, err := Reduce(g, Reduction{Op: op, Target: wire.ToAll, Out: new(out)}, x)
+		return err
+	}
+	args := r.args(&x)
+	f := folder{g: g, kernel: kernel, source: source}
+	return f.foldCarried(group.Call{Name: r.Target.Reduction(), Args: args[:]}, r.Target, result)
+}
+
+// args are what all ranks must have in common.
+func (r *Reduction) args(x *ndarray.View) [7]group.Arg {
+	shape := x.Shape
+	if r.Op.Paired() {
+		shape = shape[:len(shape)-1]
+	}
+	return [...]group.Arg{
+		group.Text("operand", "an array"), group.Text("op", r.Op.String()), group.Int("root", int(r.Target)),
+		group.Text("dtype", x.Type.String()), group.Ints("shape", shape...), group.Ints("counts", r.Counts...),
+		wire.CompressArg(r.Compress),
+	}
 }
 
 // prepare checks the arguments, and finds the input's bytes and room for the result.

@@ -57,10 +57,8 @@ def report(case: str, seconds: Mapping[str, float], target: float | None) -> Non
     scale, unit = (1e6, "us") if seconds[peer] < 1e-3 else (1e3, "ms")
     ratio = seconds[peer] / seconds[OURS]
     verdict = f"target {target:.2f}: {'met' if ratio >= target else 'MISSED'}" if target else ""
-    rw.Comm().print(
-        f"{case:24}{seconds[OURS] * scale:8.2f} {unit}  {peer:30}{seconds[peer] * scale:8.2f} {unit}"
-        f"  speed {ratio:5.2f}x  {verdict}"
-    )
+    ours, theirs = (f"{seconds[name] * scale:8.2f} {unit}" for name in (OURS, peer))
+    rw.Comm().print(f"{case:20}{ours}  {peer:30}{theirs}  speed {ratio:5.2f}x  {verdict}")
 
 
 def keyed_input(rank: int, n: int) -> tuple[Any, Any]:

@@ -35,8 +35,10 @@ func Parse(name string) (Op, error) {
 	return 0, fault.New(fault.Value, "unknown operator %q; use one of %v", name, names)
 }
 
+func (op Op) valid() bool { return op >= 0 && int(op) < len(names) }
+
 func (op Op) String() string {
-	if op < 0 || int(op) >= len(names) {
+	if !op.valid() {
 		return "unknown"
 	}
 	return names[op]
@@ -58,14 +60,16 @@ type Kernel func(dst, a, b []byte)
 
 // Kernel returns the operator's kernel for elements of type t.
 func (op Op) Kernel(t ndarray.Type) (Kernel, error) {
-	if kernel := kernels[t][op]; kernel != nil {
-		return kernel, nil
+	if op.valid() && kernels[t][op] != nil {
+		return kernels[t][op], nil
 	}
 	return nil, fault.New(fault.Type, "op=%q is not defined for %v values; convert them, or pass a function as op", op, t)
 }
 
+type kernelsByOp [len(names)]Kernel
+
 // kernels is filled once, so that a small reduction allocates nothing.
-var kernels = map[ndarray.Type]map[Op]Kernel{
+var kernels = [...]kernelsByOp{
 	ndarray.Bool: {
 		Max: typed(or[uint8]), Min: typed(and[uint8]),
 		BitAnd: typed(and[uint8]), BitOr: typed(or[uint8]), BitXor: typed(xor[uint8]),
@@ -84,19 +88,19 @@ var kernels = map[ndarray.Type]map[Op]Kernel{
 	ndarray.Complex128: {Sum: typed(add[float64]), Prod: typed(multiply[complex128])},
 }
 
-func orderedKernels[T ordered]() map[Op]Kernel {
-	return map[Op]Kernel{
+func orderedKernels[T ordered]() kernelsByOp {
+	return kernelsByOp{
 		Sum: typed(add[T]), Prod: typed(multiply[T]), Max: typed(larger[T]), Min: typed(smaller[T]),
 	}
 }
 
-func integerKernels[T integer]() map[Op]Kernel {
+func integerKernels[T integer]() kernelsByOp {
 	byOp := orderedKernels[T]()
 	byOp[BitAnd], byOp[BitOr], byOp[BitXor] = typed(and[T]), typed(or[T]), typed(xor[T])
 	return byOp
 }
 
-func withPairs[T int64 | uint64 | float64](byOp map[Op]Kernel) map[Op]Kernel {
+func withPairs[T int64 | uint64 | float64](byOp kernelsByOp) kernelsByOp {
 	byOp[MaxLoc], byOp[MinLoc] = typed(maxLoc[T]), typed(minLoc[T])
 	return byOp
 }

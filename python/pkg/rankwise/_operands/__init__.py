@@ -7,15 +7,14 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from rankwise import _core, _native
+from rankwise import _core
 from rankwise._channel import Channel
 from rankwise._collective import collective
 from rankwise._operands import kinds, moves, reductions
 from rankwise._operands.call import Call, Counts, Serializer, flag, rank_of, refuse, to_counts
 from rankwise._operands.moves import Ranges
-from rankwise._operands.operators import CODES, Op
-
-_AS_THEY_ARE = kinds.NUMERIC - {np.dtype(bool)}  # a reduction of these keeps their type
+from rankwise._operands.operators import Op
+from rankwise._operands.shortcut import collective_with_shortcut
 
 
 class Operands(Channel):
@@ -124,7 +123,7 @@ class Operands(Channel):
         call = Call(self, "reduce", rank_of(self, root), compress, serializer)
         return reductions.reduce(call, x, op, out, key)
 
-    @collective
+    @collective_with_shortcut
     def allreduce(
         self,
         x: Any,
@@ -145,20 +144,6 @@ class Operands(Channel):
         "concat"; "maxloc" or "minloc" for a `(values, locations)` pair; a NumPy ufunc; or a
         function `f(a, b)`, folded in rank order.
         """
-        if (
-            type(x) is np.ndarray
-            and (out is None or type(out) is np.ndarray)
-            and type(op) is str
-            and op in CODES
-            and x.dtype in _AS_THEY_ARE
-            and key is None
-            and serializer is None
-            and compress is False
-        ):
-            if out is None:
-                out = np.empty(x.shape, x.dtype)
-            _native.allreduce(self._handle, self._timeout, CODES[op], x, out)
-            return out
         call = Call(self, "allreduce", None, compress, serializer)
         return reductions.reduce(call, x, op, out, key)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from rankwise import _core, _native
 from rankwise._operands.call import Call
-from rankwise._operands.operators import CODES, ORDERING, WIDENING, Operator
+from rankwise._operands.operators import CODES, FOR_FLOATS, Operator
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -64,7 +64,7 @@ def _to_buffers(call: Call, entries: Entries, operator: Operator) -> _Buffers | 
     if (columns := _native.dict_to_columns(entries)) is None:
         return None
     buffers = _Buffers(*columns)
-    return None if buffers.floats and operator.name not in WIDENING + ORDERING else buffers
+    return None if buffers.floats and operator.name not in FOR_FLOATS else buffers
 
 
 def _reduce_in_core(

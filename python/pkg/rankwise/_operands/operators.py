@@ -47,6 +47,7 @@ _ARITHMETIC = {
 CODES = {name: code for code, name in enumerate(_ARITHMETIC)}
 WIDENING = ("sum", "prod")
 ORDERING = ("max", "min")
+FOR_FLOATS = WIDENING + ORDERING
 LOCATING = ("maxloc", "minloc")
 NAMES = (*_ARITHMETIC, *LOCATING, "union", "intersection", "concat")
 _SEQUENCES = (list, tuple, str, bytes, bytearray, np.ndarray)

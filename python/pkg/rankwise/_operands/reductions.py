@@ -58,6 +58,11 @@ def _reduce_object(call: Call, x: object, operator: Operator) -> Any:
         total = _native.reduce_number(comm._handle, comm._timeout, CODES[operator.name], root, x)
         if total is not None:
             return total if call.receives else None
+    return fold_objects(call, x, operator)
+
+
+def fold_objects(call: Call, x: object, operator: Operator) -> Any:
+    """The way for all but plain numbers: whoever gets the result folds every rank's value."""
     call.expect(operand="an object", op=operator.name)
     if operator.name == "concat":
         call.expect(type=sequence_kind(x).__name__)

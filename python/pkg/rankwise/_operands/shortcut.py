@@ -1,0 +1,56 @@
+"""Solvers reduce a few numbers in every iteration, so such calls go straight to the core."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from rankwise import _native
+from rankwise._channel import Channel
+from rankwise._collective import collective, raise_on_all
+from rankwise._operands import kinds, reductions
+from rankwise._operands.call import Call
+from rankwise._operands.operators import CODES, FOR_FLOATS, Operator
+
+Allreduce = TypeVar("Allreduce", bound=Callable[..., Any])
+
+_KEPT = kinds.NUMERIC - {np.dtype(bool)}  # the dtypes that a reduction keeps
+
+
+def collective_with_shortcut(allreduce: Allreduce) -> Allreduce:
+    """`collective` for `allreduce`. Passing the arguments on would take as long as the reduction.
+
+    A rank that takes the shortcut meets one that does not in the same agreement.
+    """
+    general, ndarray = collective(allreduce), np.ndarray
+
+    @functools.wraps(general)
+    def guarded(self: Channel, /, *args: Any, out: Any = None, **options: Any) -> Any:
+        if len(args) == 1 and (not options or (len(options) == 1 and "op" in options)):
+            x, op = args[0], options["op"] if options else "sum"
+        elif len(args) == 2 and not options:
+            x, op = args
+        else:
+            x = op = None
+        if type(op) is str and op in CODES:
+            kind = type(x)
+            with self._turn.lock:
+                try:
+                    if kind is ndarray and (out is None or type(out) is kind) and x.dtype in _KEPT:
+                        if out is None:
+                            out = np.empty(x.shape, x.dtype)
+                        _native.allreduce(self._handle, self._timeout, CODES[op], x, out)
+                        return out
+                    if out is None and (kind is int or (kind is float and op in FOR_FLOATS)):
+                        total = _native.reduce_number(self._handle, self._timeout, CODES[op], -1, x)
+                        return _fold_in_python(self, x, op) if total is None else total
+                except BaseException as error:
+                    raise_on_all(self, error)
+        return general(self, *args, out=out, **options)
+
+    return cast(Allreduce, guarded)
+
+
+def _fold_in_python(comm: Channel, x: object, op: str) -> Any:
+    return reductions.fold_objects(Call(comm, "allreduce", None, False, None), x, Operator(op))
