@@ -91,3 +91,12 @@ def test_a_read_only_array_is_no_target():
 def test_another_vendors_device_is_refused():
     with pytest.raises(TypeError, match="device type 10.*copy it to the host"):
         to_host(Exporter(np.zeros(1), device=(10, 0)))
+
+
+def test_a_tensor_whose_export_would_have_the_wrong_sign_is_refused():
+    class Negated(Exporter):
+        def is_neg(self):
+            return True
+
+    with pytest.raises(ValueError, match="resolve_neg"):
+        to_host(Negated(np.ones(1)))

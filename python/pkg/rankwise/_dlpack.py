@@ -83,6 +83,9 @@ def describe(array: Any, stream: int | None = None) -> Description:
 
     The capsule is never marked as consumed, so it frees the export when the description goes.
     """
+    # PyTorch (2.13) drops the pending sign of a lazily negated view, such as x.conj().imag.
+    if hasattr(type(array), "is_neg") and array.is_neg():
+        raise _errors.error("value", "the tensor is lazily negated; pass tensor.resolve_neg()")
     options = {} if stream is None else {"stream": stream}
     try:
         capsule = array.__dlpack__(max_version=(1, 0), **options)
