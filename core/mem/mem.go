@@ -19,10 +19,19 @@ const (
 	largest   = 1 << 56
 )
 
-var inUse atomic.Int64
+var inUse, withheld atomic.Int64
 
 // InUse is the number of bytes allocated and not yet freed.
 func InUse() int64 { return inUse.Load() }
+
+// Restrict makes memory run out once limit bytes are in use, until the function
+// that it returns is called. It lets tests reach every such error.
+func Restrict(limit int64) (lift func()) {
+	withheld.Store(largest - limit)
+	return func() { withheld.Store(0) }
+}
+
+func available(n int) bool { return int64(n) <= largest-withheld.Load()-inUse.Load() }
 
 // A Block is one allocation. Bytes is aligned to 64, and its capacity is
 // rounded up to a non-zero multiple of 64.
@@ -33,7 +42,7 @@ type Block struct {
 
 // Alloc returns n bytes of unspecified content.
 func Alloc(n int) (*Block, error) {
-	if n < 0 || n > largest {
+	if n < 0 || !available(n) {
 		return nil, exhausted(n)
 	}
 	b := &Block{mapped: n >= mapFrom}
@@ -67,7 +76,7 @@ func Zeroed(n int) (*Block, error) {
 // Large blocks are remapped, not copied. On failure the block is unchanged.
 func (b *Block) Resize(n int) error {
 	switch {
-	case n < 0 || n > largest:
+	case n < 0 || n > cap(b.Bytes) && !available(n-cap(b.Bytes)):
 		return exhausted(n)
 	case b.mapped:
 		size := roundUp(max(n, 1), pageSize)

@@ -53,10 +53,11 @@ func (j *job) worker(number int) *worker {
 	return j.workers[number]
 }
 
+const fieldsPerBlock, widestBlocks = 1 << 10, 64
+
 // blockSize grows with a very wide table, whose columns would else be visited for a value or two each.
 func (j *job) blockSize() int {
-	const fieldsAtOnce, largest = 1 << 10, 64
-	return j.sizes.block * min(1+j.layout.Width/fieldsAtOnce, largest)
+	return j.sizes.block * min(1+j.layout.Width/fieldsPerBlock, widestBlocks)
 }
 
 // fill adds the cursor's records to a batch, until that has the most rows or text or the range ends.

@@ -3,7 +3,9 @@ package table
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 
 	"rankwise/core/group"
 	"rankwise/core/group/grouptest"
@@ -31,7 +33,9 @@ func BenchmarkRead(b *testing.B) {
 				b.Fatal(err)
 			}
 			b.SetBytes(info.Size())
+			var seconds []float64
 			for b.Loop() {
+				start := time.Now()
 				grouptest.Run(b, 1, func(g *group.Group) error {
 					r, err := Read(g, o)
 					if err == nil {
@@ -39,7 +43,9 @@ func BenchmarkRead(b *testing.B) {
 					}
 					return err
 				})
+				seconds = append(seconds, time.Since(start).Seconds())
 			}
+			b.ReportMetric(1000*slices.Min(seconds), "best-ms") // the first touch of a VM's pages spoils the mean
 		})
 	}
 }

@@ -39,6 +39,11 @@ func read(g *group.Group, options Options, z sizes) (*Result, error) {
 			p.discard()
 		}
 	}()
+	result, err := j.run()
+	return result, naming(j.Files[0], err)
+}
+
+func (j *job) run() (*Result, error) {
 	if err := j.agreeLayout(); err != nil {
 		return nil, err
 	}
@@ -65,9 +70,9 @@ func (j *job) agreeLayout() (err error) {
 		}
 	}
 	if j.g.Size() == 1 {
-		return j.g.Agree(step("head"), naming(j.Files[0], err))
+		return j.g.Agree(step("head"), err)
 	}
-	j.layout, err = group.BroadcastValue(j.g, step("head"), naming(j.Files[0], err), 0, j.layout)
+	j.layout, err = group.BroadcastValue(j.g, step("head"), err, 0, j.layout)
 	return err
 }
 
@@ -88,14 +93,14 @@ func (j *job) deliver(r *Result) error {
 	if r.Schema = j.plainSchema(kinds); err == nil {
 		err = j.finishBatches(r)
 	}
-	if err := j.g.Agree(step("columns"), naming(j.Files[0], err)); err != nil {
+	if err := j.g.Agree(step("columns"), err); err != nil {
 		return err
 	}
 
 	held, err := balance.Move(j.g, r.Schema, r.Batches, j.wantedRows)
 	r.Batches, r.Offset, r.GlobalRows = held.Batches, held.Offset, held.GlobalRows
 	if fault.IsShared(err) {
-		return naming(j.Files[0], err)
+		return err
 	}
 	if err == nil {
 		err = ensureBatch(r, kinds)
@@ -106,7 +111,7 @@ func (j *job) deliver(r *Result) error {
 	if err == nil {
 		err = j.progress.finish()
 	}
-	return j.g.Agree(step("result"), naming(j.Files[0], err))
+	return j.g.Agree(step("result"), err)
 }
 
 func (j *job) wantedRows(total int64) balance.Run {

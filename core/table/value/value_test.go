@@ -1,0 +1,245 @@
+package value
+
+import (
+	"math"
+	"math/big"
+	"math/rand/v2"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"rankwise/core/table/scan"
+)
+
+var (
+	point = Format{Dec: '.'}
+
+	integerSyntax = regexp.MustCompile(`^[-+]?[0-9]+$`)
+	decimalSyntax = regexp.MustCompile(`^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$`)
+	hexSyntax     = regexp.MustCompile(`^[-+]?0[xX]([0-9a-fA-F]+\.?[0-9a-fA-F]*|\.[0-9a-fA-F]+)([pP][-+]?[0-9]+)?$`)
+	wordSyntax    = regexp.MustCompile(`^[-+]?([iI][nN][fF]([iI][nN][iI][tT][yY])?|[nN][aA][nN])$`)
+)
+
+// reference parses with regular expressions and strconv.
+func reference(text string) (x float64, isNumber bool) {
+	switch {
+	case hexSyntax.MatchString(text):
+		if !strings.ContainsAny(text, "pP") {
+			text += "p0"
+		}
+	case wordSyntax.MatchString(text) && strings.ContainsAny(text, "aA"):
+		return math.NaN(), true
+	case !decimalSyntax.MatchString(text) && !wordSyntax.MatchString(text):
+		return 0, false
+	}
+	x, _ = strconv.ParseFloat(text, 64)
+	return x, true
+}
+
+func same(a, b float64) bool {
+	return math.Float64bits(a) == math.Float64bits(b) || math.IsNaN(a) && math.IsNaN(b)
+}
+
+// lay puts values in a buffer with nothing between them, and digits and signs around them.
+func lay(values []string) (text []byte, spans []scan.Span) {
+	padding := strings.Repeat("-1.e", scan.Padding/4)
+	text = []byte(padding)
+	for _, v := range values {
+		spans = append(spans, scan.Span{Start: uint32(len(text)), End: uint32(len(text) + len(v))})
+		text = append(text, v...)
+	}
+	return append(text, padding...), spans
+}
+
+// checkAgainstStrconv checks the parser and every kernel, and returns the most floats that a kernel missed.
+func checkAgainstStrconv(t *testing.T, values []string) (mostMissed int) {
+	floats, ints := make([]float64, len(values)), make([]int64, len(values))
+	isFloat, isInt := make([]bool, len(values)), make([]bool, len(values))
+	for i, v := range values {
+		var err error
+		floats[i], isFloat[i] = reference(v)
+		ints[i], err = strconv.ParseInt(v, 10, 64)
+		isInt[i] = err == nil && integerSyntax.MatchString(v)
+		n := point.Number([]byte(v))
+		if n.Spelling != NotANumber != isFloat[i] || isFloat[i] && !same(n.Float, floats[i]) || n.Spelling == Integer != isInt[i] || isInt[i] && n.Int != ints[i] {
+			t.Fatalf("%q gave %+v, want %v", v, n, floats[i])
+		}
+	}
+	text, spans := lay(values)
+	missed := make([]uint64, Words(len(values)))
+	for _, scanner := range scan.Kernels() {
+		k := KernelFor(scanner)
+		check := func(what string, right func(i int) bool) (misses int) {
+			for i, v := range values {
+				if missed[i/64]>>(i%64)&1 != 0 {
+					misses++
+				} else if !right(i) {
+					t.Fatalf("%s %s is wrong for %q", scanner.Name(), what, v)
+				}
+			}
+			return misses
+		}
+		narrow, wide, doubles := make([]int32, len(values)+Group), make([]int64, len(values)+Group), make([]float64, len(values)+Group)
+		k.Int32s(text, spans, narrow, missed)
+		check("int32", func(i int) bool {
+			return isInt[i] && int64(narrow[i]) == ints[i] && same(float64(narrow[i]), floats[i])
+		})
+		k.Int64s(text, spans, wide, missed)
+		check("int64", func(i int) bool { return isInt[i] && wide[i] == ints[i] && same(float64(wide[i]), floats[i]) })
+		for _, exponents := range []bool{false, true} {
+			k.Float64s(text, spans, doubles, missed, '.', exponents)
+			if misses := check("float64", func(i int) bool { return isFloat[i] && same(doubles[i], floats[i]) }); exponents {
+				mostMissed = max(mostMissed, misses)
+			}
+		}
+		for _, word := range []string{"NA", "", values[0]} {
+			k.Find(text, spans, []string{word}, word == "NA", missed)
+			for i, v := range values {
+				if found := missed[i/64]>>(i%64)&1 != 0; found != (v == word || v == "" && word == "NA") {
+					t.Fatalf("%s: looking for %q in %q gave %v", scanner.Name(), word, v, found)
+				}
+			}
+		}
+	}
+	return mostMissed
+}
+
+var edgeValues = strings.Split(`,-,+,.,-.,0,-0,+0,-0.0,00,5.,.5,1..2,1.2.3,--1,+-1,1-,1e,1e+,e+05,.e+05,1e+05,1E-99,-e-05,1e+0x,1e/05,`+
+	`NA,nan,-NaN,inf,-Infinity,infinit,0x,0x.,0x.8,0X1p-1074,0x1p1024,0x1e+05,1_0,1 2,99999999,100000000,2147483647,2147483648,`+
+	`-2147483648,-2147483649,4503599627370496,9007199254740993,9999999999999999,9223372036854775807,9223372036854775808,`+
+	`-9223372036854775808,18446744073709551616,18446744073709551617,000000000000000000000001,999999999999999999999999,`+
+	`9007199254740993.0,9007199254740993.0000001,1e23,8.41e21,5e-324,2e-324,1.7976931348623159e308,1e99999999999999999999,`+
+	`0e99999,1e-400,.00000000000000000000001,........,1.......2.......3.......`, ",")
+
+func TestEdgeValues(t *testing.T) {
+	checkAgainstStrconv(t, edgeValues)
+	for _, v := range edgeValues { // alone, each takes the loop for its own length
+		checkAgainstStrconv(t, []string{v})
+	}
+}
+
+func TestCommonSpellingsAreRightAndSeldomMissed(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for name, spell := range map[string]func() string{
+		"integers":    func() string { return strconv.FormatInt(r.Int64()>>(10+r.IntN(53))*int64(1-2*r.IntN(2)), 10) },
+		"short":       func() string { return strconv.FormatFloat(r.NormFloat64()*100, 'f', r.IntN(11), 64) },
+		"every digit": func() string { return strconv.FormatFloat(r.NormFloat64()*math.Pow10(r.IntN(9)), 'f', -1, 64) },
+		"exponents": func() string {
+			return strconv.FormatFloat(r.NormFloat64()*math.Pow10(r.IntN(180)-90), 'e', r.IntN(19), 64)
+		},
+	} {
+		values := make([]string, 20_000)
+		for i := range values {
+			values[i] = spell()
+		}
+		if missed := checkAgainstStrconv(t, values); missed > len(values)/100 {
+			t.Errorf("%s: a kernel missed %d of %d", name, missed, len(values))
+		}
+	}
+}
+
+// The hardest numbers to round are those next to the midpoint of two doubles.
+func TestNearTies(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	var values []string
+	for range 3000 {
+		x := (1 + r.Float64()) * math.Pow(2, float64(r.IntN(140)-60))
+		tie := new(big.Float).SetPrec(80).SetFloat64(x)
+		tie.Add(tie, big.NewFloat((math.Nextafter(x, math.Inf(1))-x)/2))
+		for digits := 16; digits <= 22; digits++ {
+			values = append(values, tie.Text('e', digits), tie.Text('g', digits))
+		}
+	}
+	checkAgainstStrconv(t, values)
+}
+
+func TestRandomCharacters(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 6))
+	for range 3000 {
+		values, longest := make([]string, 1+r.IntN(9)), 1+r.IntN(30)
+		for i := range values {
+			for range r.IntN(longest + 1) {
+				if r.IntN(6) == 0 {
+					values[i] += []string{".", ".", "-", "+", "e", "e-", "E+", "/", ":", "x", "\xb0", "\x00"}[r.IntN(12)]
+				} else {
+					values[i] += strconv.Itoa(r.IntN(10))
+				}
+			}
+		}
+		checkAgainstStrconv(t, values)
+	}
+}
+
+func FuzzNumbers(f *testing.F) {
+	for i := range len(edgeValues) - 3 {
+		f.Add(strings.Join(edgeValues[i:i+3], ","))
+	}
+	f.Fuzz(func(t *testing.T, values string) {
+		if len(values) < 700 { // strconv is no reference for longer ones
+			checkAgainstStrconv(t, strings.Split(values, ","))
+		}
+	})
+}
+
+func TestVeryLongNumbers(t *testing.T) {
+	zeros := strings.Repeat("0", 30_000)
+	for text, want := range map[string]float64{
+		"1" + zeros + "e-30000":           1,
+		"0." + zeros + "25e30001":         2.5,
+		"9007199254740993." + zeros:       9007199254740992,
+		"9007199254740993." + zeros + "1": 9007199254740994,
+		"0x1" + zeros + "p-120001":        0.5,
+		"1" + zeros:                       math.Inf(1),
+	} {
+		if got := point.Number([]byte(text)).Float; got != want {
+			t.Errorf("%.30s… gave %v, want %v", text, got, want)
+		}
+	}
+}
+
+func TestThousands(t *testing.T) {
+	for _, f := range []Format{{'.', ","}, {',', "."}, {',', "\u202f"}} {
+		local := strings.NewReplacer(".", string(f.Dec), ",", f.Thousands)
+		for text, want := range map[string]float64{"1,200": 1200, "-12,345,678.5": -12345678.5, "1,20,000": 120000, "123": 123, "1200": 1200, "0.5": 0.5} {
+			if n := f.Number([]byte(local.Replace(text))); n.Float != want || n.Spelling == Integer == strings.Contains(text, ".") {
+				t.Errorf("%q under %q gave %+v", text, f, n)
+			}
+		}
+		for _, text := range []string{"1,2", "1,20", "1,2000", "1200,000", ",200", "1,", "1,,200", "0,200", "1.200,5"} {
+			if n := f.Number([]byte(local.Replace(text))); n.Spelling != NotANumber {
+				t.Errorf("%q under %q gave %+v", text, f, n)
+			}
+		}
+	}
+}
+
+func TestDatesAndTimes(t *testing.T) {
+	for day := time.Date(1599, 1, 1, 0, 0, 0, 0, time.UTC); day.Year() < 2402; day = day.AddDate(0, 0, 13) {
+		for _, layout := range []string{"2006-01-02", "2006/1/2"} {
+			if got, ok := Date([]byte(day.Format(layout))); !ok || int64(got)*secondsPerDay != day.Unix() {
+				t.Fatalf("%s gave %d, %v", day.Format(layout), got, ok)
+			}
+		}
+	}
+	for text, want := range map[string]string{
+		"2024-02-29":                       "2024-02-29T00:00:00Z",
+		"1969/12/31 9:05":                  "1969-12-31T09:05:00Z",
+		"2024-01-05T10:20:30.5Z":           "2024-01-05T10:20:30.5Z",
+		"2024-01-05 00:20:30.000001+02:30": "2024-01-04T21:50:30.000001Z",
+		"2024-01-05 10:20-01:00":           "2024-01-05T11:20:00Z",
+	} {
+		if got, ok := point.Timestamp([]byte(text)); !ok || time.UnixMicro(got).UTC().Format(time.RFC3339Nano) != want {
+			t.Errorf("%s gave %v, %v", text, time.UnixMicro(got).UTC(), ok)
+		}
+	}
+	for _, text := range []string{
+		"", "2023-02-29", "1900-02-29", "2024-04-31", "2024-13-01", "2024-0-1", "2024-1-0", "0000-01-01", "24-01-01", "2024-01/01", "2024-01-011",
+		"2024-01-01 ", "2024-01-01 10", "2024-01-01 24:00", "2024-01-01 1:2", "2024-01-01 1:00:60", "2024-01-01 1:00:00.", "2024-01-01 1:00:00.1234567", "2024-01-01 1:00+1",
+	} {
+		if _, ok := point.Timestamp([]byte(text)); ok {
+			t.Errorf("%q passed for a time", text)
+		}
+	}
+}
