@@ -1,0 +1,110 @@
+"""rw.balance keeps the order and the types, and copies only what moves."""
+
+import datetime
+import decimal
+import uuid
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import rankwise as rw
+from table_tools import block_of, joined, same_everywhere, save
+
+pytestmark = pytest.mark.ranks(1, 2, 3)
+ROWS = 60
+
+
+def column(values, kind=None):
+    return pa.array(values * (ROWS // len(values)), kind)
+
+
+def every_type():
+    words = ["a", None, "longer than twelve bytes", "", "é"]
+    lists = [[1, None], None, [], [2, 3, 4]]
+    tags = column([0, 1, 1], pa.int8())
+    return pa.table(
+        {
+            "null": column([None]),
+            "bool": column([True, None, False]),
+            "half": column([np.float16(1.5), None], pa.float16()),
+            "decimal32": column([decimal.Decimal("1.25"), None], pa.decimal32(5, 2)),
+            "decimal256": column([decimal.Decimal("-1.25"), None], pa.decimal256(50, 2)),
+            "zoned": column([datetime.datetime(2020, 1, 2), None], pa.timestamp("ms", "+05:30")),
+            "interval": column([(1, 2, 3), None], pa.month_day_nano_interval()),
+            "string": column(words),
+            "large": column(words, pa.large_string()),
+            "view": column(words, pa.string_view()),
+            "fixed": column([b"abc", None, b"def"], pa.binary(3)),
+            "ordered": column(words, pa.dictionary(pa.int8(), pa.string(), ordered=True)),
+            "list": column(lists),
+            "large list": column(lists, pa.large_list(pa.int8())),
+            "list view": column(lists, pa.list_view(pa.int8())),
+            "pair": column([[1, 2], None, [None, 3]], pa.list_(pa.int16(), 2)),
+            "map": column([{"k": 1}, None, {}], pa.map_(pa.string(), pa.int8())),
+            "struct": column([{"s": "x", "in": {"l": [1]}}, None, {"s": None, "in": None}]),
+            "structs": column([[{"s": "x"}, {"s": "y"}], None, [{"s": "z"}]]),
+            "sparse": pa.UnionArray.from_sparse(tags, [pa.array(range(ROWS)), column(words)]),
+            "dense": pa.UnionArray.from_dense(
+                tags, pa.array(range(ROWS), pa.int32()), [pa.array(range(ROWS)), column(words)]
+            ),
+            "runs": pa.RunEndEncodedArray.from_arrays([7, 31, ROWS], ["a", None, "b"]),
+            "uuid": column([uuid.UUID(int=7).bytes, None], pa.uuid()),
+        },
+        metadata={"kept": "yes"},
+    )
+
+
+@pytest.mark.parametrize("cuts", [(0, 0), (3, 11), (49, 55), (ROWS, ROWS)], ids=str)
+def test_every_type_arrives_as_it_left(rw_comm, cuts):
+    whole = every_type()
+    bounds = [0, *cuts[: rw_comm.size - 1], ROWS]
+    mine = whole[bounds[rw_comm.rank] : bounds[rw_comm.rank + 1]]
+    table = rw.balance(pa.Table.from_batches(mine.to_batches(max_chunksize=13), whole.schema))
+    table.local.validate(full=True)
+    assert table.schema.equals(whole.schema, check_metadata=True)
+    assert table.local.to_pydict() == block_of(rw_comm, whole).to_pydict()
+    assert f"{ROWS} rows" in repr(table)
+
+
+def test_rows_that_stay_are_not_copied(rw_comm):
+    numbers = np.arange(100_000 + 30 * rw_comm.rank)
+    table = rw.balance({"n": numbers})
+    kept = [c for c in table.local["n"].chunks if np.shares_memory(c.to_numpy(), numbers)]
+    assert sum(map(len, kept)) >= 99_900
+
+
+def test_data_from_polars_and_pandas(rw_comm):
+    words = [f"a word of rank {rw_comm.rank}"] * (5 * rw_comm.rank + 1)
+    expected = [word for part in rw_comm.mpi.allgather(words) for word in part]
+    frame = pl.DataFrame({"w": words, "c": pl.Series(words, dtype=pl.Categorical), "none": None})
+    table = rw.balance(frame)
+    assert table.local["w"].to_pylist() == block_of(rw_comm, expected)
+    assert pl.DataFrame(table)["c"].to_list() == block_of(rw_comm, expected)
+    labelled = pd.DataFrame({"w": words}, index=[7] * len(words))
+    assert joined(rw_comm, rw.balance(labelled)) == {"w": expected}
+
+
+def test_a_table_that_all_ranks_hold_counts_once(rw_comm, rw_tmp_path):
+    path = save(rw_comm, rw_tmp_path / "t.csv", "n\n1\n2\n3\n4\n")
+    assert joined(rw_comm, rw.balance(rw.read_csv(path, read_method="common"))) == {
+        "n": [1, 2, 3, 4]
+    }
+
+
+def test_refusals_reach_all_ranks(rw_comm):
+    good, is_last = {"n": [1]}, rw_comm.rank == rw_comm.size - 1
+    cases = [([1], "block", TypeError, "data must be"), (good, "even", ValueError, "method")]
+    if rw_comm.size > 1:
+        cases += [
+            ({"n": [1.5]}, "block", rw.MismatchError, "float64"),
+            ({"m": [1]}, "block", rw.MismatchError, '"m"'),
+            (good, "block0", rw.MismatchError, "method"),
+        ]
+    for data, method, kind, words in cases:
+        with pytest.raises(kind, match=words) as raised:
+            rw.balance(*((data, method) if is_last else (good,)))
+        assert same_everywhere(rw_comm, raised.value)
+    assert rw.balance(good).global_rows == rw_comm.size

@@ -1,0 +1,210 @@
+"""The writers, checked by their exact text and by readers of others."""
+
+import csv
+import datetime
+import decimal
+import gzip
+import io
+import resource
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import rankwise as rw
+from table_tools import block_of, same_everywhere, save
+
+pytestmark = pytest.mark.ranks(1, 2, 3)
+
+SMALL = pa.table({"a b": [1.5, None], 'say "x"': ['q"r', None], "ok": [True, False]})
+TEXTS = {
+    "table": ("write_table", {}, '"a b" "say \\"x\\"" "ok"\n1.5 "q\\"r" TRUE\nNA NA FALSE\n'),
+    "csv": ("write_csv", {}, '"a b","say ""x""","ok"\n1.5,"q""r",TRUE\nNA,NA,FALSE\n'),
+    "csv2": ("write_csv2", {"col_names": False}, '1,5;"q""r";TRUE\nNA;NA;FALSE\n'),
+    "bare": (
+        "write_table",
+        {"quote": False, "sep": " | ", "eol": "\r\n", "na": "", "col_names": ["x", "y", "z"]},
+        'x | y | z\r\n1.5 | q"r | TRUE\r\n |  | FALSE\r\n',
+    ),
+    "chosen": (
+        "write_csv",
+        {"quote": ["ok"], "col_names": False},
+        '1.5,q"r,TRUE\nNA,NA,FALSE\n',
+    ),
+}
+
+
+@pytest.mark.parametrize("form", TEXTS)
+def test_exact_text(rw_comm, rw_tmp_path, form):
+    writer, options, text = TEXTS[form]
+    getattr(rw, writer)(block_of(rw_comm, SMALL), rw_tmp_path / "t", **options)
+    assert (rw_tmp_path / "t").read_bytes() == text.encode()
+
+
+def test_rank_0_writes_the_header_even_without_rows(rw_comm, rw_tmp_path):
+    rw.write_csv({"n": [7] if rw_comm.rank == rw_comm.size - 1 else []}, rw_tmp_path / "t")
+    assert (rw_tmp_path / "t").read_text() == '"n"\n7\n'
+
+
+def awkward_table(n=20_000):
+    rng = np.random.default_rng(2)
+    doubles = rng.integers(0, 2**64, n, dtype=np.uint64).view(float).copy()
+    doubles[np.isnan(doubles)] = np.nan
+    doubles[:6] = [np.nan, np.inf, -np.inf, -0.0, 5e-324, 2.0**53 + 2]
+    pieces = np.array(['"', "'", ",", ";", " ", "\n", "\r", "\r\n", "#", "é", "NA", "", "\\n", "1"])
+    words = ["".join(row) for row in pieces[rng.integers(0, len(pieces), (n, 3))]]
+    columns = {
+        "numeric": (doubles, pa.float64()),
+        "double": (rng.normal(size=n).round(3), pa.float64()),
+        "integer": (rng.integers(-(2**31), 2**31, n), pa.int32()),
+        "int64": (rng.integers(-(2**63), 2**63, n), pa.int64()),
+        "logical": (rng.random(n) < 0.5, pa.bool_()),
+        "character": (words, pa.string()),
+        "Date": (rng.integers(-700_000, 2_900_000, n, dtype=np.int32), pa.date32()),
+        "POSIXct": (rng.integers(-(2**55), 2**57, n), pa.timestamp("us", "UTC")),
+    }
+    gaps = (rng.random(n) < 0.1) & (np.arange(n) > 6)
+    return pa.table({name: pa.array(*column, mask=gaps) for name, column in columns.items()})
+
+
+def with_bits_for_doubles(table):
+    """Tells -0.0 from 0.0, and lets NaN equal itself."""
+    return table.set_column(0, "bits", table[0].combine_chunks().view(pa.int64()))
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "csv2"])
+def test_what_is_written_reads_back_exactly(rw_comm, rw_tmp_path, form):
+    mine, path = block_of(rw_comm, awkward_table()), rw_tmp_path / "t"
+    getattr(rw, f"write_{form}")(mine, path, na="<none>", context=rw.Context(nthread=2))
+    read = getattr(rw, f"read_{form}")
+    table = read(path, header=True, col_classes=mine.column_names, na_strings="<none>")
+    assert with_bits_for_doubles(table.local).equals(with_bits_for_doubles(mine))
+
+
+def test_pythons_csv_module_reads_the_same_values(rw_comm, rw_tmp_path):
+    whole = awkward_table().drop_null()
+    rw.write_csv(block_of(rw_comm, whole), rw_tmp_path / "t")
+    with open(rw_tmp_path / "t", newline="") as file:
+        rows = list(csv.DictReader(file))
+    parsers = {
+        "numeric": float,
+        "int64": int,
+        "character": str,
+        "Date": datetime.date.fromisoformat,
+        "POSIXct": datetime.datetime.fromisoformat,
+    }
+    for name, parse in parsers.items():
+        if name == "POSIXct":
+            assert [parse(row[name]) for row in rows] == whole[name].to_pylist()
+        else:
+            assert repr([parse(row[name]) for row in rows]) == repr(whole[name].to_pylist())
+
+
+def test_what_polars_exports(rw_comm, rw_tmp_path):
+    frame = pl.DataFrame(
+        {
+            "view": ['longer than "twelve" bytes', None],
+            "category": pl.Series(["x", None], dtype=pl.Categorical),
+            "enum": pl.Series([None, "b"], dtype=pl.Enum(["a", "b"])),
+            "none": None,
+            "single": pl.Series([0.5, None], dtype=pl.Float32),
+            "money": pl.Series([decimal.Decimal("1.50"), None], dtype=pl.Decimal(6, 2)),
+            "clock": [datetime.time(1, 2, 3), None],
+            "span": [datetime.timedelta(minutes=-1.5), None],
+        }
+    )
+    rw.write_csv(block_of(rw_comm, frame), rw_tmp_path / "t", col_names=False, na="")
+    assert (rw_tmp_path / "t").read_text().splitlines() == [
+        '"longer than ""twelve"" bytes","x",,,0.5,1.50,01:02:03,-90',
+        ',,"b",,,,,',
+    ]
+
+
+def test_what_pandas_exports(rw_comm, rw_tmp_path):
+    frame = pd.DataFrame(
+        {
+            "key": ["a", "b"],
+            "count": pd.array([1, None], dtype="Int64"),
+            "kind": pd.Categorical([10, 20]),
+            "when": pd.to_datetime(["2020-01-01 05:30+05:30", None]),
+        },
+        index=[8, 3],
+    )
+    for data in (frame, frame.set_index("key")):
+        rw.write_csv(block_of(rw_comm, data), rw_tmp_path / "t", quote=False)
+        text = (rw_tmp_path / "t").read_text()
+        assert text == "key,count,kind,when\na,1,10,2020-01-01T00:00:00Z\nb,NA,20,NA\n"
+
+
+def test_a_missing_value_alone_on_its_line_survives(rw_comm, rw_tmp_path):
+    rw.write_csv({"n": [1, None]}, rw_tmp_path / "t", na="")
+    assert rw.read_csv(rw_tmp_path / "t").local["n"].to_pylist() == [1, None]
+
+
+def test_a_table_that_all_ranks_hold_is_written_once(rw_comm, rw_tmp_path):
+    path = save(rw_comm, rw_tmp_path / "t.csv", '"n"\n1\n2\n3\n4\n')
+    rw.write_csv(rw.read_csv(path, read_method="common"), path)
+    assert path.read_text() == '"n"\n1\n2\n3\n4\n'
+
+
+def test_appending_to_a_compressed_file(rw_comm, rw_tmp_path):
+    path = rw_tmp_path / "t.csv.gz"
+    rw.write_csv({"n": [rw_comm.rank]}, path, append=True)
+    rw.write_csv({"n": [rw_comm.rank]}, path, append=True, col_names=False)
+    expected = [*range(rw_comm.size)] * 2
+    assert pl.read_csv(io.BytesIO(gzip.decompress(path.read_bytes())))["n"].to_list() == expected
+    assert rw.read_csv(path, read_method="common").local["n"].to_pylist() == expected
+
+
+@pytest.mark.parametrize("append", [False, True])
+def test_a_full_disk_on_one_rank_leaves_the_file_as_it_was(rw_comm, rw_tmp_path, append):
+    path, last = save(rw_comm, rw_tmp_path / "t.csv", "precious\n"), rw_comm.size - 1
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OSError, match="t.csv") as raised:
+        try:
+            if rw_comm.rank == last:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, limits[1]))
+            rw.write_csv({"n": np.arange(300_000)}, path, append=append)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_text() == "precious\n"
+    assert list(rw_tmp_path.iterdir()) == [path]
+    assert raised.value.rank == last
+    assert same_everywhere(rw_comm, raised.value)
+
+
+def test_refusals_reach_all_ranks_and_write_nothing(rw_comm, rw_tmp_path):
+    good = {"data": {"x": ["a"]}, "file": rw_tmp_path / "t"}
+    periods = pd.DataFrame({"x": pd.period_range("2020-01", periods=1, freq="M")})
+    cases = [
+        ({"data": {"x": [[1]]}}, TypeError, 'column "x" has the type list'),
+        ({"data": {"x": [b"\xff"]}}, TypeError, "binary"),
+        ({"data": periods}, TypeError, "pandas.period"),
+        ({"data": {}}, ValueError, "no columns"),
+        ({"data": np.zeros(3)}, TypeError, "data must be"),
+        ({"data": {"x": ["C:\\"]}}, ValueError, "backslash"),
+        ({"sep": ",", "dec": ","}, ValueError, "sep and dec"),
+        ({"sep": ""}, ValueError, "sep"),
+        ({"na": "not there"}, ValueError, "na must not"),
+        ({"qmethod": "none"}, ValueError, "qmethod"),
+        ({"col_names": ["a", "b"]}, ValueError, "col_names has 2"),
+        ({"quote": ["y"]}, ValueError, 'quote names "y"'),
+        ({"row_names": True}, TypeError, "row_names"),
+    ]
+    if rw_comm.size > 1:
+        cases += [
+            ({"data": {"y": ["a"]}}, rw.MismatchError, "columns"),
+            ({"data": {"x": [1]}}, rw.MismatchError, 'column "x" is integer'),
+            ({"file": rw_tmp_path / "other"}, rw.MismatchError, "file"),
+        ]
+    for changes, kind, words in cases:
+        with pytest.raises(kind, match=words) as raised:
+            rw.write_table(**good | (changes if rw_comm.rank == rw_comm.size - 1 else {}))
+        assert same_everywhere(rw_comm, raised.value)
+    with pytest.raises(FileNotFoundError, match="absent/t"):
+        rw.write_csv(good["data"], rw_tmp_path / "absent/t")
+    with pytest.raises(ValueError, match="use write_table"):
+        rw.write_csv(**good, sep=";")
+    assert list(rw_tmp_path.iterdir()) == []
