@@ -54,6 +54,30 @@ def test_the_children_of_a_thread_that_has_ended_are_counted():
     assert counter.count == about(1000)
 
 
+def test_blas_workers_and_the_cores_own_threads_are_counted(run_job):
+    fault_counter()
+    job = run_job(
+        """
+        import time
+        import numpy as np
+        import rankwise as rw
+        a = np.ones((1000, 1000))
+        with open("numbers.txt", "w") as file:
+            file.write("1.25 2\\n" * 4_000_000)
+        comm, context = rw.Comm(), rw.Context(nthread=4)
+        for work in (lambda: a @ a @ a, lambda: rw.read_table("numbers.txt", context=context)):
+            with rw.FlopCounter(event="task-clock") as counter:
+                began = time.process_time_ns()
+                work()
+                used = time.process_time_ns() - began
+            print(counter.count / used)
+        """,
+        None,
+        env={"OPENBLAS_NUM_THREADS": "2"},
+    )
+    assert [float(share) > 0.85 for share in job.stdout.split()] == [True, True], job
+
+
 def test_child_processes_are_not_counted():
     if tuple(map(int, platform.release().split(".")[:2])) < (5, 13):
         pytest.skip("Linux before 5.13 cannot tell threads from child processes")
