@@ -102,18 +102,18 @@ func (m *merger) groupIntegers(keys []uint64) {
 	known, count := m.out.tags[m.start.rows:], uint32(m.size.rows)
 	groups := m.groups[:len(keys)]
 	for i, key := range keys {
-		slot := scramble(key) & mask
-		entry := slots[slot]
-		for entry != 0 && known[entry-1] != key {
-			slot = (slot + 1) & mask
-			entry = slots[slot]
+		// Whether a key is new cannot be predicted, so this does not branch on it: the key is
+		// written as the next group, and an empty slot is taken to lead there.
+		known[count] = key
+		for slot := scramble(key) & mask; ; slot = (slot + 1) & mask {
+			entry := slots[slot]
+			isNew := uint32((uint64(entry) - 1) >> 63)
+			entry |= (count + 1) & -isNew
+			if known[entry-1] == key {
+				slots[slot], groups[i], count = entry, entry-1, count+isNew
+				break
+			}
 		}
-		if entry == 0 {
-			known[count] = key
-			count++
-			slots[slot], entry = count, count
-		}
-		groups[i] = entry - 1
 	}
 	m.size.rows = int(count)
 }
