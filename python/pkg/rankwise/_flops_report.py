@@ -83,7 +83,7 @@ class FlopReport:
         )
         return (
             f'<div><p style="margin:4px 0">{self._headline()}</p>'
-            '<table style="color:inherit;border-collapse:collapse;font-variant-numeric:tabular-nums">'
+            '<table style="color:inherit;border-collapse:collapse">'
             f'<thead><tr>{head}<th style="text-align:left">real time</th></tr></thead>'
             f"<tbody>{''.join(rows)}</tbody></table>{notes}</div>"
         )
