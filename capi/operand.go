@@ -193,6 +193,7 @@ func operandReduceKeyed(request *C.rw_request, reply *C.rw_reply) C.int {
 			Root     *int     `json:"root"`
 			Scatter  bool     `json:"scatter"`
 			Owners   []int    `json:"owners"`
+			Threads  int      `json:"threads"`
 			Compress bool     `json:"compress"`
 		}
 		batches, err := c.batches()
@@ -202,7 +203,7 @@ func operandReduceKeyed(request *C.rw_request, reply *C.rw_reply) C.int {
 		if options.Owners != nil && (!options.Scatter || len(options.Owners) != len(batches)) {
 			return fault.New(fault.Value, "owners goes with scatter, and needs a rank for each batch")
 		}
-		reduction := keyed.Options{Ops: make([]operator.Op, len(options.Ops)), Compress: options.Compress}
+		reduction := keyed.Options{Ops: make([]operator.Op, len(options.Ops)), Compress: options.Compress, Workers: options.Threads}
 		if reduction.Target, err = targetOf(c.group, options.Root, options.Scatter); err != nil {
 			return err
 		}

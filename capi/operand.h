@@ -67,7 +67,8 @@ int rw_reduce_number(const rw_request *request, int op, int root, rw_number *num
  * Batches: at least one, of one schema: a key column (strings, binary or
  *   integers), then value columns (bools, integers, float32 or float64).
  * Options: ops (a name for each value column); root or scatter, as for rw_reduce;
- *   owners (with scatter, the rank of each batch; default: by the hash of each key).
+ *   owners (with scatter, the rank of each batch; default: by the hash of each key);
+ *   threads (the most to use; default: 1).
  * Result: one batch, on a rank that gets one. */
 int rw_reduce_keyed(const rw_request *request, rw_reply *reply);
 

@@ -176,7 +176,7 @@ test_on_ranks, test_on_threads = everywhere(
 @pytest.mark.parametrize("kind", [pa.int64(), pa.string()], ids=str)
 def test_many_keys(rw_comm, skewed, kind):
     rng = np.random.default_rng(3)
-    shape = rw_comm.size, 100_000
+    shape = rw_comm.size, 140_000
     keys = rng.zipf(1.3, shape) % 10**6 if skewed else rng.integers(0, 10**6, shape)
     table = pa.table({"k": pa.array(keys[rw_comm.rank]).cast(kind), "n": np.ones(shape[1], "i1")})
     unique, counts = np.unique(keys, return_counts=True)
@@ -185,6 +185,8 @@ def test_many_keys(rw_comm, skewed, kind):
     order = np.argsort(found := total["k"].cast(pa.int64()).to_numpy())
     assert np.array_equal(found[order], unique)
     assert np.array_equal(total["n"].to_numpy()[order], counts)
+    for threads in (1, 2):
+        assert rw_comm.allreduce(table, key="k", context=rw.Context(nthread=threads)).equals(total)
     share = rw_comm.reduce_scatter(table, key="k")
     assert len(share) == pytest.approx(len(unique) / rw_comm.size, rel=0.05)
 

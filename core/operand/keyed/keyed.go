@@ -24,11 +24,12 @@ type Part struct {
 	Owner int // the rank that reduces these rows, or AnyOwner
 }
 
-// Options must be the same on all ranks.
+// Options must be the same on all ranks, but for Workers.
 type Options struct {
 	Ops      []operator.Op // one for each value column
 	Target   wire.Target
 	Compress bool
+	Workers  int // the most threads for this rank's local work; the result does not depend on it
 }
 
 // Reduce returns a row for each key, or nil on a rank that is not a target. Nulls among the values

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -123,7 +124,7 @@ func (s scenario) check(t *testing.T, processes, threads int, target wire.Target
 	var mutex sync.Mutex
 	got, orders := map[string]int{}, map[string]bool{}
 	grouptest.RunThreads(t, processes, threads, func(g *group.Group) error {
-		result, err := Reduce(g, s.parts(g.Rank()), Options{[]operator.Op{operator.Sum, operator.Max}, target, compress})
+		result, err := Reduce(g, s.parts(g.Rank()), Options{[]operator.Op{operator.Sum, operator.Max}, target, compress, 1})
 		rows := rowsOf(result)
 		mutex.Lock()
 		defer mutex.Unlock()
@@ -165,6 +166,27 @@ func TestManyBucketsAndSlabs(t *testing.T) {
 	for _, slabRows = range []int{slabRows, 1000} {
 		scenario{arrow.BinaryTypes.String, 30000, 1 << 20}.check(t, 2, 1, wire.ToAll, false)
 		scenario{arrow.PrimitiveTypes.Int64, 30000, 9000}.check(t, 2, 1, wire.ToOwners, false)
+	}
+}
+
+func TestWorkersChangeNothing(t *testing.T) {
+	defer func(rows int) { stepRows = rows }(stepRows)
+	stepRows = 50
+	for _, s := range []scenario{{arrow.BinaryTypes.String, 40000, 50000}, {arrow.PrimitiveTypes.Int32, 40000, 50000}, {arrow.BinaryTypes.String, 900, 3}} {
+		grouptest.Run(t, 2, func(g *group.Group) error {
+			var results [2][]string
+			for i, workers := range []int{1, 3 + g.Rank()} {
+				result, err := Reduce(g, s.parts(g.Rank()), Options{Ops: []operator.Op{operator.Sum, operator.Max}, Target: wire.ToAll, Workers: workers})
+				if err != nil {
+					return err
+				}
+				results[i] = rowsOf(result)
+			}
+			if !slices.Equal(results[0], results[1]) {
+				return fmt.Errorf("%v: the rows differ", s)
+			}
+			return nil
+		})
 	}
 }
 

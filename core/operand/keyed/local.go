@@ -1,5 +1,7 @@
 package keyed
 
+import "rankwise/core/group"
+
 // slabRows is the least number of rows that are partitioned at a time. Slabs keep the memory of a
 // long input with few keys small; they grow with the number of keys, so that the time stays linear.
 var slabRows = 2 << 20
@@ -67,4 +69,25 @@ func (p *plan) hasFewRepeats(r run) bool {
 	sample, err := p.merge([]run{fullest})
 	defer sample.free()
 	return err == nil && 8*sample.size().rows >= 7*fullest.size().rows
+}
+
+// stepRows is the least work that is worth a thread, and the most between looks for an interrupt.
+var stepRows = 64 << 10
+
+// tasksFor is the number of threads to divide so many rows among.
+func (p *plan) tasksFor(rows int) int { return max(min(p.Workers, rows/stepRows), 1) }
+
+// A poller lets one worker notice an interrupt.
+type poller struct {
+	group    *group.Group
+	worker   int
+	unpolled int
+}
+
+func (p *poller) poll(rows int) error {
+	if p.unpolled += rows; p.unpolled < stepRows {
+		return nil
+	}
+	p.unpolled = 0
+	return p.group.Poll(p.worker)
 }

@@ -10,63 +10,103 @@ import (
 // open-addressing table. Groups keep the order in which their keys first appear.
 type merger struct {
 	*plan
-	out   run
-	start extent // of the current bucket in out
-	size  extent // of its groups so far
+	poller
+	buckets span     // those that this thread merges
+	base    extent   // where their groups go in out
+	slots   []uint32 // a group's number plus one, or zero
+	ends    []int    // where each group's string starts in the bucket's text, and the last one ends
 
-	slots  []uint32 // a group's number plus one, or zero
-	ends   []int    // where each group's string starts in the bucket's text, and the last one ends
+	out    *run
+	start  extent // of the current bucket in out
+	size   extent // of its groups so far
 	groups [blockRows]uint32
 }
 
 // merge reduces runs over the same buckets, folding each key's rows in the order of the runs.
 func (p *plan) merge(runs []run) (run, error) {
-	buckets := runs[0].span()
-	var total extent
-	sizes := make([]int, buckets.len())
-	largest := 0
+	// Where each bucket would start if no key were repeated.
+	worst := run{first: runs[0].first, bounds: make([]extent, len(runs[0].bounds))}
 	for _, r := range runs {
-		total = total.plus(r.size())
-		for i := range sizes {
-			sizes[i] += r.bounds[i+1].rows - r.bounds[i].rows
-			largest = max(largest, sizes[i])
+		for i, bound := range r.bounds {
+			worst.bounds[i] = worst.bounds[i].plus(bound.minus(r.bounds[0]))
 		}
 	}
-
 	var scratch wire.Arena
 	defer scratch.Free()
-	m := &merger{plan: p}
-	slots := wire.Make[uint32](&scratch, tableSize(largest))
-	if p.form.text {
-		m.ends = wire.Make[int](&scratch, largest+1)
+	mergers := p.newMergers(worst, &scratch)
+	if err := scratch.Err(); err != nil {
+		return run{}, err
 	}
-	err := scratch.Err()
-	if err == nil {
-		m.out, err = newRun(p.form, total)
-	}
+	out, err := newRun(p.form, worst.size())
 	if err != nil {
 		return run{}, err
 	}
+	out.first, out.bounds = worst.first, make([]extent, len(worst.bounds))
 
-	m.out.first, m.out.bounds = buckets.from, make([]extent, 1, len(sizes)+1)
-	for i, rows := range sizes {
-		if rows > 0 {
-			if err := m.mergeBucket(runs, buckets.from+i, slots[:tableSize(rows)]); err != nil {
-				m.out.free()
-				return run{}, err
+	err = p.g.Parallel(len(mergers), len(mergers), func(worker, task int) error {
+		m := mergers[task]
+		m.poller, m.out, m.start = poller{group: p.g, worker: worker}, &out, m.base
+		for b := m.buckets.from; b < m.buckets.to; b++ {
+			if err := m.mergeBucket(runs, b, worst.part(span{b, b + 1}).size().rows); err != nil {
+				return err
 			}
+			out.bounds[b+1-out.first] = m.start
 		}
-		m.out.bounds = append(m.out.bounds, m.start)
+		return nil
+	})
+	if err != nil {
+		out.free()
+		return run{}, err
 	}
-	return m.out, nil
+	for _, m := range mergers[1:] {
+		m.closeGap()
+	}
+	return out, nil
+}
+
+// newMergers gives each thread consecutive buckets, with about the same number of rows.
+func (p *plan) newMergers(worst run, scratch *wire.Arena) []*merger {
+	rows, all := worst.size().rows, worst.span()
+	mergers := make([]*merger, p.tasksFor(rows))
+	b := all.from
+	for i := range mergers {
+		m := &merger{plan: p, buckets: span{from: b}, base: worst.bounds[b-all.from]}
+		largest := 0
+		for ; b < all.to && (i == len(mergers)-1 || worst.bounds[b-all.from].rows < rows*(i+1)/len(mergers)); b++ {
+			largest = max(largest, worst.part(span{b, b + 1}).size().rows)
+		}
+		m.buckets.to, m.slots = b, wire.Make[uint32](scratch, tableSize(largest))
+		if p.form.text {
+			m.ends = wire.Make[int](scratch, largest+1)
+		}
+		mergers[i] = m
+	}
+	return mergers
+}
+
+// closeGap moves a thread's groups down to follow those of the thread before.
+func (m *merger) closeGap() {
+	bounds := m.out.part(m.buckets).bounds
+	to, from, end := bounds[0], m.base, m.start
+	copy(m.out.tags[to.rows:], m.out.tags[from.rows:end.rows])
+	for _, words := range m.out.lanes {
+		copy(words[to.rows:], words[from.rows:end.rows])
+	}
+	if m.form.text {
+		copy(m.out.lengths[to.rows:], m.out.lengths[from.rows:end.rows])
+		copy(m.out.text[to.bytes:], m.out.text[from.bytes:end.bytes])
+	}
+	for i := 1; i < len(bounds); i++ {
+		bounds[i] = bounds[i].minus(from).plus(to)
+	}
 }
 
 // tableSize keeps a table at most a quarter full: a probe that goes on is a mispredicted branch.
 func tableSize(rows int) int { return 4 << bits.Len(uint(rows)) }
 
-func (m *merger) mergeBucket(runs []run, bucket int, slots []uint32) error {
-	clear(slots)
-	m.slots, m.size = slots, extent{}
+func (m *merger) mergeBucket(runs []run, bucket, rows int) error {
+	m.slots, m.size = m.slots[:tableSize(rows)], extent{}
+	clear(m.slots)
 	if m.form.text {
 		m.ends[0] = 0
 	}

@@ -16,10 +16,12 @@ type piece struct {
 	hashes     []uint64 // of string keys, kept from the counting pass
 }
 
-// A partitioner sorts rows into buckets, keeping their order within each. It counts them in one
-// pass and moves them in a second.
+// A partitioner sorts one thread's stripe of the rows into buckets. It counts them in one pass and
+// moves them in a second.
 type partitioner struct {
 	*plan
+	poller
+	pieces  []piece
 	cursors []extent // by bucket: first its size, then where its next row goes
 
 	// One block of rows.
@@ -30,41 +32,63 @@ type partitioner struct {
 	places  [blockRows]int
 }
 
+// partition sorts rows into buckets, keeping their order within each.
 func (p *plan) partition(pieces []piece) (run, error) {
 	var scratch wire.Arena
 	defer scratch.Free()
-	if p.form.text {
-		rows := 0
-		for _, piece := range pieces {
-			rows += piece.rows
-		}
-		hashes := wire.Make[uint64](&scratch, rows)
-		if err := scratch.Err(); err != nil {
-			return run{}, err
-		}
-		for i := range pieces {
-			pieces[i].hashes, hashes = hashes[:pieces[i].rows], hashes[pieces[i].rows:]
-		}
-	}
-
-	s := &partitioner{plan: p, cursors: make([]extent, p.layout.buckets())}
-	if err := eachBlock(pieces, s.count); err != nil {
+	stripes := p.stripe(pieces, &scratch)
+	if err := scratch.Err(); err != nil {
 		return run{}, err
 	}
-	bounds := make([]extent, len(s.cursors)+1)
-	for b, size := range s.cursors {
-		s.cursors[b], bounds[b+1] = bounds[b], bounds[b].plus(size)
+	eachStripe := func(visit func(s *partitioner, block piece) error) error {
+		return p.g.Parallel(len(stripes), len(stripes), func(worker, task int) error {
+			s := stripes[task]
+			s.poller = poller{group: p.g, worker: worker}
+			return eachBlock(s.pieces, func(block piece) error { return visit(s, block) })
+		})
 	}
-	out, err := newRun(p.form, bounds[len(s.cursors)])
+	if err := eachStripe((*partitioner).count); err != nil {
+		return run{}, err
+	}
+	bounds, end := make([]extent, p.layout.buckets()+1), extent{}
+	for b := range p.layout.buckets() {
+		for _, s := range stripes {
+			s.cursors[b], end = end, end.plus(s.cursors[b])
+		}
+		bounds[b+1] = end
+	}
+	out, err := newRun(p.form, end)
 	if err != nil {
 		return run{}, err
 	}
 	out.bounds = bounds
-	if err := eachBlock(pieces, func(block piece) error { return s.move(block, &out) }); err != nil {
+	if err := eachStripe(func(s *partitioner, block piece) error { return s.move(block, &out) }); err != nil {
 		out.free()
 		return run{}, err
 	}
 	return out, nil
+}
+
+// stripe divides the rows among threads, and makes room for their hashes.
+func (p *plan) stripe(pieces []piece, scratch *wire.Arena) []*partitioner {
+	rows := 0
+	for _, piece := range pieces {
+		rows += piece.rows
+	}
+	var hashes []uint64
+	if p.form.text {
+		hashes = wire.Make[uint64](scratch, rows)
+	}
+	stripes := make([]*partitioner, p.tasksFor(rows))
+	for i := range stripes {
+		s := &partitioner{plan: p, cursors: make([]extent, p.layout.buckets())}
+		s.pieces, pieces = takeRows(pieces, rows/len(stripes)+1)
+		for j := 0; j < len(s.pieces) && hashes != nil; j++ {
+			s.pieces[j].hashes, hashes = hashes[:s.pieces[j].rows], hashes[s.pieces[j].rows:]
+		}
+		stripes[i] = s
+	}
+	return stripes
 }
 
 func eachBlock(pieces []piece, visit func(block piece) error) error {

@@ -27,8 +27,6 @@ type plan struct {
 	lanes    []lane
 	presence map[int]int // by column, its lane
 	guards   []guard
-
-	unpolled int // rows worked on since the last look for an interrupt
 }
 
 // A survey is what the plan needs to know of one rank's rows. The lists are by value column.
@@ -141,14 +139,6 @@ func (p *plan) call() group.Call {
 // agree spreads the first of the errors that is not nil.
 func (p *plan) agree(errs ...error) error {
 	return p.g.Agree(group.Call{Name: p.Target.Reduction()}, cmp.Or(errs...))
-}
-
-func (p *plan) poll(rows int) error {
-	if p.unpolled += rows; p.unpolled < 64<<10 {
-		return nil
-	}
-	p.unpolled = 0
-	return p.g.Poll(0)
 }
 
 // checkOverflow looks at rows that are fully merged.

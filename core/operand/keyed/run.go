@@ -1,8 +1,6 @@
 package keyed
 
 import (
-	"math/bits"
-
 	"rankwise/core/operand/wire"
 )
 
@@ -11,6 +9,7 @@ import (
 type layout struct {
 	owners   int
 	perOwner int
+	hashed   []uint32 // all but the null key's buckets, in order
 }
 
 const (
@@ -21,7 +20,13 @@ const (
 )
 
 func newLayout(owners, globalRows int) layout {
-	return layout{owners, 1 + max(min(globalRows/bucketRows, maxBuckets)/owners, 1)}
+	l := layout{owners: owners, perOwner: 1 + max(min(globalRows/bucketRows, maxBuckets)/owners, 1)}
+	for b := range l.buckets() {
+		if (b+1)%l.perOwner != 0 {
+			l.hashed = append(l.hashed, uint32(b))
+		}
+	}
+	return l
 }
 
 func (l layout) buckets() int { return l.owners * l.perOwner }
@@ -34,16 +39,13 @@ func (l layout) owned(first, count int) span {
 // assign finds the bucket of each tag, on the given owner or, with AnyOwner, on the one that the
 // hash picks. That one depends only on the key and the rank count.
 func (l layout) assign(buckets []uint32, tags []uint64, owner int) {
-	owners, first := uint64(l.owners), uint64(0)
+	choices := l.hashed
 	if owner != AnyOwner {
-		owners, first = 1, uint64(owner)
+		choices = choices[owner*(l.perOwner-1):][:l.perOwner-1]
 	}
-	perOwner := uint64(l.perOwner)
 	buckets = buckets[:len(tags)]
 	for i, tag := range tags {
-		picked, rest := bits.Mul64(scramble(tag), owners)
-		within, _ := bits.Mul64(rest, perOwner-1)
-		buckets[i] = uint32((first+picked)*perOwner + within)
+		buckets[i] = choices[scramble(tag)>>32*uint64(len(choices))>>32]
 	}
 }
 

@@ -10,6 +10,7 @@ import numpy as np
 from rankwise import _core
 from rankwise._channel import Channel
 from rankwise._collective import collective
+from rankwise._context import Context
 from rankwise._operands import kinds, moves, reductions
 from rankwise._operands.call import Call, Counts, Serializer, flag, rank_of, refuse, to_counts
 from rankwise._operands.moves import Ranges
@@ -118,9 +119,10 @@ class Operands(Channel):
         key: str | None = None,
         compress: bool = False,
         serializer: Serializer | None = None,
+        context: Context | None = None,
     ) -> Any:
         """Collective. As `allreduce`, but only root gets the result; the others get None."""
-        call = Call(self, "reduce", rank_of(self, root), compress, serializer)
+        call = Call(self, "reduce", rank_of(self, root), compress, serializer, context)
         return reductions.reduce(call, x, op, out, key)
 
     @collective_with_shortcut
@@ -133,18 +135,19 @@ class Operands(Channel):
         key: str | None = None,
         compress: bool = False,
         serializer: Serializer | None = None,
+        context: Context | None = None,
     ) -> Any:
         """Collective. Combine all ranks' values, with the same result on every rank, bit for bit.
 
         Arrays are reduced element by element; `out` receives the result, and may be `x`. Dicts are
         reduced by key. So is Arrow data, by the column `key`, giving a `pyarrow.Table`; `op` may
-        then be a dict by column.
+        then be a dict by column. `context` says how many threads may work on a map.
 
         `op` is "sum", "prod", "max", "min", "band", "bor", "bxor", "union", "intersection" or
         "concat"; "maxloc" or "minloc" for a `(values, locations)` pair; a NumPy ufunc; or a
         function `f(a, b)`, folded in rank order.
         """
-        call = Call(self, "allreduce", None, compress, serializer)
+        call = Call(self, "allreduce", None, compress, serializer, context)
         return reductions.reduce(call, x, op, out, key)
 
     @collective
@@ -158,6 +161,7 @@ class Operands(Channel):
         key: str | None = None,
         compress: bool = False,
         serializer: Serializer | None = None,
+        context: Context | None = None,
     ) -> Any:
         """Collective. As `allreduce`, but each rank gets only its part of the result.
 
@@ -165,7 +169,7 @@ class Operands(Channel):
         one map, it is some of the keys: each ends on one rank. Of a list with a map or other value
         for each rank, rank r gets the reduction of the r-th items.
         """
-        call = Call(self, "reduce_scatter", None, compress, serializer)
+        call = Call(self, "reduce_scatter", None, compress, serializer, context)
         return reductions.reduce(call, x, op, out, key, to_counts(counts))
 
     @collective

@@ -5,7 +5,7 @@ import itertools
 import operator
 import pickle
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Protocol, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,10 @@ from rankwise import _core, _errors
 from rankwise._arrays import HostArray
 from rankwise._channel import Channel
 from rankwise._collective import own_code
+from rankwise._context import Context, worker_count
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Counts: TypeAlias = Iterable[SupportsIndex]
 
@@ -52,6 +56,7 @@ class Call:
     root: int | None
     compress: bool
     serializer: Serializer | None
+    context: Context | None = None
     agreed: dict[str, str] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -60,6 +65,10 @@ class Call:
             callable(getattr(self.serializer, name, None)) for name in ("dumps", "loads")
         ):
             raise TypeError("serializer must have the functions dumps and loads, as json has")
+        if not isinstance(self.context, Context | None):
+            raise TypeError(
+                f"context must be a rankwise.Context, not {type(self.context).__name__}"
+            )
 
     @property
     def scatters(self) -> bool:
@@ -92,6 +101,15 @@ class Call:
 
     def reduction_options(self) -> dict[str, object]:
         return {"root": self.root, "scatter": self.scatters, "compress": self.compress}
+
+    def reduce_batches(
+        self, batches: "list[pa.RecordBatch]", ops: list[str], owners: list[int] | None
+    ) -> "pa.RecordBatch | None":
+        """Reduce by the first column, in the core."""
+        threads = worker_count(self.context, self.comm)
+        options = self.reduction_options() | {"ops": ops, "owners": owners, "threads": threads}
+        reply = _core.call("rw_reduce_keyed", options, comm=self.comm, batches=batches)
+        return reply.batches[0] if reply.batches else None
 
     def survey(self, fact: object) -> list[Any]:
         """Every rank's fact, on all ranks. Nothing in it may fail to unpickle."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from rankwise import _core, _native
+from rankwise import _native
 from rankwise._operands.call import Call
 from rankwise._operands.operators import CODES, FOR_FLOATS, Operator
 
@@ -74,14 +74,11 @@ def _reduce_in_core(
     operator: Operator,
     is_split: bool,
 ) -> Entries | None:
-    options = call.reduction_options() | {"ops": [operator.name]}
-    if is_split:
-        options["owners"] = list(range(len(parts)))
+    owners = list(range(len(parts))) if is_split else None
     batches = [_to_batch(part, *types) for part in parts]
-    reply = _core.call("rw_reduce_keyed", options, comm=call.comm, batches=batches)
-    if not reply.batches:
+    if (totals := call.reduce_batches(batches, [operator.name], owners)) is None:
         return None
-    keys, values = reply.batches[0].columns
+    keys, values = totals.columns
     if len(keys) == 0:
         return {}
     text = (keys.buffers()[2] or b"") if types[0] else None

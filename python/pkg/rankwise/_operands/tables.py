@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rankwise import _core, _errors
+from rankwise import _errors
 from rankwise._operands import dicts, kinds
 from rankwise._operands.call import Call, Pickled
 from rankwise._operands.operators import CODES, ORDERING, WIDENING, Operator, resolve
@@ -226,10 +226,9 @@ def _reduce_in_core(
     if not batches:
         empty = [pa.array([], field.type) for field in tables[0].schema]
         owners, batches = [0], [pa.record_batch(empty, schema=tables[0].schema)]
-    options = call.reduction_options() | {"ops": [o.name for o in operators.values()]}
-    options["owners"] = owners if is_split else None
-    reply = _core.call("rw_reduce_keyed", options, comm=call.comm, batches=batches)
-    return pa.Table.from_batches(reply.batches) if reply.batches else None
+    ops = [operator.name for operator in operators.values()]
+    totals = call.reduce_batches(batches, ops, owners if is_split else None)
+    return None if totals is None else pa.Table.from_batches([totals])
 
 
 def _reduce_in_python(
