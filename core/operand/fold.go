@@ -128,8 +128,9 @@ func (f *folder) pieceFor(team wire.Team) int {
 	return (min(max(roundBytes/max(team.Size-1, 1), minPiece), len(f.source)) + 63) &^ 63
 }
 
-// scratchFor is room for a piece from each other member, and one for a result that is sent away.
-func (f *folder) scratchFor(team wire.Team) int { return team.Size * f.pieceFor(team) }
+// scratchFor is room for a piece from each other member, and for two results: one is sent away while
+// the next is folded.
+func (f *folder) scratchFor(team wire.Team) int { return (team.Size + 1) * f.pieceFor(team) }
 
 // run works through the blocks a piece at a time. In each round a member receives the others' input
 // for one piece of its block, and sends out the piece that it folded in the round before.
@@ -165,12 +166,9 @@ func (f *folder) run(s stage) error {
 			if round > 0 && receives {
 				in.Add(peer, piece(s.blocks.of(s.result, member), round-1))
 			}
-			parts[member] = f.scratch[step*size:][:len(parts[me])]
+			parts[member] = f.scratch[(step+1)*size:][:len(parts[me])]
 			out.Add(peer, piece(s.blocks.of(s.source, member), round))
 			in.Add(peer, parts[member])
-		}
-		if err := f.link.Exchange(out, in); err != nil {
-			return err
 		}
 		switch {
 		case receives:
@@ -178,9 +176,11 @@ func (f *folder) run(s stage) error {
 		case s.receivers.Size == 0:
 			folded = piece(s.result, round)
 		default:
-			folded = f.scratch[:len(parts[me])]
+			folded = f.scratch[round%2*size:][:len(parts[me])]
 		}
-		f.foldParts(folded, parts, me)
+		if err := f.link.ExchangeThen(out, in, func() { f.foldParts(folded, parts, me) }); err != nil {
+			return err
+		}
 		if err := f.g.Poll(0); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 
@@ -47,12 +48,29 @@ func (m *Messages) Add(peer int, data []byte) {
 
 // Exchange sends and receives; messages between two ranks keep their order.
 func (l Link) Exchange(sends, receives Messages) error {
-	if len(sends)+len(receives) == 0 {
-		return nil
+	return l.ExchangeThen(sends, receives, func() {})
+}
+
+// ExchangeThen also runs work once everything has arrived, while the sends may still be going on.
+func (l Link) ExchangeThen(sends, receives Messages, work func()) error {
+	if l.frame > 0 {
+		err := l.exchangeCompressed(sends, receives)
+		if err == nil {
+			work()
+		}
+		return err
 	}
-	if l.frame == 0 {
-		return l.g.Exchange(sends, receives)
+	// Sends go first. Posting a receive may copy the whole message at once, and the peer would
+	// have nothing to copy meanwhile.
+	sending := l.g.Start(sends, nil)
+	err := l.g.Exchange(nil, receives)
+	if err == nil {
+		work()
 	}
+	return cmp.Or(err, sending.Wait())
+}
+
+func (l Link) exchangeCompressed(sends, receives Messages) error {
 	nearSends, outgoing := l.sort(sends)
 	nearReceives, incoming := l.sort(receives)
 	if err := l.g.Exchange(nearSends, nearReceives); err != nil {
