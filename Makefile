@@ -15,13 +15,12 @@ WHEEL_CC := '$(abspath $(PY))' -m ziglang cc -target $(shell uname -m)-linux-gnu
 .NOTPARALLEL:
 
 demo: $(VENV)/.with-demo build mpi
-	@mkdir -p build
-	cd build && '$(abspath $(PY))' -m rankwise._launch 2 ../python/examples/flights.py
+	$(PY) -m rankwise._launch 2 python/examples/flights.py --output build/flights.nc
 
 test: test-go test-python
 
 test-go: $(VENV)/.with-test mpi
-	go test $(GO_PACKAGES)
+	go test -trimpath $(GO_PACKAGES)
 
 test-python: $(VENV)/.with-test build mpi
 	$(PY) -m pytest
@@ -39,7 +38,7 @@ build: $(VENV)/.with-demo
 
 lint: $(VENV)/.with-lint
 	! gofmt -l capi core | grep .
-	go vet $(GO_PACKAGES)
+	go vet -trimpath $(GO_PACKAGES)
 	go run $(STATICCHECK) $(GO_PACKAGES)
 	$(PY) -m ruff format --check
 	$(PY) -m ruff check

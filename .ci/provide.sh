@@ -3,6 +3,7 @@
 TOOLS=$PWD/.tools
 PY=$PWD/.venv/bin/python
 MPICH=$TOOLS/mpich                     # with PAPI
+CUDA_HEADERS=$TOOLS/cuda
 PARALLEL_NETCDF=$TOOLS/parallel-netcdf # a Python whose netCDF4 is built on MPICH
 
 # Downloads may fail for a moment. Tests are never retried.
@@ -37,7 +38,7 @@ create_conda() {
 }
 
 provide_mpich() {
-    provide_conda "$MPICH" mpich=5 papi=7
+    provide_conda "$MPICH" mpich=5 papi=7.2
 }
 
 provide_parallel_netcdf() {
@@ -50,6 +51,15 @@ provide_project() {
     retry go mod download
     retry make --silent .venv/.with-test .venv/.with-demo
     make --silent build
+}
+
+# The real libraries and headers without which some tests skip. With these set, they cannot.
+provide_test_libraries() {
+    provide_debian libopenmpi-dev
+    provide_mpich
+    [[ -d $CUDA_HEADERS ]] ||
+        retry "$PY" -m pip install --quiet --no-deps --target "$CUDA_HEADERS" nvidia-cuda-runtime-cu12
+    export PAPI_DIR=$MPICH CUDA_HOME=$CUDA_HEADERS/nvidia/cuda_runtime
 }
 
 # with_mpich COMMAND...: run a command, and the jobs that it starts, on MPICH.
