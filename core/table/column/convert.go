@@ -20,6 +20,7 @@ type Converter struct {
 
 	format    value.Format
 	naStrings []string
+	naLengths uint64 // the lengthBit of each
 	numericNA bool // a kernel may convert one of naStrings
 	kernel    *value.Kernel
 
@@ -28,12 +29,12 @@ type Converter struct {
 
 // NewConverter returns a converter for which naStrings are null.
 func NewConverter(format value.Format, naStrings []string, kernel *scan.Kernel) *Converter {
-	return &Converter{
-		format: format, naStrings: naStrings, kernel: value.KernelFor(kernel),
-		numericNA: slices.ContainsFunc(naStrings, func(na string) bool {
-			return format.Number([]byte(na)).Spelling != value.NotANumber
-		}),
+	c := &Converter{format: format, naStrings: naStrings, kernel: value.KernelFor(kernel)}
+	for _, na := range naStrings {
+		c.naLengths |= lengthBit(uint32(len(na)))
+		c.numericNA = c.numericNA || format.Number([]byte(na)).Spelling != value.NotANumber
 	}
+	return c
 }
 
 func (c *Converter) prepare(rows int) {
@@ -87,7 +88,6 @@ func (b *Builder) convert(c *Converter, spans []scan.Span) (misfit int, err erro
 	if misfit := c.firstBadText(spans); misfit != Fits {
 		return misfit, nil
 	}
-	c.findNulls(spans, false)
 	if b.Kind == Factor {
 		return Fits, b.convertFactors(c, spans)
 	}

@@ -20,54 +20,82 @@ func (c *Converter) firstBadText(spans []scan.Span) int {
 }
 
 func (b *Builder) convertStrings(c *Converter, spans []scan.Span) error {
-	for i := range setBits(c.nulls) {
-		spans[i].End = spans[i].Start
-	}
-	offsets := unwritten[int32](b)
+	offsets := unwritten[int32](b)[:len(spans)+1]
 	if b.rows == 0 {
 		offsets[0] = 0
 	}
-	end, longest := offsets[0], uint32(0)
-	ends := offsets[1:][:len(spans)]
-	for i, span := range spans {
-		length := span.End - span.Start
-		end, longest = end+int32(length), longest|length
-		ends[i] = end
-	}
-	if err := b.text.reserve(int(end), c.Growth); err != nil {
-		return err
-	}
-	to := b.text.bytes()
-	switch starts := offsets[:len(spans)]; {
-	case longest < 16:
-		copyShort(to, starts, c.Text, spans, false)
-	case longest < slack:
-		copyShort(to, starts, c.Text, spans, true)
-	default:
-		for i, span := range spans {
-			copy(to[starts[i]:], span.In(c.Text))
+	// In a column with no null so far, look for one only if some value has the length of an NA string.
+	if b.nulls == 0 {
+		lengths, err := b.copyStrings(c, spans, offsets)
+		if err != nil || lengths&c.naLengths == 0 {
+			return err
 		}
 	}
-	return nil
+	if c.findNulls(spans, false); b.nulls == 0 && countBits(c.nulls) == 0 {
+		return nil
+	}
+	for i := range setBits(c.nulls) {
+		spans[i].End = spans[i].Start
+	}
+	_, err := b.copyStrings(c, spans, offsets)
+	return err
 }
 
-// copyShort copies 16 or 32 bytes for each value, whatever its length: the next value overwrites
-// the surplus, and both buffers have room after the last.
-func copyShort(to []byte, starts []int32, from []byte, spans []scan.Span, twice bool) {
-	target, source := unsafe.Pointer(&to[0]), unsafe.Pointer(&from[0])
-	for i, span := range spans[:len(starts)] {
-		t, s := unsafe.Add(target, starts[i]), unsafe.Add(source, span.Start)
-		*(*[16]byte)(t) = *(*[16]byte)(s)
-		if twice {
-			*(*[16]byte)(unsafe.Add(t, 16)) = *(*[16]byte)(unsafe.Add(s, 16))
+func lengthBit(length uint32) uint64 { return 1 << (length % 64) }
+
+// copyStrings appends values at offsets[0] and writes their ends after it. It returns each one's lengthBit.
+func (b *Builder) copyStrings(c *Converter, spans []scan.Span, offsets []int32) (lengths uint64, err error) {
+	done, lengths := copyShort(b.text.bytes(), offsets, c.Text, spans)
+	if done == len(spans) {
+		return lengths, nil
+	}
+	spans, offsets = spans[done:], offsets[done:]
+	for i, span := range spans {
+		offsets[i+1], lengths = offsets[i]+int32(span.Len()), lengths|lengthBit(span.End-span.Start)
+	}
+	if err := b.text.reserve(int(offsets[len(spans)]), c.Growth); err != nil {
+		return 0, err
+	}
+	to := b.text.bytes()
+	for i, span := range spans {
+		if target := to[offsets[i]:]; span.Len() <= slack {
+			copyWhole(unsafe.Pointer(&target[0]), unsafe.Pointer(&c.Text[span.Start]))
+		} else {
+			copy(target, span.In(c.Text))
 		}
 	}
+	return lengths, nil
+}
+
+// copyShort is copyStrings for as long as the values are short and there is room.
+func copyShort(to []byte, offsets []int32, from []byte, spans []scan.Span) (done int, lengths uint64) {
+	target, source := unsafe.Pointer(unsafe.SliceData(to)), unsafe.Pointer(unsafe.SliceData(from))
+	at, room, ends := int(offsets[0]), len(to)-2*slack, offsets[1:][:len(spans)]
+	for i, span := range spans {
+		length := span.End - span.Start
+		if length > slack || at > room {
+			return i, lengths
+		}
+		copyWhole(unsafe.Add(target, at), unsafe.Add(source, span.Start))
+		at += int(length)
+		ends[i], lengths = int32(at), lengths|lengthBit(length)
+	}
+	return len(spans), lengths
+}
+
+// copyWhole copies a short value and whatever follows it, which is faster than minding its length.
+// The next value overwrites the surplus, and both buffers have room after their last.
+func copyWhole(to, from unsafe.Pointer) {
+	type half = [slack / 2]byte
+	*(*half)(to) = *(*half)(from)
+	*(*half)(unsafe.Add(to, slack/2)) = *(*half)(unsafe.Add(from, slack/2))
 }
 
 func (b *Builder) convertFactors(c *Converter, spans []scan.Span) (err error) {
 	if b.levels == nil {
 		b.levels = &Levels{}
 	}
+	c.findNulls(spans, false)
 	out := unwritten[int32](b)
 	for i, span := range spans {
 		if isSet(c.nulls, i) {

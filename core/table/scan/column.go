@@ -1,9 +1,6 @@
 package scan
 
-import (
-	"bytes"
-	"unsafe"
-)
+import "unsafe"
 
 // Column returns the values of one column of the block, as spans of the input's buffer. They last
 // until the next call. Values are decoded in place, so ask for each column only once.
@@ -53,35 +50,18 @@ func (s *Scanner) decode(spans []Span) {
 	if !strip && !s.resolver.sawQuotes {
 		return
 	}
+	anyQuoted := false
 	for i, span := range spans {
-		if quote := text[span.Start]; t.classes[quote] == quoteLead {
-			spans[i] = Span{span.Start + 1, span.End - 1}
-			if s.resolver.sawDoubled {
-				spans[i].End = spans[i].Start + uint32(undouble(spans[i].In(text), quote))
-			}
+		if t.classes[text[span.Start]] == quoteLead {
+			spans[i], anyQuoted = Span{span.Start + 1, span.End - 1}, true
 		} else if strip {
 			spans[i] = t.stripped(text, span)
 		}
 	}
-}
-
-// undouble drops the second of each pair of quotes, and returns the length left.
-func undouble(value []byte, quote byte) int {
-	kept := bytes.IndexByte(value, quote) + 1
-	if kept == 0 {
-		return len(value)
+	if anyQuoted && s.resolver.sawDoubled {
+		s.AllText() // while the block is whole: squeezing leaves stale bytes behind
+		s.kernel.squeeze(text, spans, s.resolver.doubled, uint32(s.in.From))
 	}
-	for rest := value[kept+1:]; len(rest) > 0; {
-		run := bytes.IndexByte(rest, quote) + 1
-		if run == 0 {
-			kept += copy(value[kept:], rest)
-			break
-		}
-		kept += copy(value[kept:], rest[:run])
-		rest = rest[run+1:]
-	}
-	blankOut(value[kept:])
-	return kept
 }
 
 // AllText reports whether every value of the block is known to be UTF-8 with no NUL. If not, the

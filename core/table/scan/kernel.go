@@ -13,8 +13,7 @@ import (
 // word holds one bit for each of 64 bytes of text. The assembly depends on its layout.
 type word struct {
 	marks uint64 // separators, CR and LF; once resolved, the bounds of fields
-	ends  uint64 // LF; once resolved, the ends of records
-	cr    uint64
+	ends  uint64 // CR, and LF after anything else; once resolved, the ends of records
 	quote uint64 // the first quote character
 	rare  uint64 // other quotes, the comment character and backslashes
 }
@@ -31,17 +30,24 @@ type alphabet struct {
 // Kernel is one implementation of the scanner's inner loops. All give the same answers.
 type Kernel struct {
 	name string
-	// classify fills each word from 64 bytes of text, and reports whether it met any CR, quote or rare byte.
+	// classify fills each word from 64 bytes of text, and reports whether it met any quote or rare byte.
 	classify func(text []byte, a *alphabet, words []word) bool
 	// flatten lists the positions of the marks and of the ends, counted from base. Both lists need
 	// 64 spare entries. typical is a count of marks that few words exceed.
 	flatten func(words []word, base uint32, typical int, marks, ends []uint32) (markCount, endCount int)
+	// pairQuotes hides the quoted marks and ends of all but the last word, and returns how many it did.
+	pairQuotes func(words []word, doubled []uint64, p *pairing) int
+	// squeeze shortens each span of text in place by the bytes whose bit is set. Bit 0 is for text[base].
+	squeeze func(text []byte, spans []Span, drop []uint64, base uint32)
 	// isText reports whether text is UTF-8 with no NUL.
 	isText func(text []byte) bool
 }
 
 // Portable is the kernel in plain Go.
-var Portable = &Kernel{name: "portable", classify: classifyPortable, flatten: flattenPortable, isText: IsText}
+var Portable = &Kernel{
+	name: "portable", classify: classifyPortable, flatten: flattenPortable,
+	pairQuotes: pairQuotesPortable, squeeze: squeezePortable, isText: IsText,
+}
 
 // Name returns "portable", "avx2" or "neon".
 func (k *Kernel) Name() string { return k.name }
@@ -84,23 +90,25 @@ func matching(differing uint64) uint64 {
 }
 
 func classifyPortable(text []byte, a *alphabet, words []word) bool {
-	var special uint64
+	var special, afterCR uint64
 	for i := range words {
 		var w word
+		var returns uint64
 		line := (*[64]byte)(text[64*i:])
 		for at := 56; at >= 0; at -= 8 {
 			x := binary.LittleEndian.Uint64(line[at:])
 			lf, cr := differing(x, '\n'), differing(x, '\r')
 			w.marks = w.marks<<8 | matching(lf&cr&differing(x, a.separators[0])&differing(x, a.separators[1]))
 			w.ends = w.ends<<8 | matching(lf)
-			w.cr = w.cr<<8 | matching(cr)
+			returns = returns<<8 | matching(cr)
 			w.quote = w.quote<<8 | matching(differing(x, a.quote))
 			if a.rareMask != 0 {
 				w.rare = w.rare<<8 | matching(differing(x, a.rare[0])&differing(x, a.rare[1])&differing(x, a.rare[2]))
 			}
 		}
 		w.quote &= a.quoteMask
-		special |= w.cr | w.quote | w.rare
+		w.ends, afterCR = returns|w.ends&^(returns<<1|afterCR), returns>>63
+		special |= w.quote | w.rare
 		words[i] = w
 	}
 	return special != 0
@@ -130,4 +138,20 @@ func listBits(mask uint64, base uint32, list []uint32) int {
 		mask &= mask - 1
 	}
 	return count
+}
+
+func squeezePortable(text []byte, spans []Span, drop []uint64, base uint32) {
+	for i, span := range spans {
+		to, from := span.Start, span.Start
+		for word := (span.Start - base) / 64; base+64*word < span.End; word++ {
+			for rest := drop[word]; rest != 0; rest &= rest - 1 {
+				if at := base + 64*word + uint32(bits.TrailingZeros64(rest)); span.Start <= at && at < span.End {
+					to, from = to+uint32(copy(text[to:], text[from:at])), at+1
+				}
+			}
+		}
+		if from != span.Start {
+			spans[i].End = to + uint32(copy(text[to:], text[from:span.End]))
+		}
+	}
 }

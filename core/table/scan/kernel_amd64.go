@@ -2,10 +2,29 @@ package scan
 
 import "golang.org/x/sys/cpu"
 
-var avx2 = &Kernel{name: "avx2", classify: classifyAVX2, flatten: flattenAVX2, isText: inVectors(isTextAVX2)}
+var avx2 = &Kernel{
+	name: "avx2", classify: classifyAVX2, flatten: flattenAVX2, pairQuotes: pairQuotesAVX2,
+	squeeze: func(text []byte, spans []Span, drop []uint64, base uint32) {
+		squeezeAVX2(&text[base], spans, &drop[0], base, &keptBytes)
+	},
+	isText: inVectors(isTextAVX2),
+}
+
+// keptBytes has, for each mask of eight bytes to keep, the shuffle that moves them to the front.
+var keptBytes = func() (shuffles [256][8]byte) {
+	for mask := range shuffles {
+		kept := shuffles[mask][:0]
+		for i := range byte(8) {
+			if mask>>i&1 != 0 {
+				kept = append(kept, i)
+			}
+		}
+	}
+	return shuffles
+}()
 
 func vectorKernels() []*Kernel {
-	if x := cpu.X86; x.HasAVX2 && x.HasBMI1 && x.HasBMI2 && x.HasPOPCNT && x.HasFMA {
+	if x := cpu.X86; x.HasAVX2 && x.HasBMI1 && x.HasBMI2 && x.HasPOPCNT && x.HasPCLMULQDQ && x.HasFMA {
 		return []*Kernel{avx2}
 	}
 	return nil
@@ -16,6 +35,12 @@ func classifyAVX2(text []byte, a *alphabet, words []word) bool
 
 //go:noescape
 func flattenAVX2(words []word, base uint32, typical int, marks, ends []uint32) (markCount, endCount int)
+
+//go:noescape
+func pairQuotesAVX2(words []word, doubled []uint64, p *pairing) int
+
+//go:noescape
+func squeezeAVX2(block *byte, spans []Span, drop *uint64, base uint32, shuffles *[256][8]byte)
 
 //go:noescape
 func isTextAVX2(text []byte, tables *utf8Tables) bool

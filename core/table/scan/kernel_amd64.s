@@ -38,6 +38,7 @@ TEXT ·classifyAVX2(SB), NOSPLIT, $0-57
 	MOVQ alphabet_quoteMask(DX), R11
 	MOVQ alphabet_rareMask(DX), R12
 	XORL R13, R13 // every special bit so far
+	XORL R10, R10 // 1 after a CR
 
 next:
 	VMOVDQU (SI), Y0
@@ -46,13 +47,16 @@ next:
 	VPCMPEQB Y8, Y0, Y2
 	VPCMPEQB Y8, Y1, Y3
 	BITS(Y2, Y3, R8)
-	MOVQ     R8, word_ends(DI)
 
 	VPCMPEQB Y9, Y0, Y2
 	VPCMPEQB Y9, Y1, Y3
 	BITS(Y2, Y3, R9)
-	MOVQ     R9, word_cr(DI)
-	ORQ      R9, R13
+	LEAQ     (R10)(R9*2), AX
+	ANDNQ    R8, AX, AX
+	ORQ      R9, AX
+	MOVQ     AX, word_ends(DI)
+	MOVQ     R9, R10
+	SHRQ     $63, R10
 
 	ALSO(Y10)
 	ALSO(Y11)
@@ -146,6 +150,137 @@ twoEnds:
 	SHRQ $2, R8
 	MOVQ DI, markCount+88(FP)
 	MOVQ R8, endCount+96(FP)
+	RET
+
+// func pairQuotesAVX2(words []word, doubled []uint64, p *pairing) int
+TEXT ·pairQuotesAVX2(SB), NOSPLIT, $0-64
+	MOVQ     words_base+0(FP), SI
+	MOVQ     doubled_base+24(FP), DI
+	MOVQ     p+48(FP), DX
+	MOVQ     pairing_inside(DX), R12
+	MOVQ     pairing_mayOpen(DX), R13
+	VPCMPEQB X1, X1, X1
+	XORL     CX, CX
+
+next:
+	// A carry-less product with all ones is the prefix XOR.
+	VMOVQ      word_quote(SI), X0
+	VPCLMULQDQ $0, X1, X0, X0
+	VMOVQ      X0, R8
+	XORQ       R12, R8            // quoted
+	MOVQ       word_quote(SI), AX
+	ANDNQ      AX, R8, R9         // closing
+
+	MOVQ (word__size+word_quote)(SI), BX
+	SHLQ $63, BX
+	MOVQ AX, R10
+	SHRQ $1, R10
+	ORQ  BX, R10
+	ANDQ R9, R10
+	ANDQ pairing_doubling(DX), R10       // twice
+
+	MOVQ  (word__size+word_marks)(SI), BX
+	SHLQ  $63, BX
+	MOVQ  word_marks(SI), R11
+	SHRQ  $1, R11
+	ORQ   R11, BX
+	ORQ   R10, BX
+	ANDNQ R9, BX, R9                      // closing too early
+
+	MOVQ  word_marks(SI), R11
+	ORQ   R10, R11            // before an opening
+	LEAQ  (R13)(R11*2), BX
+	ANDQ  R8, AX
+	ANDNQ AX, BX, AX          // opening too late
+	ORQ   R9, AX
+	ORQ   word_rare(SI), AX
+	JNZ   stop
+
+	ANDNQ word_marks(SI), R8, AX
+	ANDNQ word_ends(SI), R8, BX
+	MOVQ  AX, word_marks(SI)
+	MOVQ  BX, word_ends(SI)
+	MOVQ  R10, (DI)(CX*8)
+	ORQ   R10, pairing_anyDoubled(DX)
+	MOVQ  R8, R12
+	SARQ  $63, R12
+	MOVQ  R11, R13
+	SHRQ  $63, R13
+	ADDQ  $word__size, SI
+	INCQ  CX
+	LEAQ  1(CX), AX
+	CMPQ  AX, words_len+8(FP)
+	JLT   next
+
+stop:
+	MOVQ R12, pairing_inside(DX)
+	MOVQ R13, pairing_mayOpen(DX)
+	MOVQ CX, ret+56(FP)
+	RET
+
+// KEEP_EIGHT writes at DI those of a vector's low eight bytes that the low bits of AX keep.
+#define KEEP_EIGHT(x) \
+	MOVBLZX AX, CX          \
+	SHRQ    $8, AX          \
+	VMOVQ   (R12)(CX*8), X7 \
+	VPSHUFB X7, x, x        \
+	VMOVQ   x, (DI)         \
+	POPCNTL CX, CX          \
+	ADDQ    CX, DI
+
+// func squeezeAVX2(block *byte, spans []Span, drop *uint64, base uint32, shuffles *[256][8]byte)
+TEXT ·squeezeAVX2(SB), NOSPLIT, $0-56
+	MOVQ block+0(FP), SI
+	MOVQ spans_base+8(FP), BX
+	MOVQ spans_len+16(FP), R13
+	MOVQ drop+32(FP), DX
+	MOVL base+40(FP), R11
+	MOVQ shuffles+48(FP), R12
+
+nextSpan:
+	MOVL    (BX), R8
+	MOVL    4(BX), R9
+	SUBL    R11, R8
+	SUBL    R11, R9
+	LEAQ    (SI)(R8*1), DI
+	LEAQ    (SI)(R9*1), R10
+	VMOVQ   (R10), X8       // what the last write may spoil
+	SUBQ    R8, R9          // the bytes left
+
+nextBytes:
+	MOVQ    R8, AX
+	SHRQ    $3, AX
+	MOVL    R8, CX
+	ANDL    $7, CX
+	SHRXQ   CX, (DX)(AX*1), AX
+	NOTQ    AX
+	MOVL    $48, CX
+	CMPQ    R9, CX
+	CMOVQLT R9, CX
+	BZHIQ   CX, AX, AX
+	VMOVQ   (SI)(R8*1), X0
+	VMOVQ   8(SI)(R8*1), X1
+	VMOVQ   16(SI)(R8*1), X2
+	VMOVQ   24(SI)(R8*1), X3
+	VMOVQ   32(SI)(R8*1), X4
+	VMOVQ   40(SI)(R8*1), X5
+	KEEP_EIGHT(X0)
+	KEEP_EIGHT(X1)
+	KEEP_EIGHT(X2)
+	KEEP_EIGHT(X3)
+	KEEP_EIGHT(X4)
+	KEEP_EIGHT(X5)
+	ADDQ    $48, R8
+	SUBQ    $48, R9
+	JGT     nextBytes
+
+	VMOVQ X8, (R10)
+	SUBQ  SI, DI
+	ADDL  R11, DI
+	MOVL  DI, 4(BX)
+	ADDQ  $8, BX
+	DECQ  R13
+	JNZ   nextSpan
 	RET
 
 // CHECK_UTF8 adds to Y6 the faults of the 32 bytes at offset+3(SI), which are in current.

@@ -1,7 +1,10 @@
 package scan
 
 // NEON is part of every arm64 CPU.
-var neon = &Kernel{name: "neon", classify: classifyNEON, flatten: flattenPortable, isText: inVectors(isTextNEON)}
+var neon = &Kernel{
+	name: "neon", classify: classifyNEON, flatten: flattenPortable,
+	pairQuotes: pairQuotesPortable, squeeze: squeezePortable, isText: inVectors(isTextNEON),
+}
 
 func vectorKernels() []*Kernel { return []*Kernel{neon} }
 

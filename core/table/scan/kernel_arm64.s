@@ -52,6 +52,7 @@ TEXT ·classifyNEON(SB), NOSPLIT, $0-57
 	MOVD  alphabet_quoteMask(R1), R10
 	MOVD  alphabet_rareMask(R1), R11
 	MOVD  ZR, R12 // every special bit so far
+	MOVD  ZR, R13 // the CRs of the word before
 
 next:
 	VLD4.P 64(R0), [V0.B16, V1.B16, V2.B16, V3.B16]
@@ -74,13 +75,15 @@ next:
 noRare:
 	ORR  R5, R4
 	ORR  R6, R4
+	EXTR $63, R13, R6, R9 // the bytes after a CR
+	MOVD R6, R13
+	BIC  R9, R5
+	ORR  R6, R5
 	AND  R10, R7
 	MOVD R4, word_marks(R2)
 	MOVD R5, word_ends(R2)
-	MOVD R6, word_cr(R2)
 	MOVD R7, word_quote(R2)
 	MOVD R8, word_rare(R2)
-	ORR  R6, R12
 	ORR  R7, R12
 	ORR  R8, R12
 	ADD  $word__size, R2

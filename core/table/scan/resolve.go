@@ -1,6 +1,9 @@
 package scan
 
-import "math/bits"
+import (
+	"math"
+	"math/bits"
+)
 
 // resolver turns what the kernel saw into structure: it hides the marks inside quotes and
 // comments, and leaves in each word the bounds of fields and the ends of records.
@@ -19,89 +22,89 @@ type resolver struct {
 	unusual int
 
 	sawQuotes, sawDoubled bool
-}
-
-// hidden is what quotes and comments cover in one word.
-type hidden struct {
-	quoted       uint64
-	comment      uint64 // from the comment character up to the line end
-	commentStart uint64
-	commentEnd   uint64 // the line ends of comments
+	doubled               []uint64 // for each word, the first quote of each doubled one
 }
 
 func (r *resolver) reset(text []byte, start int) {
-	*r = resolver{
-		Tokeniser: r.Tokeniser, firstQuote: r.firstQuote, text: text, start: start,
-		lastClose: -2, literal: -1, unusual: -1,
-	}
+	r.text, r.start = text, start
+	r.inQuote, r.inComment, r.sawQuotes, r.sawDoubled = 0, false, false, false
+	r.lastClose, r.literal, r.unusual = -2, -1, -1
 }
 
 // resolve rewrites the words, and returns those before any unusual syntax. A spare zero word must follow them.
 //
-// A record's end is the first byte after its last field: its comment character, CR or LF. Between
-// separators, the bounds are all those bytes and the separators. Between whitespace they are each
-// field's first byte and the byte after its last.
-func (r *resolver) resolve(words []word) []word {
-	whitespace := r.dialect.Whitespace
-	afterMark, afterCR, afterField := uint64(1), uint64(0), uint64(0)
-	for i := range words {
-		w := &words[i]
-		marks, ends := w.marks, w.cr|w.ends&^(w.cr<<1|afterCR)
-		inField := ^marks
-		if w.quote|w.rare != 0 || r.inQuote != 0 || r.inComment {
-			if quoted, ok := r.pairQuotes(w, &words[:i+2][i+1], r.start+64*i, afterMark); ok {
-				marks, ends, inField = marks&^quoted, ends&^quoted, inField|quoted
-			} else {
-				h := r.walk(w, r.start+64*i)
-				marks = marks&^(h.quoted|h.comment) | h.commentStart
-				ends = ends&^(h.quoted|h.commentEnd) | h.commentStart
-				inField = inField&^h.comment | h.quoted
-				if r.unusual >= 0 {
-					words = words[:i+1]
-					ends &= 1<<((r.unusual-r.start)%64) - 1
-				}
-			}
+// A record's end is the first byte after its last field: its comment character, CR or LF. The
+// marks left are the separators, comment characters and line ends that are not hidden. Between
+// whitespace, comments are marked whole, like any other gap between fields.
+func (r *resolver) resolve(words []word, kernel *Kernel) []word {
+	clear(resized(&r.doubled, len(words)+1))
+	for i := 0; i < len(words); i++ {
+		for r.inQuote == 0 && !r.inComment && i < len(words) && words[i].quote|words[i].rare == 0 {
+			i++
 		}
-		if whitespace {
-			marks, afterField = inField^(inField<<1|afterField), inField>>63
-		}
-		afterMark, afterCR = w.marks>>63, w.cr>>63
-		w.marks, w.ends = marks, ends
-		if i+1 == len(words) {
+		if i = r.pairQuotes(words, i, kernel); i == len(words) {
 			break
+		}
+		if r.walk(&words[i], r.start+64*i); r.unusual >= 0 {
+			words[i].ends &= 1<<((r.unusual-r.start)%64) - 1
+			return words[:i+1]
 		}
 	}
 	return words
 }
 
-// pairQuotes finds the quoted bytes of a word by counting quotes. That is right only if every
-// quote opens a field, closes one or is doubled, which it checks.
-func (r *resolver) pairQuotes(w, next *word, base int, afterMark uint64) (quoted uint64, ok bool) {
-	if w.rare != 0 || r.inComment || r.inQuote != 0 && r.inQuote != r.firstQuote || r.literal >= base {
-		return 0, false
+// pairing is what counting quotes carries from word to word. The assembly depends on its layout.
+type pairing struct {
+	inside     uint64 // all ones inside quotes, else 0
+	mayOpen    uint64 // 1 if a quote may open at the next byte
+	doubling   uint64 // all ones if quotes can be doubled, else 0
+	anyDoubled uint64
+}
+
+// pairQuotes resolves words from the first on by counting their quotes, and returns the number of
+// the word for which that would be wrong.
+func (r *resolver) pairQuotes(words []word, first int, kernel *Kernel) int {
+	base := r.start + 64*first
+	if first == len(words) || words[first].rare != 0 || r.inComment || r.literal >= base ||
+		r.inQuote != r.firstQuote && r.inQuote != 0 || r.inQuote == 0 && words[first].quote == 0 {
+		return first
 	}
-	quoted = prefixXor(w.quote)
+	var p pairing
 	if r.inQuote != 0 {
-		quoted = ^quoted
+		p.inside = math.MaxUint64
 	}
-	opening, closing := w.quote&quoted, w.quote&^quoted
-	mayOpen, mayClose := w.marks<<1|afterMark, w.marks>>1|next.marks<<63
-	var doubled uint64
+	if first == 0 || words[first-1].marks>>63 != 0 || r.lastClose == base-1 {
+		p.mayOpen = 1
+	}
 	if !r.dialect.Whitespace {
-		doubled = closing & (w.quote>>1 | next.quote<<63)
-		mayOpen |= closing << 1
-		if r.lastClose == base-1 {
-			mayOpen |= 1
+		p.doubling = math.MaxUint64
+	}
+	stop := first + kernel.pairQuotes(words[first:len(words)+1], r.doubled[first:], &p)
+	if stop > first {
+		r.inQuote, r.sawQuotes, r.sawDoubled = r.firstQuote&byte(p.inside), true, r.sawDoubled || p.anyDoubled != 0
+		if r.doubled[stop-1]>>63 != 0 {
+			r.lastClose = r.start + 64*stop - 1
 		}
 	}
-	if opening&^mayOpen|closing&^(mayClose|doubled) != 0 {
-		return 0, false
+	return stop
+}
+
+// pairQuotesPortable takes every second quote to close the one before. That is right if each
+// opens a field, closes one or is doubled; it stops at a word where that is not so.
+func pairQuotesPortable(words []word, doubled []uint64, p *pairing) int {
+	for i := range len(words) - 1 {
+		w, next := &words[i], &words[i+1]
+		quoted := prefixXor(w.quote) ^ p.inside
+		opening, closing := w.quote&quoted, w.quote&^quoted
+		twice := closing & (w.quote>>1 | next.quote<<63) & p.doubling
+		beforeOpening, beforeMark := w.marks|twice, w.marks>>1|next.marks<<63
+		if opening&^(beforeOpening<<1|p.mayOpen)|closing&^(beforeMark|twice)|w.rare != 0 {
+			return i
+		}
+		w.marks, w.ends, doubled[i] = w.marks&^quoted, w.ends&^quoted, twice
+		p.inside, p.mayOpen, p.anyDoubled = uint64(int64(quoted)>>63), beforeOpening>>63, p.anyDoubled|twice
 	}
-	r.inQuote = r.firstQuote & byte(int64(quoted)>>63)
-	r.lastClose = base + 63*int(closing>>63)
-	r.sawQuotes = true
-	r.sawDoubled = r.sawDoubled || doubled != 0
-	return quoted, true
+	return len(words) - 1
 }
 
 func prefixXor(x uint64) uint64 {
@@ -113,15 +116,24 @@ func prefixXor(x uint64) uint64 {
 	return x ^ x<<32
 }
 
-// walk visits a word's special bytes in order. It reads comments, stray quotes and all kinds of quote.
-func (r *resolver) walk(w *word, base int) (h hidden) {
+// hidden is what quotes and comments cover in one word.
+type hidden struct {
+	quoted       uint64
+	comment      uint64 // from the comment character up to the line end
+	commentStart uint64
+	commentEnd   uint64 // the line ends of comments
+}
+
+// walk resolves a word by visiting its special bytes in order. It reads comments, stray quotes and all kinds of quote.
+func (r *resolver) walk(w *word, base int) {
+	var h hidden
 	if r.inQuote != 0 {
 		h.quoted = ^uint64(0)
 	}
 	if r.inComment {
 		h.comment = ^uint64(0)
 	}
-	for events := w.quote | w.rare | w.ends | w.cr; events != 0 && r.unusual < 0; events &= events - 1 {
+	for events := w.quote | w.rare | w.ends; events != 0 && r.unusual < 0; events &= events - 1 {
 		bit, at := events&-events, base+bits.TrailingZeros64(events)
 		fromHere := -bit
 		switch class := r.classes[r.text[at]]; {
@@ -148,7 +160,11 @@ func (r *resolver) walk(w *word, base int) (h hidden) {
 			h.quoted ^= fromHere
 		}
 	}
-	return h
+	w.marks = w.marks&^(h.quoted|h.comment) | h.commentStart
+	w.ends = w.ends&^(h.quoted|h.commentEnd) | h.commentStart
+	if r.dialect.Whitespace {
+		w.marks |= h.comment
+	}
 }
 
 // opens reports whether a quote character outside quotes opens one.
@@ -181,8 +197,19 @@ func (r *resolver) closes(at int) bool {
 		return false
 	case next == c && !r.dialect.Whitespace:
 		r.sawDoubled = true
+		r.doubled[(at-r.start)/64] |= 1 << ((at - r.start) % 64)
 	case r.classes[next]&fieldEnd == 0:
 		r.unusual = at
 	}
 	return true
+}
+
+// markEdges replaces the marks of the gaps between fields by marks on each field's first byte and
+// the byte after its last.
+func markEdges(words []word) {
+	inGap := uint64(1)
+	for i := range words {
+		gaps := words[i].marks
+		words[i].marks, inGap = gaps^(gaps<<1|inGap), gaps>>63
+	}
 }

@@ -148,10 +148,13 @@ func (s *Scanner) findBounds(end int) {
 	words := resized(&s.words, count+1)[:count]
 	special := s.kernel.classify(s.in.Buffer[s.in.From:][:64*count], &s.alphabet, words)
 	last, inText := &words[count-1], uint64(math.MaxUint64)>>(64*count-size)
-	*last = word{last.marks & inText, last.ends & inText, last.cr & inText, last.quote & inText, last.rare & inText}
+	*last = word{last.marks & inText, last.ends & inText, last.quote & inText, last.rare & inText}
 	s.words[count] = word{}
-	if special || s.tokeniser.dialect.Whitespace {
-		words = s.resolver.resolve(words)
+	if special {
+		words = s.resolver.resolve(words, s.kernel)
+	}
+	if s.tokeniser.dialect.Whitespace {
+		markEdges(words)
 	}
 
 	// The first bound stands for the line end before the block, and the last stops every search.
