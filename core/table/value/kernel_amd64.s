@@ -6,7 +6,47 @@
 // kernel starts with as few words as possible, and changes loop for good at a longer field.
 //
 // SI text   BX spans   CX index   R13 count   DI out   DX bitmap   R12 constants   R8-R11 ends
-// Y0-Y2 words 0 to 2   Y12 which are negative   Y13 length in bits   Y14 zero
+// Y0-Y2 words 0 to 2   Y11 which are good   Y12 which are negative   Y13 length in bits   Y14 zero
+//
+// A field's conversion is one long chain of dependent instructions, too long for the CPU to overlap
+// with the next. So 64 fields go through it in several short passes, and wait on the stack between.
+// R14 is where those fields end, and R15 is such that (R15)(CX*8) is the current group's place.
+
+#define WORD0    0(R15)(CX*8)
+#define WORD1    512(R15)(CX*8)
+#define WORD2    1024(R15)(CX*8)
+#define LENGTH   1536(R15)(CX*8)
+#define GOOD     LENGTH
+#define NEGATIVE 2048(R15)(CX*8)
+#define PLACES   2560(R15)(CX*8)
+#define EXPONENT 3072(R15)(CX*8)
+#define SPANS    3584(R15)(CX*8)
+
+#define FIRST_PASS \
+	LEAQ    64(CX), R14 \
+	CMPQ    R14, R13    \
+	CMOVQGT R13, R14    \
+	LEAQ    63(SP), R15 \
+	ANDQ    $-64, R15   \
+	LEAQ    (CX*8), AX  \
+	SUBQ    AX, R15
+
+#define REPEAT(pass) \
+	ADDQ $4, CX  \
+	CMPQ CX, R14 \
+	JLT  pass
+
+#define NEXT_PASS(pass) \
+	REPEAT(pass) \
+	DECQ CX      \
+	ANDQ $-64, CX
+
+#define LAST_PASS(pass, again) \
+	REPEAT(pass) \
+	CMPQ CX, R13 \
+	JLT  again   \
+	VZEROUPPER   \
+	RET
 
 #define C(name) name(R12)
 
@@ -26,16 +66,7 @@
 	VPBLENDD     $0xC0, Y6, Y5, Y5     \
 	VPBLENDD     $0xF0, Y5, y, y
 
-// TWO_WORDS loads words 1 and 0.
-#define TWO_WORDS \
-	VMOVDQU     -16(SI)(R8*1), X4          \
-	VMOVDQU     -16(SI)(R9*1), X5          \
-	VINSERTI128 $1, -16(SI)(R10*1), Y4, Y4 \
-	VINSERTI128 $1, -16(SI)(R11*1), Y5, Y5 \
-	VPUNPCKLQDQ Y5, Y4, Y1                 \
-	VPUNPCKHQDQ Y5, Y4, Y0
-
-// MEASURE sets Y12, sets Y13 to the length after any sign, and loads the ends.
+// MEASURE notes which are negative, sets Y13 to the length after any sign, and loads the ends.
 #define MEASURE \
 	MOVL     (BX)(CX*8), R8               \
 	MOVL     8(BX)(CX*8), R9              \
@@ -49,6 +80,7 @@
 	VPBLENDD $0xAA, Y14, Y13, Y13         \
 	VPAND    C(constants_lowByte), Y3, Y3 \
 	VPCMPEQQ C(constants_minus), Y3, Y12  \
+	VMOVDQU  Y12, NEGATIVE                \
 	VPCMPEQQ C(constants_plus), Y3, Y3    \
 	VPOR     Y12, Y3, Y3                  \
 	VPADDQ   Y3, Y13, Y13                 \
@@ -70,6 +102,25 @@
 	VPSRLVQ  Y3, y, y                 \
 	VPSLLVQ  Y3, y, y
 
+#define LOAD_TWO_WORDS \
+	VMOVDQU     -16(SI)(R8*1), X4          \
+	VMOVDQU     -16(SI)(R9*1), X5          \
+	VINSERTI128 $1, -16(SI)(R10*1), Y4, Y4 \
+	VINSERTI128 $1, -16(SI)(R11*1), Y5, Y5 \
+	VPUNPCKLQDQ Y5, Y4, Y1                 \
+	VPUNPCKHQDQ Y5, Y4, Y0                 \
+	DIGITS(constants_n64, Y0)              \
+	DIGITS(constants_n128, Y1)             \
+	VMOVDQU     Y0, WORD0                  \
+	VMOVDQU     Y1, WORD1                  \
+	VMOVDQU     Y13, LENGTH
+
+#define LOAD_THREE_WORDS \
+	LOAD_TWO_WORDS             \
+	WORD_AT(-24, Y2)           \
+	DIGITS(constants_n192, Y2) \
+	VMOVDQU Y2, WORD2
+
 // COMBINE turns eight digits into their number.
 #define COMBINE(y) \
 	VPMADDUBSW C(constants_tens), y, y     \
@@ -90,44 +141,40 @@
 	VPCMPGTQ C(limit), Y13, Y3 \
 	VPANDN   Y11, Y3, Y11
 
-// RECORD adds the four bits in AX to the bitmap, and goes on to the next group.
-#define RECORD(loop) \
-	SHLXQ CX, AX, AX     \
-	MOVQ  CX, R8         \
-	SHRQ  $6, R8         \
-	ORQ   AX, (DX)(R8*8) \
-	ADDQ  $4, CX         \
-	CMPQ  CX, R13        \
-	JLT   loop           \
-	VZEROUPPER           \
-	RET
+// RECORD adds the four bits in AX to the bitmap.
+#define RECORD \
+	SHLXQ CX, AX, AX \
+	MOVQ  CX, R8     \
+	SHRQ  $6, R8     \
+	ORQ   AX, (DX)(R8*8)
 
-#define RECORD_MISSES(loop) \
+#define RECORD_MISSES \
 	VMOVMSKPD Y11, AX \
 	XORL      $15, AX \
-	RECORD(loop)
+	RECORD
 
 // SIGNED_INTEGER applies the sign to Y0, and refuses -0.
 #define SIGNED_INTEGER \
-	VPCMPEQQ Y14, Y0, Y3  \
-	VPAND    Y12, Y3, Y3  \
-	VPANDN   Y11, Y3, Y11 \
-	VPXOR    Y12, Y0, Y0  \
+	VMOVDQU  NEGATIVE, Y12 \
+	VPCMPEQQ Y14, Y0, Y3   \
+	VPAND    Y12, Y3, Y3   \
+	VPANDN   Y11, Y3, Y11  \
+	VPXOR    Y12, Y0, Y0   \
 	VPSUBQ   Y12, Y0, Y0
 
-#define STORE_INT32(loop) \
+#define STORE_INT32 \
 	VPAND   Y11, Y0, Y0    \
 	VPERMD  Y0, Y10, Y0    \
 	VMOVDQU X0, (DI)(CX*4) \
-	RECORD_MISSES(loop)
+	RECORD_MISSES
 
-#define STORE_64(loop) \
+#define STORE_64 \
 	VPAND   Y11, Y0, Y0    \
 	VMOVDQU Y0, (DI)(CX*8) \
-	RECORD_MISSES(loop)
+	RECORD_MISSES
 
 // func integersAVX2(text *byte, spans []scan.Span, out unsafe.Pointer, missed *uint64, c *constants, narrow bool)
-TEXT ·integersAVX2(SB), NOSPLIT, $0-57
+TEXT ·integersAVX2(SB), 0, $4160-57
 	MOVQ    text+0(FP), SI
 	MOVQ    spans_base+8(FP), BX
 	MOVQ    spans_len+16(FP), R13
@@ -141,20 +188,39 @@ TEXT ·integersAVX2(SB), NOSPLIT, $0-57
 	JEQ     long
 
 short:
+	FIRST_PASS
+
+loadShort:
 	MEASURE
 	IF_LONGER(constants_n64, medium)
 	WORD_AT(-8, Y0)
 	DIGITS(constants_n64, Y0)
+	VMOVDQU Y0, WORD0
+	VMOVDQU Y13, LENGTH
+	NEXT_PASS(loadShort)
+
+combineShort:
+	VMOVDQU WORD0, Y0
+	VMOVDQU LENGTH, Y13
 	ALL_DIGITS(Y0, Y14)
 	COMBINE(Y0)
 	SIGNED_INTEGER
-	STORE_INT32(short)
+	STORE_INT32
+	LAST_PASS(combineShort, short)
 
 medium:
+	ANDQ $-64, CX
+	FIRST_PASS
+
+loadMedium:
 	MEASURE
-	TWO_WORDS
-	DIGITS(constants_n64, Y0)
-	DIGITS(constants_n128, Y1)
+	LOAD_TWO_WORDS
+	NEXT_PASS(loadMedium)
+
+combineMedium:
+	VMOVDQU  WORD0, Y0
+	VMOVDQU  WORD1, Y1
+	VMOVDQU  LENGTH, Y13
 	VPMAXUB  Y0, Y1, Y4
 	ALL_DIGITS(Y4, Y14)
 	NO_LONGER(constants_n128)
@@ -167,15 +233,22 @@ medium:
 	VPSRLQ   $32, Y3, Y3
 	VPCMPEQQ Y14, Y3, Y3
 	VPAND    Y3, Y11, Y11
-	STORE_INT32(medium)
+	STORE_INT32
+	LAST_PASS(combineMedium, medium)
 
 long:
+	FIRST_PASS
+
+loadLong:
 	MEASURE
-	TWO_WORDS
-	WORD_AT(-24, Y2)
-	DIGITS(constants_n64, Y0)
-	DIGITS(constants_n128, Y1)
-	DIGITS(constants_n192, Y2)
+	LOAD_THREE_WORDS
+	NEXT_PASS(loadLong)
+
+combineLong:
+	VMOVDQU  WORD0, Y0
+	VMOVDQU  WORD1, Y1
+	VMOVDQU  WORD2, Y2
+	VMOVDQU  LENGTH, Y13
 	VPMAXUB  Y0, Y1, Y4
 	VPMAXUB  Y2, Y4, Y4
 	ALL_DIGITS(Y4, Y14)
@@ -196,7 +269,8 @@ long:
 	VPCMPGTQ Y0, Y14, Y3
 	VPANDN   Y11, Y3, Y11
 	SIGNED_INTEGER
-	STORE_64(long)
+	STORE_64
+	LAST_PASS(combineLong, long)
 
 // MARK_PLACES gives each decimal mark in a word its weight from a table, in Y3.
 #define MARK_PLACES(table, y) \
@@ -238,13 +312,14 @@ long:
 	VPAND    Y3, Y11, Y11                  \
 	TO_DOUBLE(low)
 
-#define STORE_DOUBLE(loop) \
-	VPSLLQ $63, Y12, Y12 \
-	VPOR   Y12, Y0, Y0   \
-	STORE_64(loop)
+#define STORE_DOUBLE \
+	VMOVDQU NEGATIVE, Y12 \
+	VPSLLQ  $63, Y12, Y12 \
+	VPOR    Y12, Y0, Y0   \
+	STORE_64
 
 // func floatsAVX2(text *byte, spans []scan.Span, out *float64, missed *uint64, c *constants, one *power, mark byte, exponents bool)
-TEXT ·floatsAVX2(SB), NOSPLIT, $96-66
+TEXT ·floatsAVX2(SB), 0, $4160-66
 	MOVQ         text+0(FP), SI
 	MOVQ         spans_base+8(FP), BX
 	MOVQ         spans_len+16(FP), R13
@@ -256,17 +331,23 @@ TEXT ·floatsAVX2(SB), NOSPLIT, $96-66
 	VPBROADCASTB X15, Y15
 	XORL         CX, CX
 	VPXOR        Y14, Y14, Y14
-	VMOVDQU      Y14, 64(SP)            // the exponents
 	CMPB         exponents+65(FP), $0
 	JNE          long
 
 	// Up to 16 characters: the digits and the power of ten are exact, so one division rounds correctly.
 short:
+	FIRST_PASS
+
+loadShort:
 	MEASURE
 	IF_LONGER(constants_n128, long)
-	TWO_WORDS
-	DIGITS(constants_n64, Y0)
-	DIGITS(constants_n128, Y1)
+	LOAD_TWO_WORDS
+	NEXT_PASS(loadShort)
+
+joinShort:
+	VMOVDQU  WORD0, Y0
+	VMOVDQU  WORD1, Y1
+	VMOVDQU  LENGTH, Y13
 	MARK_PLACES(constants_places0, Y0)
 	VMOVDQA  Y3, Y7
 	MARK_PLACES(constants_places1, Y1)
@@ -277,6 +358,17 @@ short:
 	CLOSE_GAP(constants_n128, Y1, Y14)
 	VPMAXUB  Y0, Y1, Y4
 	ALL_DIGITS(Y4, Y8)
+	VMOVDQU  Y0, WORD0
+	VMOVDQU  Y1, WORD1
+	VMOVDQU  Y10, PLACES
+	VMOVDQU  Y11, GOOD
+	NEXT_PASS(joinShort)
+
+divide:
+	VMOVDQU WORD0, Y0
+	VMOVDQU WORD1, Y1
+	VMOVDQU PLACES, Y10
+	VMOVDQU GOOD, Y11
 	COMBINE(Y0)
 	COMBINE(Y1)
 	SIXTEEN_DIGITS(Y1, Y0)
@@ -289,12 +381,18 @@ short:
 	VBLENDVPD Y4, C(constants_f1e8), Y5, Y5
 	VMULPD    Y5, Y3, Y3
 	VDIVPD    Y3, Y0, Y0
-	STORE_DOUBLE(short)
+	STORE_DOUBLE
+	LAST_PASS(divide, short)
 
 	// Up to 24 characters and an exponent: the arithmetic of scale.
 long:
+	ANDQ $-64, CX
+	FIRST_PASS
+
+loadLong:
 	MEASURE
-	CMPB exponents+65(FP), $0
+	VMOVDQU Y14, EXPONENT
+	CMPB    exponents+65(FP), $0
 	JEQ  mantissa
 
 	// Take off an exponent of the form e+dd.
@@ -314,23 +412,27 @@ long:
 	VPXOR      Y2, Y0, Y0
 	VPSUBQ     Y2, Y0, Y0
 	VPAND      Y1, Y0, Y0
-	VMOVDQU    Y0, 64(SP)
+	VMOVDQU    Y0, EXPONENT
 	VPSLLQ     $5, Y1, Y3
 	VPADDQ     Y3, Y13, Y13                      // a field of under five bytes is now too short
 	VPSLLQ     $34, Y1, Y3
 	VPADDD     (BX)(CX*8), Y3, Y3
-	VMOVDQU    Y3, 32(SP)
-	MOVL       36(SP), R8
-	MOVL       44(SP), R9
-	MOVL       52(SP), R10
-	MOVL       60(SP), R11
+	VMOVDQU    Y3, SPANS
+	LEAQ       SPANS, AX
+	MOVL       4(AX), R8
+	MOVL       12(AX), R9
+	MOVL       20(AX), R10
+	MOVL       28(AX), R11
 
 mantissa:
-	TWO_WORDS
-	WORD_AT(-24, Y2)
-	DIGITS(constants_n64, Y0)
-	DIGITS(constants_n128, Y1)
-	DIGITS(constants_n192, Y2)
+	LOAD_THREE_WORDS
+	NEXT_PASS(loadLong)
+
+joinLong:
+	VMOVDQU  WORD0, Y0
+	VMOVDQU  WORD1, Y1
+	VMOVDQU  WORD2, Y2
+	VMOVDQU  LENGTH, Y13
 	MARK_PLACES(constants_places0, Y0)
 	VMOVDQA  Y3, Y7
 	MARK_PLACES(constants_places1, Y1)
@@ -339,13 +441,13 @@ mantissa:
 	VPADDUSB Y3, Y7, Y7
 	COUNT_PLACES
 
-	// Find the powers early, as their loads take long. Only several marks give one out of range.
-	VMOVDQU  64(SP), Y3
+	// Find each power's offset in the table. Only several marks give one out of range.
+	VMOVDQU  EXPONENT, Y3
 	VPSUBQ   Y10, Y3, Y10
 	VPCMPGTQ C(constants_belowPowers), Y10, Y7
 	VPAND    Y7, Y10, Y10
 	VPSLLQ   $4, Y10, Y10
-	VMOVDQU  Y10, (SP)
+	VMOVDQU  Y10, PLACES
 
 	VPSRLQ  $56, Y1, Y5
 	CLOSE_GAP(constants_n64, Y0, Y5)
@@ -356,6 +458,17 @@ mantissa:
 	VPMAXUB Y2, Y4, Y4
 	ALL_DIGITS(Y4, Y8)
 	NO_LONGER(constants_n192)
+	VMOVDQU Y0, WORD0
+	VMOVDQU Y1, WORD1
+	VMOVDQU Y2, WORD2
+	VMOVDQU Y11, GOOD
+	NEXT_PASS(joinLong)
+
+combineLong:
+	VMOVDQU WORD0, Y0
+	VMOVDQU WORD1, Y1
+	VMOVDQU WORD2, Y2
+	VMOVDQU GOOD, Y11
 	COMBINE(Y0)
 	COMBINE(Y1)
 	COMBINE(Y2)
@@ -367,12 +480,21 @@ mantissa:
 	VFMADD231PD C(constants_f1e8), Y1, Y2
 	VFMSUB132PD C(constants_f1e8), Y2, Y1
 	VADDPD      Y0, Y1, Y1
+	VMOVDQU     Y1, WORD1
+	VMOVDQU     Y2, WORD2
+	VMOVDQU     Y11, GOOD
+	NEXT_PASS(combineLong)
 
+scale:
+	VMOVDQU     WORD1, Y1
+	VMOVDQU     WORD2, Y2
+	VMOVDQU     GOOD, Y11
+	LEAQ        PLACES, AX
+	MOVQ        (AX), R8
+	MOVQ        8(AX), R9
+	MOVQ        16(AX), R10
+	MOVQ        24(AX), R11
 	MOVQ        one+56(FP), AX
-	MOVQ        (SP), R8
-	MOVQ        8(SP), R9
-	MOVQ        16(SP), R10
-	MOVQ        24(SP), R11
 	VMOVDQU     (AX)(R8*1), X4
 	VMOVDQU     (AX)(R9*1), X5
 	VINSERTI128 $1, (AX)(R10*1), Y4, Y4
@@ -390,13 +512,14 @@ mantissa:
 	VFMADD231PD C(constants_less), Y4, Y5
 	VPCMPEQQ    Y5, Y0, Y3
 	VPAND       Y3, Y11, Y11
-	STORE_DOUBLE(long)
+	STORE_DOUBLE
+	LAST_PASS(scale, long)
 
 // func equalAVX2(text *byte, spans []scan.Span, tail uint64, length int, found *uint64, orEmpty bool)
 TEXT ·equalAVX2(SB), NOSPLIT, $0-57
 	MOVQ         text+0(FP), SI
 	MOVQ         spans_base+8(FP), BX
-	MOVQ         spans_len+16(FP), R13
+	MOVQ         spans_len+16(FP), R14
 	MOVQ         found+48(FP), DX
 	VPBROADCASTQ tail+32(FP), Y8
 	VPBROADCASTQ length+40(FP), Y9
@@ -426,4 +549,7 @@ next:
 	VPAND     Y1, Y0, Y0
 	VPOR      Y2, Y0, Y0
 	VMOVMSKPD Y0, AX
-	RECORD(next)
+	RECORD
+	REPEAT(next)
+	VZEROUPPER
+	RET

@@ -157,10 +157,10 @@ func TestNearTies(t *testing.T) {
 
 func TestRandomCharacters(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 6))
-	for range 3000 {
-		values, longest := make([]string, 1+r.IntN(9)), 1+r.IntN(30)
+	for range 500 {
+		values, longest := make([]string, 1+r.IntN(150)), 1+r.IntN(30)
 		for i := range values {
-			for range r.IntN(longest + 1) {
+			for range r.IntN(min(longest, 4+i/4) + 1) { // a kernel changes loop part of the way
 				if r.IntN(6) == 0 {
 					values[i] += []string{".", ".", "-", "+", "e", "e-", "E+", "/", ":", "x", "\xb0", "\x00"}[r.IntN(12)]
 				} else {
