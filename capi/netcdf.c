@@ -1,5 +1,6 @@
 #include "guard.h"
 
+RW_ENTRY(rw_netcdf_probe, ncProbe)
 RW_ENTRY(rw_ncfile_new, ncNew)
 RW_ENTRY(rw_ncfile_open, ncOpen)
 RW_ENTRY(rw_ncfile_close, ncClose)

@@ -8,6 +8,7 @@ import (
 	"rankwise/core/group"
 	"rankwise/core/mem"
 	"rankwise/core/ncfile"
+	"rankwise/core/ncfile/libnc"
 )
 
 // onFile gives body the request's file and options.
@@ -23,6 +24,22 @@ func onFile[Options any](body func(c *call, f *ncfile.File, o Options) error) fu
 		}
 		return body(c, f, options)
 	}
+}
+
+//export ncProbe
+func ncProbe(request *C.rw_request, reply *C.rw_reply) C.int {
+	return local(request, reply, func(c *call) error {
+		var options struct {
+			Library []byte `json:"library"`
+		}
+		if err := c.options(&options); err != nil {
+			return err
+		}
+		if err := libnc.Load(string(options.Library)); err != nil {
+			return err
+		}
+		return c.answer(map[string]bool{"zstd": libnc.HasFilter(libnc.Zstd), "direct_chunks": libnc.ReachesChunks()})
+	})
 }
 
 //export ncNew

@@ -18,6 +18,10 @@
  * text:      "char" if a uint8 array holds characters; "string" if it holds
  *            strings in C order, each ended by a null; else absent. */
 
+/* LOCAL. Binds libnetcdf. Options: library, as for rw_ncfile_open.
+ * Result: {zstd, direct_chunks}, what the HDF5 under it can do. */
+int rw_netcdf_probe(const rw_request *request, rw_reply *reply);
+
 /* LOCAL. Makes a closed file. Result: its handle. */
 int rw_ncfile_new(const rw_request *request, rw_reply *reply);
 

@@ -84,13 +84,14 @@ type dimension struct {
 }
 
 type variable struct {
-	id      int
-	name    string
-	group   *node
-	element element
-	dims    []*dimension
-	atts    named[libnc.Att]
-	written bool // it may hold data, so its fill value is settled
+	id       int
+	name     string
+	group    *node
+	element  element
+	dims     []*dimension
+	atts     named[libnc.Att]
+	unfilled bool // defined with NoFill
+	written  bool // it may hold data, so its fill value is settled
 }
 
 type catalog struct {
@@ -234,6 +235,16 @@ func dimNames(dims []*dimension) []string {
 }
 
 func (d *dimension) path() string { return path.Join(d.group.path(), d.Name) }
+
+// coordinate is the dimension's coordinate variable, or nil.
+func (d *dimension) coordinate() *variable {
+	if v, ok := d.group.vars.get(d.Name); ok && v.startsWith(d) {
+		return v
+	}
+	return nil
+}
+
+func (v *variable) startsWith(d *dimension) bool { return len(v.dims) > 0 && v.dims[0] == d }
 
 func (n *node) findVar(name string) (*variable, error) {
 	group, last, err := n.locate(name)

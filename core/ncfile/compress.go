@@ -204,9 +204,7 @@ func (c *compression) store() error {
 				replaced = size > 0
 				c.fail(failed(err, "write %s", c.v))
 			}
-			if c.err == nil {
-				c.fail(failed(c.dataset.WriteChunk(t.origin, stored), "write %s", c.v))
-			}
+			c.storeChunk(t.box, stored)
 		}
 	}
 	// HDF5 reuses a replaced chunk's space at once. Until the index on disk

@@ -1,6 +1,7 @@
 package ncfile
 
 import (
+	"fmt"
 	"strings"
 
 	"rankwise/core/fault"
@@ -104,6 +105,9 @@ func (f *File) checkNewDim(name string, size int) (where *node, last string, err
 	if where, last, err = f.current.locate(name); err != nil {
 		return nil, "", err
 	}
+	if where.vars.has(last) && f.format.IsHDF5() && !where.dims.has(last) {
+		return nil, "", namesakeError(fmt.Sprintf("define dimension %q", last), last)
+	}
 	return where, last, checkFree("dimension", last, where, &where.dims)
 }
 
@@ -117,60 +121,6 @@ func (f *File) defDim(where *node, name string, size int) error {
 	})
 	if err == nil {
 		where.dims.put(name, &dimension{Dim: libnc.Dim{ID: id, Name: normal(name), Len: size, Unlimited: size == 0}, group: where})
-	}
-	return err
-}
-
-// RenameGroup renames a group within its parent.
-func (f *File) RenameGroup(g *group.Group, name, to string) error {
-	return f.modify(func() error {
-		n, err := f.current.findGroup(name)
-		if err != nil {
-			return err
-		}
-		if n.parent == nil {
-			return refusal(libnc.EInval, "the top group cannot be renamed")
-		}
-		return rename(f, "rename_grp", "group", n.parent, &n.parent.groups, &n.name, to,
-			func(nc *libnc.File) error { return nc.RenameGroup(n.id, to) })
-	})
-}
-
-// RenameDim renames a dimension within its group.
-func (f *File) RenameDim(g *group.Group, name, to string) error {
-	return f.modify(func() error {
-		d, err := f.current.findDim(name)
-		if err != nil {
-			return err
-		}
-		return rename(f, "rename_dim", "dimension", d.group, &d.group.dims, &d.Name, to,
-			func(nc *libnc.File) error { return nc.RenameDim(d.group.id, d.ID, to) })
-	})
-}
-
-// RenameVar renames a variable within its group.
-func (f *File) RenameVar(g *group.Group, name, to string) error {
-	return f.modify(func() error {
-		v, err := f.current.findVar(name)
-		if err != nil {
-			return err
-		}
-		return rename(f, "rename_var", "variable", v.group, &v.group.vars, &v.name, to,
-			func(nc *libnc.File) error { return nc.RenameVar(v.ref(), to) })
-	})
-}
-
-// rename changes *name, that of one of the siblings in a group.
-func rename[T any](f *File, call, kind string, where *node, siblings *named[T], name *string, to string, change func(nc *libnc.File) error) error {
-	err := checkFree(kind, to, where, siblings)
-	if err := f.g.Agree(f.call(call, quoted("old", *name), quoted("new", to), quoted("the group", where.path())), err); err != nil {
-		return err
-	}
-	f.unsettled = nil
-	err = f.apply(func(nc *libnc.File) error { return failed(change(nc), "rename the %s %q to %q", kind, *name, to) })
-	if err == nil {
-		siblings.rename(*name, to)
-		*name = normal(to)
 	}
 	return err
 }

@@ -37,6 +37,7 @@ type session struct {
 	place   place
 	format  libnc.Format
 	nc      *libnc.File // nil on a rank that does not hold the file
+	room    *room       // nil there too, and where none is reserved
 	current *node
 	// unsettled variables have default chunks that can still be fitted to the slabs.
 	unsettled []*variable

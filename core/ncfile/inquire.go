@@ -27,7 +27,7 @@ func (f *File) Status() (s Status, err error) {
 // A GroupInfo lists what a group holds, in order of definition.
 type GroupInfo struct {
 	Path        string    `json:"path"`
-	Groups      []string  `json:"groups"`      // as absolute paths
+	Groups      []string  `json:"groups"` // as absolute paths
 	Descendants []string  `json:"descendants"`
 	Dims        []DimInfo `json:"dims"`
 	VisibleDims []string  `json:"visible_dims"`

@@ -2,9 +2,9 @@ package ncfile
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"strings"
-	"sync"
 
 	"rankwise/core/fault"
 	"rankwise/core/group"
@@ -118,6 +118,9 @@ func (f *File) hold(format libnc.Format) (err error) {
 	} else {
 		f.nc, err = libnc.Open(string(f.place.Path), f.writable(), mpi)
 	}
+	if err == nil && f.writable() && !f.parallel() && f.nc.Format.IsHDF5() {
+		f.room = &room{path: string(f.place.Path)}
+	}
 	return f.place.explain(err, f.options)
 }
 
@@ -140,7 +143,7 @@ func (f *File) Close(g *group.Group) error {
 	place, spoilt := f.place, f.spoilt
 	var err error
 	if f.nc != nil {
-		err = failed(f.nc.Close(), "finish writing the file")
+		err = f.closeHeld()
 	}
 	f.session = nil
 	if err = g.Agree(group.Call{}, err); place.Final == nil {
@@ -163,6 +166,17 @@ func (f *File) Close(g *group.Group) error {
 	return f.located(g.Agree(group.Call{}, err))
 }
 
+// closeHeld closes the file in libnetcdf, on a rank that holds it.
+func (f *File) closeHeld() error {
+	closed, err := f.nc.Close()
+	f.room.release()
+	if !closed {
+		identity, _ := os.Stat(string(f.place.Path)) // nil if it has been removed
+		leaveOpen(orphan{nc: f.nc, identity: identity})
+	}
+	return failed(err, "finish writing the file")
+}
+
 func (f *File) closeAlone(g *group.Group) error {
 	err := f.release(true)
 	if err == nil && f.options.Atomic {
@@ -179,9 +193,9 @@ func (f *File) release(abandoned bool) (err error) {
 	switch {
 	case f.nc == nil:
 	case f.parallel() && f.g.Size() > 1:
-		addOrphan(f.g, f.nc)
+		leaveOpen(orphan{nc: f.nc, g: f.g})
 	default:
-		err = failed(f.nc.Close(), "finish writing the file")
+		err = f.closeHeld()
 	}
 	if f.g.Rank() == root {
 		f.place.discard()
@@ -238,31 +252,4 @@ func (f *File) Leave(g *group.Group, cause *fault.Error) error {
 		return nil
 	}
 	return f.Close(g)
-}
-
-// Closing a parallel file is collective inside libnetcdf, with no way out if a
-// rank is missing. One that was abandoned therefore stays open until its ranks
-// next open a file together, or until MPI ends.
-var orphans struct {
-	sync.Mutex
-	files map[*group.Group][]*libnc.File
-}
-
-func addOrphan(g *group.Group, nc *libnc.File) {
-	orphans.Lock()
-	defer orphans.Unlock()
-	if orphans.files == nil {
-		orphans.files = map[*group.Group][]*libnc.File{}
-	}
-	orphans.files[g] = append(orphans.files[g], nc)
-}
-
-func closeOrphans(g *group.Group) {
-	orphans.Lock()
-	files := orphans.files[g]
-	delete(orphans.files, g)
-	orphans.Unlock()
-	for _, nc := range files {
-		_ = nc.Close() // its writer has had an error already
-	}
 }

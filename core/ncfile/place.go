@@ -60,6 +60,10 @@ func preparePlace(o Options) (place, error) {
 		return draftBeside(path, old)
 	case !p.New:
 		return p, checkExisting(path, o)
+	case exists && isOrphan(old): // HDF5 will not make anew a file that it has open
+		if err := os.Remove(path); err != nil {
+			return p, err
+		}
 	case exists && isLocked(path, true):
 		return p, lockedError(o)
 	}

@@ -22,7 +22,6 @@ type Read struct {
 // returned, in C order and each ended by a null, in a block for the caller to free.
 func (f *File) GetVar(g *group.Group, name string, r Read) (strings *mem.Block, err error) {
 	err = f.modify(func() (err error) {
-		f.unsettled = nil
 		strings, err = f.get(g, name, r)
 		return err
 	})

@@ -16,6 +16,7 @@ type transfer struct {
 	g       *group.Group
 	nc      *libnc.File    // nil on a rank that does not hold the file
 	dataset *libnc.Dataset // nil there too, and if the variable is not chunked
+	room    *room
 	v       *variable
 	shares  []share  // of the ranks that take or bring data, in rank order
 	mine    *portion // nil if this rank does not
@@ -227,6 +228,16 @@ func (t *transfer) gainsByBypass(r route, region box, writing bool) bool {
 		return moved >= touched
 	}
 	return touched > 8<<20 || moved > touched/8
+}
+
+// storeChunk writes a chunk past libnetcdf, unless this rank has failed.
+func (t *transfer) storeChunk(chunk box, stored []byte) {
+	if t.err == nil {
+		t.fail(failed(t.room.reserve(len(stored)), "write %s", t.v))
+	}
+	if t.err == nil {
+		t.fail(failed(t.dataset.WriteChunk(chunk.origin, stored), "write %s", t.v))
+	}
 }
 
 // putRuns writes a portion of one tile through libnetcdf.

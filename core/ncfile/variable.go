@@ -108,7 +108,7 @@ func (f *File) draftVariable(d Definition) (*variable, error) {
 	if err := checkFree("variable", name, where, &where.vars); err != nil {
 		return nil, err
 	}
-	v := &variable{name: normal(name), group: where}
+	v := &variable{name: normal(name), group: where, unfilled: d.NoFill}
 	if v.element, err = f.elementNamed(d.Type); err != nil {
 		return nil, err
 	}

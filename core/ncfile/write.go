@@ -96,7 +96,7 @@ func (f *File) put(v *variable, w Write) error {
 	if err != nil {
 		return err
 	}
-	v.written = true
+	t.room = f.room
 	if err = f.write(t, slices.Contains(overlaps, true)); err != nil {
 		f.spoilt = true
 		f.recountRecords(v)
@@ -117,6 +117,7 @@ func (f *File) write(t *transfer, overlapping bool) (err error) {
 	if err := f.route(t, true); err != nil {
 		return err
 	}
+	t.v.written = true
 	switch {
 	case f.parallel():
 		err = t.writeInParallel(overlapping)
@@ -138,19 +139,34 @@ func (f *File) route(t *transfer, writing bool) (err error) {
 	if t.v.element.atomic == libnc.String && f.parallel() {
 		t.fail(errParallelStrings(t.v))
 	}
+	if f.writable() {
+		f.unsettled = nil
+	}
 	if f.nc != nil {
 		t.fail(failed(f.nc.Commit(), "write the definitions"))
 	}
 	var chosen route
 	if t.isRoot() && t.err == nil {
 		t.dataset = f.openDataset(t.v)
-		if chosen = t.chooseRoute(writing); chosen.Direct && writing {
-			t.fail(failed(t.dataset.Grow(t.region().ends()), "extend %s", t.v))
-			chosen.Extent = t.dataset.Extent
+		if chosen = t.chooseRoute(writing); writing {
+			t.fail(failed(t.makeRoom(&chosen), "write %s", t.v))
 		}
 	}
 	t.route, err = group.BroadcastValue(t.g, group.Call{}, t.err, root, chosen)
 	return err
+}
+
+// makeRoom prepares the dataset and the disk for a write.
+func (t *transfer) makeRoom(r *route) error {
+	if r.Direct {
+		err := t.dataset.Grow(t.region().ends())
+		r.Extent = t.dataset.Extent
+		return err
+	}
+	if t.dataset == nil && !t.v.written && !t.v.unfilled { // the first write fills all of it
+		return t.room.reserve(t.bytes(product(t.v.shape())))
+	}
+	return t.room.reserve(0) // what libnetcdf will take is not known
 }
 
 // recountRecords asks the file how far a failed write got.
@@ -237,8 +253,8 @@ func (t *transfer) storeTile(tile box, parts []share, overlapping bool, landing,
 			p.copyInto(values, target.origin)
 		}
 	}
-	if wholeChunk && t.err == nil {
-		t.fail(failed(t.dataset.WriteChunk(tile.origin, t.packed(values, assembly)), "write %s", t.v))
+	if wholeChunk {
+		t.storeChunk(tile, t.packed(values, assembly))
 	} else if joined {
 		t.putRuns(portion{target.selection(), values}, assembly)
 	}

@@ -26,6 +26,9 @@ func HasFilter(id int) bool {
 	return C.call_H5Zfilter_avail(C.int(id)) > 0
 }
 
+// ReachesChunks reports whether HDF5 is there, and new enough to give access to chunks.
+func ReachesChunks() bool { return C.rw_libnc_addresses[C.rw_index_H5Dwrite_chunk] != nil }
+
 // Filter is one stage of a dataset's pipeline.
 type Filter struct {
 	ID        int

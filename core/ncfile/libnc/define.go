@@ -112,10 +112,28 @@ func (f *File) RenameDim(group, dim int, to string) error {
 	return f.rename(func() C.int { return C.call_nc_rename_dim(C.int(group), C.int(dim), text(to)) })
 }
 
-// RenameVar renames a variable.
-func (f *File) RenameVar(v Ref, to string) error {
+// An Inherited dimension belongs to a group above its variable's.
+type Inherited struct {
+	Group int
+	Dim
+}
+
+// RenameVar renames a variable. If its first dimension is inherited and has no
+// coordinate variable, that must be given.
+func (f *File) RenameVar(v Ref, to string, first *Inherited) error {
 	group, id := v.ids()
-	return f.rename(func() C.int { return C.call_nc_rename_var(group, id, text(to)) })
+	return f.rename(func() C.int {
+		// libnetcdf (4.10) drops the first dimension's placeholder, but looks for it
+		// in the variable's group. Renaming the dimension drops it from the right one.
+		if first != nil {
+			for _, name := range []string{"_rankwise_renaming", first.Name} {
+				if status := C.call_nc_rename_dim(C.int(first.Group), C.int(first.ID), text(name)); status != 0 {
+					return status
+				}
+			}
+		}
+		return C.call_nc_rename_var(group, id, text(to))
+	})
 }
 
 // rename commits what came before: libnetcdf loses track of coordinate

@@ -42,6 +42,7 @@ type File struct {
 	ID       int // also the id of the top group
 	Format   Format
 	hdf5     C.int64_t // HDF5's id of the file; 0 if chunks are out of reach
+	writable bool
 	parallel bool
 	defining bool
 	created  bool // and still in its first define mode
@@ -50,7 +51,11 @@ type File struct {
 // Create makes the file at path, replacing any. With mpi it is collective.
 func Create(path string, format Format, mpi *MPI) (*File, error) {
 	flags := C.rw_NC_CLOBBER | creationFlags[format]
-	return attach(&File{parallel: mpi != nil, defining: true, created: true}, func(id *C.int) error {
+	return attach(&File{writable: true, parallel: mpi != nil, defining: true, created: true}, func(id *C.int) error {
+		// The classic format has no flag: it is the default, which netCDF4 changes.
+		var old C.int
+		C.call_nc_set_default_format(C.rw_NC_FORMAT_CLASSIC, &old)
+		defer C.call_nc_set_default_format(old, nil)
 		if mpi != nil {
 			return check(C.call_nc_create_par_fortran(text(path), flags, C.int(mpi.Comm), C.int(mpi.Info), id))
 		}
@@ -65,7 +70,7 @@ func Open(path string, writable bool, mpi *MPI) (*File, error) {
 	if writable {
 		flags = C.rw_NC_WRITE
 	}
-	return attach(&File{parallel: mpi != nil}, func(id *C.int) error {
+	return attach(&File{writable: writable, parallel: mpi != nil}, func(id *C.int) error {
 		if mpi != nil {
 			return check(C.call_nc_open_par_fortran(text(path), flags, C.int(mpi.Comm), C.int(mpi.Info), id))
 		}
@@ -90,7 +95,7 @@ func attach(f *File, open func(id *C.int) error) (*File, error) {
 	}
 	f.ID, f.Format = int(id), Format(format)
 	added := slices.DeleteFunc(hdf5Files(), func(id C.int64_t) bool { return slices.Contains(before, id) })
-	if f.Format.IsHDF5() && !f.parallel && len(added) == 1 {
+	if f.Format.IsHDF5() && !f.parallel && len(added) == 1 && ReachesChunks() {
 		f.hdf5 = added[0]
 	}
 	return f, nil
@@ -149,10 +154,16 @@ func (f *File) Sync() error {
 	return checkIO(status, errno)
 }
 
-// Close closes the file. It is closed even if there is an error.
-func (f *File) Close() error {
+// Close closes the file, unless it is an HDF5 file that cannot be flushed:
+// closing that would leave HDF5 with freed memory in use. It may be tried again.
+func (f *File) Close() (closed bool, err error) {
+	if f.writable && f.Format.IsHDF5() && !f.parallel {
+		if err := f.Sync(); err != nil {
+			return false, err
+		}
+	}
 	enter()
 	defer leave()
 	status, errno := C.call_nc_close(C.int(f.ID))
-	return checkIO(status, errno)
+	return true, checkIO(status, errno)
 }

@@ -15,6 +15,7 @@
   X(int, nc_open_par_fortran, (const char *path, int mode, int comm, int info, int *id), (path, mode, comm, info, id)) \
   X(int, nc_create_par_fortran, (const char *path, int mode, int comm, int info, int *id), (path, mode, comm, info, id)) \
   X(int, nc_var_par_access, (int id, int var, int access), (id, var, access)) \
+  X(int, nc_set_default_format, (int format, int *old), (format, old)) \
   X(int, nc_close, (int id), (id)) \
   X(int, nc_sync, (int id), (id)) \
   X(int, nc_redef, (int id), (id)) \

@@ -13,7 +13,7 @@ from rankwise._channel import CommLike
 from rankwise._collective import block_options, collective
 from rankwise._comm import Comm
 from rankwise._context import Context, worker_count
-from rankwise._netcdf import access, attributes, display, values
+from rankwise._netcdf import access, attributes, display, library, values
 from rankwise._netcdf.access import Where
 from rankwise._netcdf.link import Link, collective_if_writable, encode, text
 from rankwise._netcdf.slabs import Integers, Slab, integers, size_of
@@ -65,15 +65,13 @@ class NcFile(Structure):
         parallel: bool = False,
     ) -> None:
         """Collective. Open a file, as the constructor does. This object must be closed."""
-        import netCDF4
-
         options = {
             "path": encode(os.fsencode(path)),
             "mode": text(mode, "mode"),
             "format": text(format, "format"),
             "atomic": bool(atomic),
-            "library": encode(os.fsencode(netCDF4._netCDF4.__file__)),
-            "mpi": _mpi_handles(self._comm) if parallel else None,
+            "library": library.location(),
+            "mpi": library.mpi_handles(self._comm) if parallel else None,
         }
         self._link.call("open", options)
         self._link.path, self._link.mode = os.fsdecode(path), mode
@@ -291,19 +289,3 @@ def _storage(
         "chunks": None if chunks is None else integers(chunks, "chunks"),
         "no_fill": fill_value is False,
     }
-
-
-def _mpi_handles(comm: Comm) -> dict[str, int]:
-    import netCDF4
-
-    if comm.mpi is None or not netCDF4.__has_parallel_support__:
-        raise _errors.error(
-            "netcdf",
-            "parallel=True needs MPI and an MPI build of netCDF4, and this build has no parallel "
-            'I/O; leave it out, or install one, such as conda-forge\'s "netcdf4=*=mpi_*"',
-            code=-114,
-            also="value",
-        )
-    from mpi4py import MPI
-
-    return {"comm": comm.mpi.py2f(), "info": MPI.INFO_NULL.py2f()}

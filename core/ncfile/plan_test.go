@@ -1,0 +1,123 @@
+package ncfile
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"rankwise/core/mem"
+	"rankwise/core/ncfile/libnc"
+	"rankwise/core/ndarray"
+)
+
+// rowShares cuts rows of one element each among the ranks, as counts says.
+func rowShares(counts ...int) (shares []share) {
+	start := 0
+	for rank, count := range counts {
+		if count > 0 {
+			shares = append(shares, share{Selection{{Start: start, Count: count}}, rank})
+		}
+		start += count
+	}
+	return shares
+}
+
+func TestScheduleBoundsEveryRoundAndSharesTheWork(t *testing.T) {
+	const chunk, itemSize = 1 << 18, 4
+	for name, counts := range map[string][]int{
+		"even":          slices.Repeat([]int{100 * chunk}, 4),
+		"all on rank 0": append([]int{900 * chunk}, make([]int, 99)...),
+		"thin slabs":    slices.Repeat([]int{chunk/3 + 1}, 1000),
+	} {
+		shares, ranks := rowShares(counts...), len(counts)
+		chunks := tiling{chunk}.count(bounds(selectionsOf(shares)...).selection())
+		plan := newSchedule(ranks, 1, chunk*itemSize, itemSize, chunks)
+		owned, seen := make([]int, ranks), map[int]bool{}
+		for r := range plan.rounds(func(yield func(task) bool) {
+			for tile, parts := range (tiling{chunk}).overAll(shares) {
+				yield(task{box: tile, parts: parts})
+			}
+		}) {
+			sent := make([]int, ranks)
+			for owner, tasks := range r {
+				if owned[owner] += len(tasks); len(tasks)*chunk*itemSize > roundSize {
+					t.Errorf("%s: rank %d has %d chunks in one round", name, owner, len(tasks))
+				}
+				for _, task := range tasks {
+					seen[task.origin[0]] = true
+					for _, part := range task.parts {
+						if part.rank != owner {
+							sent[part.rank] += part.size() * itemSize
+						}
+					}
+				}
+			}
+			if slices.Max(sent) > roundSize {
+				t.Errorf("%s: a rank sends %d bytes in one round", name, slices.Max(sent))
+			}
+		}
+		if len(seen) != chunks || slices.Max(owned) > ceilDiv(chunks, ranks-1) {
+			t.Errorf("%s: %d of %d chunks were done, up to %d on one rank", name, len(seen), chunks, slices.Max(owned))
+		}
+	}
+}
+
+func TestDefaultChunksStayBounded(t *testing.T) {
+	for _, shape := range [][]int{{7}, {0}, {0, 3}, {1 << 40}, {0, 90, 1021, 2048}, {1 << 20, 1 << 20, 3}, {0, 0}, {999983, 1}} {
+		v := &variable{element: atomicElement(libnc.Double)}
+		for _, n := range shape {
+			v.dims = append(v.dims, &dimension{Dim: libnc.Dim{Len: n, Unlimited: n == 0}})
+		}
+		for _, ranks := range []int{1, 3, 1000} {
+			chunks := defaultChunks(v, nil, ranks)
+			for i, n := range chunks {
+				if n < 1 || shape[i] > 0 && n > shape[i] || product(chunks)*8 > 2*usualChunk {
+					t.Errorf("shape %v on %d ranks gets chunks %v", shape, ranks, chunks)
+				}
+			}
+		}
+	}
+}
+
+func TestRangesEndExactlyAtTheLimits(t *testing.T) {
+	floats := func(x float64) ndarray.View { return ndarray.Over(mem.BytesOf([]float64{x}), ndarray.Float64, nil) }
+	ints := func(x int64) ndarray.View { return ndarray.Over(mem.BytesOf([]int64{x}), ndarray.Int64, nil) }
+	for _, c := range []struct {
+		inside, outside ndarray.View
+		to              ndarray.Type
+	}{
+		{ints(127), ints(128), ndarray.Int8},
+		{ints(-128), ints(-129), ndarray.Int8},
+		{ints(0), ints(-1), ndarray.Uint64},
+		{ints(math.MaxUint32), ints(math.MaxUint32 + 1), ndarray.Uint32},
+		{floats(math.Nextafter(1<<63, 0)), floats(1 << 63), ndarray.Int64},
+		{floats(-1 << 63), floats(math.Inf(-1)), ndarray.Int64},
+		{floats(65535), floats(math.NaN()), ndarray.Uint16},
+		{floats(math.Inf(1)), floats(2 * math.MaxFloat32), ndarray.Float32},
+	} {
+		if value, found := firstOutside(c.inside, c.to); found {
+			t.Errorf("%v is refused for %s", value, c.to)
+		}
+		if _, found := firstOutside(c.outside, c.to); !found {
+			t.Errorf("a value beyond %s passes", c.to)
+		}
+	}
+}
+
+func TestProcessGrids(t *testing.T) {
+	for _, c := range []struct {
+		shape, given []int
+		size         int
+		want         []int
+	}{
+		{[]int{512, 512, 512}, []int{0, 0, 0}, 4096, []int{16, 16, 16}},
+		{[]int{100, 100}, []int{0, 0}, 7, []int{7, 1}},
+		{[]int{1, 600}, []int{0, 0}, 6, []int{1, 6}},
+		{[]int{90, 90}, []int{2, 0}, 6, []int{2, 3}},
+		{[]int{90, 90}, []int{4, 0}, 6, nil},
+	} {
+		if got, _ := processGrid(c.shape, c.given, c.size); !slices.Equal(got, c.want) {
+			t.Errorf("%v on %d ranks as %v: got %v, want %v", c.shape, c.size, c.given, got, c.want)
+		}
+	}
+}
