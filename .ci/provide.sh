@@ -57,10 +57,9 @@ provide_project() {
 provide_test_libraries() {
     provide_debian libopenmpi-dev
     provide_mpich
-    provide_parallel_netcdf
     [[ -d $CUDA_HEADERS ]] ||
         retry "$PY" -m pip install --quiet --no-deps --target "$CUDA_HEADERS" nvidia-cuda-runtime-cu12
-    export PAPI_DIR=$MPICH NETCDF_DIR=$PARALLEL_NETCDF CUDA_HOME=$CUDA_HEADERS/nvidia/cuda_runtime
+    export PAPI_DIR=$MPICH CUDA_HOME=$CUDA_HEADERS/nvidia/cuda_runtime
 }
 
 # with_mpich COMMAND...: run a command, and the jobs that it starts, on MPICH.

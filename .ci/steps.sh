@@ -47,15 +47,17 @@ step_neon() {
     export GOARCH=arm64 CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc
     go vet -trimpath ./core/... ./capi/...
     go test -trimpath -exec 'qemu-aarch64 -L /usr/aarch64-linux-gnu' \
-        ./core/table/scan/... ./core/flops/knownloop
+        ./core/table/scan/... ./core/ncfile/chunk ./core/flops/knownloop
 }
 
 step_parallel_netcdf() {
     provide_parallel_netcdf
+    cc -fsyntax-only -I "$PARALLEL_NETCDF/include" core/ncfile/libnc/testdata/check_prototypes.c
     local python=$PARALLEL_NETCDF/bin/python
     "$python" -c 'import netCDF4; assert netCDF4.__has_parallel4_support__' # else the tests skip
     retry "$python" -m pip install --quiet --no-deps --force-reinstall .
-    "$python" -m pytest python/tests/test_netcdf_{parallel,data}.py
+    "$python" -m pytest python/tests/test_netcdf_{parallel,structure,indexing}.py \
+        -k 'test_netcdf_parallel or 2ranks'
 }
 
 step_notebook() {
