@@ -162,8 +162,11 @@ func TestReduceEqualsSerialMap(t *testing.T) {
 }
 
 func TestManyBucketsAndSlabs(t *testing.T) {
-	defer func(rows int) { slabRows = rows }(slabRows)
+	defer func(rows, keys int) { slabRows, fewKeys = rows, keys }(slabRows, fewKeys)
+	fewKeys = 100
 	for _, slabRows = range []int{slabRows, 1000} {
+		scenario{arrow.BinaryTypes.StringView, 6000, 150}.check(t, 2, 1, wire.ToAll, false)
+		scenario{arrow.PrimitiveTypes.Int16, 6000, 150}.check(t, 2, 2, wire.ToAll, false)
 		scenario{arrow.BinaryTypes.String, 30000, 1 << 20}.check(t, 2, 1, wire.ToAll, false)
 		scenario{arrow.PrimitiveTypes.Int64, 30000, 9000}.check(t, 2, 1, wire.ToOwners, false)
 	}
@@ -171,7 +174,8 @@ func TestManyBucketsAndSlabs(t *testing.T) {
 
 func TestWorkersChangeNothing(t *testing.T) {
 	defer func(rows int) { stepRows = rows }(stepRows)
-	stepRows = 50
+	defer func(keys int) { fewKeys = keys }(fewKeys)
+	stepRows, fewKeys = 50, 1
 	for _, s := range []scenario{{arrow.BinaryTypes.String, 40000, 50000}, {arrow.PrimitiveTypes.Int32, 40000, 50000}, {arrow.BinaryTypes.String, 900, 3}} {
 		grouptest.Run(t, 2, func(g *group.Group) error {
 			var results [2][]string

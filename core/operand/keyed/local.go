@@ -3,41 +3,54 @@ package keyed
 import "rankwise/core/group"
 
 // slabRows is the least number of rows that are partitioned at a time. Slabs keep the memory of a
-// long input with few keys small; they grow with the number of keys, so that the time stays linear.
+// long input small; they grow with the number of keys, so that the time stays linear.
 var slabRows = 2 << 20
 
 // reduceLocally sorts this rank's rows into buckets, and merges repeated keys where that pays.
+// Whichever way they go, the rows of a key are folded in their order.
 func (p *plan) reduceLocally(parts []Part) (run, error) {
 	var pending []piece
 	for _, part := range parts {
 		pending = append(pending, piece{Part: part, rows: int(part.Batch.NumRows())})
 	}
-	var merged run
-	for first := true; len(pending) > 0; first = false {
+	groups, condensed, err := p.condense(pending)
+	if err != nil {
+		return run{}, err
+	}
+	earlier := []run{groups}
+	if condensed == countRows(pending) || condensed >= 2*groups.size().rows {
+		_, pending = takeRows(pending, condensed)
+	} else { // that gained little, and without it these rows may need no merging here at all
+		groups.free()
+		groups, earlier = run{}, nil
+	}
+	for len(pending) > 0 {
 		var pieces []piece
-		pieces, pending = takeRows(pending, max(slabRows, 2*merged.size().rows))
+		pieces, pending = takeRows(pending, max(slabRows, 2*groups.size().rows))
 		slab, err := p.partition(pieces)
 		if err != nil {
-			merged.free()
+			groups.free()
 			return run{}, err
 		}
-		runs := []run{merged, slab}
-		if first {
-			// The owners will merge these rows anyway.
-			if len(pending) == 0 && p.g.Size() > 1 && p.hasFewRepeats(slab) {
-				return slab, nil
-			}
-			runs = runs[1:]
+		if earlier == nil && len(pending) == 0 && p.g.Size() > 1 && p.hasFewRepeats(slab) {
+			return slab, nil
 		}
-		merged, err = p.merge(runs)
-		for _, r := range runs {
-			r.free()
-		}
+		merged, err := p.merge(append(earlier, slab))
+		groups.free()
+		slab.free()
 		if err != nil {
 			return run{}, err
 		}
+		groups, earlier = merged, []run{merged}
 	}
-	return merged, nil
+	return groups, nil
+}
+
+func countRows(pieces []piece) (rows int) {
+	for _, piece := range pieces {
+		rows += piece.rows
+	}
+	return rows
 }
 
 // takeRows splits a list of pieces after so many rows.

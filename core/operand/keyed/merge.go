@@ -16,9 +16,12 @@ type merger struct {
 	slots   []uint32 // a group's number plus one, or zero
 	ends    []int    // where each group's string starts in the bucket's text, and the last one ends
 
-	out    *run
-	start  extent // of the current bucket in out
-	size   extent // of its groups so far
+	out   *run
+	start extent // of the current bucket in out
+	size  extent // of its groups so far
+
+	// One block of rows.
+	keys   [blockRows][]byte
 	groups [blockRows]uint32
 }
 
@@ -47,7 +50,7 @@ func (p *plan) merge(runs []run) (run, error) {
 		m := mergers[task]
 		m.poller, m.out, m.start = poller{group: p.g, worker: worker}, &out, m.base
 		for b := m.buckets.from; b < m.buckets.to; b++ {
-			if err := m.mergeBucket(runs, b, worst.part(span{b, b + 1}).size().rows); err != nil {
+			if err := m.mergeBucket(runs, b, worst.bucketRows(b)); err != nil {
 				return err
 			}
 			out.bounds[b+1-out.first] = m.start
@@ -73,7 +76,7 @@ func (p *plan) newMergers(worst run, scratch *wire.Arena) []*merger {
 		m := &merger{plan: p, buckets: span{from: b}, base: worst.bounds[b-all.from]}
 		largest := 0
 		for ; b < all.to && (i == len(mergers)-1 || worst.bounds[b-all.from].rows < rows*(i+1)/len(mergers)); b++ {
-			largest = max(largest, worst.part(span{b, b + 1}).size().rows)
+			largest = max(largest, worst.bucketRows(b))
 		}
 		m.buckets.to, m.slots = b, wire.Make[uint32](scratch, tableSize(largest))
 		if p.form.text {
@@ -105,6 +108,9 @@ func (m *merger) closeGap() {
 func tableSize(rows int) int { return 4 << bits.Len(uint(rows)) }
 
 func (m *merger) mergeBucket(runs []run, bucket, rows int) error {
+	if rows == 0 {
+		return nil
+	}
 	m.slots, m.size = m.slots[:tableSize(rows)], extent{}
 	clear(m.slots)
 	if m.form.text {
@@ -117,7 +123,10 @@ func (m *merger) mergeBucket(runs []run, bucket, rows int) error {
 			from, to := at.rows, min(at.rows+blockRows, end.rows)
 			known := m.size.rows
 			if m.form.text {
-				at.bytes += m.groupStrings(r.tags[from:to], r.lengths[from:to], r.text[at.bytes:])
+				for i, length := range r.lengths[from:to] {
+					m.keys[i], at.bytes = r.text[at.bytes:][:length], at.bytes+int(length)
+				}
+				m.groupStrings(r.tags[from:to], m.keys[:])
 			} else {
 				m.groupIntegers(r.tags[from:to])
 			}
@@ -158,24 +167,22 @@ func (m *merger) groupIntegers(keys []uint64) {
 	m.size.rows = int(count)
 }
 
-// groupStrings finds or adds the group of each key, and returns how much of the text they took.
+// groupStrings finds or adds the group of each key.
 // Bytes are compared only where whole hashes are equal, so a long shared prefix costs nothing.
-func (m *merger) groupStrings(hashes []uint64, lengths []uint32, text []byte) int {
+func (m *merger) groupStrings(hashes []uint64, keys [][]byte) {
 	slots, mask, ends := m.slots, uint64(len(m.slots)-1), m.ends
 	known, knownLengths, knownText := m.out.tags[m.start.rows:], m.out.lengths[m.start.rows:], m.out.text[m.start.bytes:]
-	count, used := uint32(m.size.rows), 0
+	count := uint32(m.size.rows)
 	groups := m.groups[:len(hashes)]
 	for i, hash := range hashes {
-		key := text[used:][:lengths[i]]
-		used += len(key)
-		slot := hash & mask
+		key, slot := keys[i], hash&mask
 		entry := slots[slot]
 		for entry != 0 && (known[entry-1] != hash || string(knownText[ends[entry-1]:ends[entry]]) != string(key)) {
 			slot = (slot + 1) & mask
 			entry = slots[slot]
 		}
 		if entry == 0 {
-			known[count], knownLengths[count] = hash, lengths[i]
+			known[count], knownLengths[count] = hash, uint32(len(key))
 			ends[count+1] = ends[count] + copy(knownText[ends[count]:], key)
 			count++
 			slots[slot], entry = count, count
@@ -183,7 +190,6 @@ func (m *merger) groupStrings(hashes []uint64, lengths []uint32, text []byte) in
 		groups[i] = entry - 1
 	}
 	m.size = extent{int(count), ends[count]}
-	return used
 }
 
 func fill(words []uint64, value uint64) {

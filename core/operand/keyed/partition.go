@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"iter"
 	"math"
 
 	"github.com/zeebo/xxh3"
@@ -44,7 +45,12 @@ func (p *plan) partition(pieces []piece) (run, error) {
 		return p.g.Parallel(len(stripes), len(stripes), func(worker, task int) error {
 			s := stripes[task]
 			s.poller = poller{group: p.g, worker: worker}
-			return eachBlock(s.pieces, func(block piece) error { return visit(s, block) })
+			for block := range blocks(s.pieces) {
+				if err := visit(s, block); err != nil {
+					return err
+				}
+			}
+			return nil
 		})
 	}
 	if err := eachStripe((*partitioner).count); err != nil {
@@ -71,10 +77,7 @@ func (p *plan) partition(pieces []piece) (run, error) {
 
 // stripe divides the rows among threads, and makes room for their hashes.
 func (p *plan) stripe(pieces []piece, scratch *wire.Arena) []*partitioner {
-	rows := 0
-	for _, piece := range pieces {
-		rows += piece.rows
-	}
+	rows := countRows(pieces)
 	var hashes []uint64
 	if p.form.text {
 		hashes = wire.Make[uint64](scratch, rows)
@@ -91,19 +94,21 @@ func (p *plan) stripe(pieces []piece, scratch *wire.Arena) []*partitioner {
 	return stripes
 }
 
-func eachBlock(pieces []piece, visit func(block piece) error) error {
-	for _, whole := range pieces {
-		for done := 0; done < whole.rows; done += blockRows {
-			block := piece{Part: whole.Part, from: whole.from + done, rows: min(blockRows, whole.rows-done)}
-			if whole.hashes != nil {
-				block.hashes = whole.hashes[done:][:block.rows]
-			}
-			if err := visit(block); err != nil {
-				return err
+// blocks cuts pieces into ones of at most blockRows.
+func blocks(pieces []piece) iter.Seq[piece] {
+	return func(yield func(piece) bool) {
+		for _, whole := range pieces {
+			for done := 0; done < whole.rows; done += blockRows {
+				block := piece{Part: whole.Part, from: whole.from + done, rows: min(blockRows, whole.rows-done)}
+				if whole.hashes != nil {
+					block.hashes = whole.hashes[done:][:block.rows]
+				}
+				if !yield(block) {
+					return
+				}
 			}
 		}
 	}
-	return nil
 }
 
 func (s *partitioner) count(block piece) error {

@@ -135,4 +135,6 @@ func (r run) part(s span) run {
 	return r
 }
 
-func (r run) bucket(b int) (start, end extent) { return r.bounds[b-r.first], r.bounds[b-r.first+1] }
+func (r *run) bucketRows(b int) int { return r.bounds[b-r.first+1].rows - r.bounds[b-r.first].rows }
+
+func (r *run) bucket(b int) (start, end extent) { return r.bounds[b-r.first], r.bounds[b-r.first+1] }

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { SIGNAL_EVERY = 1 << 16 };
+enum { SIGNAL_EVERY = 1 << 16, BATCH = 128 };
 
 typedef union {
     int64_t integer;
@@ -78,19 +78,34 @@ PyObject *dict_to_columns(PyObject *module, PyObject *entries) {
     return result || PyErr_Occurred() ? result : Py_NewRef(Py_None);
 }
 
-static int add_entries(PyObject *entries, Py_ssize_t n, const int64_t *keys, const char *text, const word *values,
-                       int reals) {
-    for (Py_ssize_t i = 0; i < n; i++) {
-        PyObject *key = text ? PyUnicode_FromStringAndSize(text + keys[i], keys[i + 1] - keys[i])
-                             : PyLong_FromLongLong(keys[i]);
-        PyObject *value = reals ? PyFloat_FromDouble(values[i].real) : PyLong_FromLongLong(values[i].integer);
-        int status = key && value ? PyDict_SetItem(entries, key, value) : -1;
-        Py_XDECREF(key);
-        Py_XDECREF(value);
-        if (status < 0 || (i % SIGNAL_EVERY == 0 && PyErr_CheckSignals() < 0))
-            return -1;
+typedef struct {
+    const int64_t *keys;
+    const char *text;
+    const word *values;
+    int reals;
+} columns;
+
+/* Inserting into a large dict is mostly waiting for memory. In loops that do nothing else, several
+ * of those waits overlap, so the objects are made, looked up and inserted a batch at a time. */
+static int add_batch(PyObject *entries, const columns *c, Py_ssize_t first, int n) {
+    PyObject *keys[BATCH] = {0}, *values[BATCH] = {0};
+    int ok = 1;
+    for (int i = 0; ok && i < n; i++) {
+        const int64_t *key = &c->keys[first + i];
+        word value = c->values[first + i];
+        keys[i] = c->text ? PyUnicode_FromStringAndSize(c->text + key[0], key[1] - key[0]) : PyLong_FromLongLong(*key);
+        values[i] = c->reals ? PyFloat_FromDouble(value.real) : PyLong_FromLongLong(value.integer);
+        ok = keys[i] && values[i] && (!c->text || PyObject_Hash(keys[i]) != -1);
     }
-    return 0;
+    for (int i = 0; ok && c->text && i < n; i++)
+        ok = PyDict_Contains(entries, keys[i]) >= 0;
+    for (int i = 0; ok && i < n; i++)
+        ok = PyDict_SetItem(entries, keys[i], values[i]) == 0;
+    for (int i = 0; i < n; i++) {
+        Py_XDECREF(keys[i]);
+        Py_XDECREF(values[i]);
+    }
+    return ok ? PyErr_CheckSignals() : -1;
 }
 
 /* Takes (n, keys, text, values, whether the values are floats), with buffers as dict_to_columns gives them. */
@@ -101,8 +116,10 @@ PyObject *columns_to_dict(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "ny*z*y*p", &n, &keys, &text, &values, &reals))
         return NULL;
     PyObject *entries = PyDict_New();
-    if (entries && add_entries(entries, n, keys.buf, text.buf, values.buf, reals) < 0)
-        Py_CLEAR(entries);
+    columns c = {keys.buf, text.buf, values.buf, reals};
+    for (Py_ssize_t first = 0; entries && first < n; first += BATCH)
+        if (add_batch(entries, &c, first, n - first < BATCH ? (int)(n - first) : BATCH) < 0)
+            Py_CLEAR(entries);
     PyBuffer_Release(&keys);
     PyBuffer_Release(&text);
     PyBuffer_Release(&values);

@@ -25,13 +25,15 @@ static PyObject *allreduce(PyObject *module, PyObject *const *args, Py_ssize_t n
     if (read_call(args, n_args, &c, &op) < 0 || (!operation && !(operation = core_symbol("rw_allreduce"))))
         return NULL;
     PyObject *operands = PyTuple_Pack(2, args[3], args[4]);
-    size_t n = 0;
-    while (operands && n < 2 && array_borrow(args[3 + n], &views[n], &arrays[n]) == 0)
+    size_t n = 0, distinct = args[3] == args[4] ? 1 : 2;
+    while (operands && n < distinct && array_borrow(args[3 + n], &views[n], &arrays[n]) == 0)
         n++;
-    c.request.arrays = arrays;
-    c.request.n_arrays = n;
-    if (n == 2 && crossing_begin(&c) == 0)
+    if (n == distinct && crossing_begin(&c) == 0) {
+        arrays[1] = arrays[n - 1];
+        c.request.arrays = arrays;
+        c.request.n_arrays = 2;
         status = crossing_end(&c, operation(&c.request, op, &c.reply), operands);
+    }
     while (n > 0)
         PyBuffer_Release(&views[--n]);
     Py_XDECREF(operands);
