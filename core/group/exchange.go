@@ -52,14 +52,16 @@ func (g *Group) Start(sends, receives []Message) *Transfer {
 	}
 	tag := firstDataTag + int(g.at.Epoch)
 	t.pieces = make([]piece, 0, len(sends)+len(receives))
-	for _, m := range receives {
-		for data := range slices.Chunk(m.Data, g.pieceSize) {
-			t.pieces = append(t.pieces, piece{g.transport.Receive(m.Peer, tag, data), data, true})
-		}
-	}
+	// Sends go first: a receive whose message is already there may copy it at
+	// once, and the peer could be copying ours meanwhile.
 	for _, m := range sends {
 		for data := range slices.Chunk(m.Data, g.pieceSize) {
 			t.pieces = append(t.pieces, piece{g.transport.Send(m.Peer, tag, data), data, false})
+		}
+	}
+	for _, m := range receives {
+		for data := range slices.Chunk(m.Data, g.pieceSize) {
+			t.pieces = append(t.pieces, piece{g.transport.Receive(m.Peer, tag, data), data, true})
 		}
 	}
 	g.transfers = append(g.transfers, t)

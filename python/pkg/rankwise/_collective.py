@@ -30,6 +30,8 @@ def collective(function: Callable[Parameters, Result]) -> Callable[Parameters, R
             try:
                 return function(*args, **kwargs)
             except BaseException as error:
+                if _errors.is_told(error):
+                    raise  # without two more frames in the user's traceback
                 raise_on_all(channel, error)
 
     vars(guarded)["_collective"] = True

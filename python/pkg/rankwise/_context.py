@@ -21,7 +21,7 @@ _FLAGS = ("seed_per_iteration", "fail_on_invalid_gpu_id", "validate_parameters",
 
 
 class Device(NamedTuple):
-    """A `kind`, "cpu" or "cuda", and an `ordinal`, which is -1 for the CPU."""
+    """Local. A `kind`, "cpu" or "cuda", and an `ordinal`, which is -1 for the CPU."""
 
     kind: str
     ordinal: int
