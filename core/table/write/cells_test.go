@@ -48,7 +48,9 @@ func spell(t testing.TB, batch arrow.Record, options Options) (string, error) {
 	return string(all), nil
 }
 
-func TestEveryType(t *testing.T) {
+func TestEveryType(t *testing.T) { inBothWays(t, checkEveryType) }
+
+func checkEveryType(t *testing.T) {
 	const words, spelledWords = `["", "a\"b", null, "a \"long\" text; é\n"]`, `""|"a""b"|NA|"a ""long"" text; é` + "\n\"|"
 	for _, c := range []struct {
 		dataType     arrow.DataType
@@ -63,6 +65,7 @@ func TestEveryType(t *testing.T) {
 		{arrow.PrimitiveTypes.Float32, `[0.5, 0.1]`, "0,5|0,10000000149011612|"},
 		{arrow.PrimitiveTypes.Float64, `[100000, null, 0.0001, 0.001, -12345678.5, 1.5e300]`, "1e+05|NA|1e-04|0,001|-12345678,5|1,5e+300|"},
 		{&arrow.Decimal128Type{Precision: 9, Scale: 2}, `["1.50", "-0.05", "0"]`, "1,50|-0,05|0,00|"},
+		{&arrow.Decimal128Type{Precision: 30, Scale: 1}, `["-12345678901234567890123.4", "0.1"]`, "-12345678901234567890123,4|0,1|"},
 		{&arrow.Decimal256Type{Precision: 50}, `["12", null]`, "12|NA|"},
 		{arrow.BinaryTypes.String, words, spelledWords},
 		{arrow.BinaryTypes.LargeString, words, spelledWords},
@@ -84,6 +87,19 @@ func TestEveryType(t *testing.T) {
 		_, rest, _ := strings.Cut(c.want, "|")
 		if got, _ := spell(t, batch.NewSlice(1, batch.NumRows()), options); got != rest {
 			t.Errorf("sliced %s: got %q, want %q", c.dataType, got, rest)
+		}
+	}
+}
+
+func TestADictionaryMayHoldNullsAndAnyType(t *testing.T) {
+	indices := parse(t, arrow.PrimitiveTypes.Int16, `[1, null, 0, 1]`)
+	for want, entries := range map[string]arrow.Array{
+		"NA\nNA\n\"x\"\nNA\n": parse(t, arrow.BinaryTypes.String, `["x", null]`),
+		"NA\nNA\n0.5\nNA\n":   parse(t, arrow.PrimitiveTypes.Float64, `[0.5, null]`),
+	} {
+		dataType := &arrow.DictionaryType{IndexType: indices.DataType(), ValueType: entries.DataType()}
+		if got, _ := spell(t, batchOf(array.NewDictionaryArray(dataType, indices, entries)), Defaults()); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -1,16 +1,15 @@
 package write
 
 import (
-	"encoding/binary"
 	"fmt"
-	"unsafe"
 
 	"rankwise/core/fault"
 )
 
 const (
-	// tileRows is how many rows are rendered before they are joined into lines.
-	tileRows = 64
+	// tileRows is how many rows are rendered before they are joined into lines. A power of
+	// two would put the spans of a row's values in the same few cache sets.
+	tileRows = 60
 	// slack is how far past its text a value may be scribbled on or read, to move it in words.
 	slack = 64
 	// headerRow stands for the header where a row's number is expected.
@@ -20,7 +19,7 @@ const (
 // A chunk is a run of rows of one batch, formatted and written in one go.
 type chunk struct {
 	columns  []column
-	sep, eol word
+	sep, eol string
 	from, to int
 	first    int // the rank's number for row 0 of the columns
 	bound    int // neither the text nor a tile is longer than this
@@ -65,18 +64,6 @@ func (t *tile) reset(count int) []span {
 	return t.spans[:count]
 }
 
-// A word is the separator or the line end.
-type word struct {
-	text string
-	head uint64 // its first eight bytes
-}
-
-func newWord(text string) word {
-	var head [8]byte
-	copy(head[:], text)
-	return word{text, binary.LittleEndian.Uint64(head[:])}
-}
-
 // format makes the chunk's text in room.
 func (c chunk) format(room []byte, t *tile) ([]byte, error) {
 	for i := range c.columns {
@@ -97,40 +84,23 @@ func (c chunk) format(room []byte, t *tile) ([]byte, error) {
 }
 
 // join makes lines of a tile's values, and returns their length.
-func join(dst, text []byte, spans []span, rows int, sep, eol word) (used int) {
-	if len(sep.text) != 1 || len(eol.text) > 8 {
-		return joinAny(dst, text, spans, rows, sep, eol)
+func join(dst, text []byte, spans []span, rows int, sep, eol string) (used int) {
+	if useVectors && len(sep) == 1 && len(eol) <= 8 {
+		return vectorJoin(dst, text, spans, rows, sep[0], eol)
 	}
-	const short = 32
-	// Bounds checks would double the cost. The chunk's bound and the slack keep both in range.
-	line, values := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(text))
-	for row := range rows {
-		for i := uint(row); i < uint(len(spans)); i += uint(rows) {
-			value := spans[i]
-			moved := *(*[short]byte)(unsafe.Add(values, value.start))
-			*(*[short]byte)(unsafe.Add(line, used)) = moved
-			for at := short; at < value.size; at += short {
-				moved := *(*[short]byte)(unsafe.Add(values, value.start+at))
-				*(*[short]byte)(unsafe.Add(line, used+at)) = moved
-			}
-			*(*byte)(unsafe.Add(line, used+value.size)) = byte(sep.head)
-			used += value.size + 1
-		}
-		*(*uint64)(unsafe.Add(line, used-1)) = eol.head
-		used += len(eol.text) - 1
-	}
-	return used
-}
-
-func joinAny(dst, text []byte, spans []span, rows int, sep, eol word) (used int) {
 	for row := range rows {
 		for i := row; i < len(spans); i += rows {
-			if i > row {
-				used += copy(dst[used:], sep.text)
-			}
 			used += copy(dst[used:], text[spans[i].start:][:spans[i].size])
+			switch {
+			case i+rows >= len(spans):
+				used += copy(dst[used:], eol)
+			case len(sep) == 1:
+				dst[used] = sep[0]
+				used++
+			default:
+				used += copy(dst[used:], sep)
+			}
 		}
-		used += copy(dst[used:], eol.text)
 	}
 	return used
 }
@@ -145,7 +115,7 @@ func (c chunk) measure(t *tile) int {
 }
 
 func (c chunk) punctuation() int {
-	return (c.to - c.from) * ((len(c.columns)-1)*len(c.sep.text) + len(c.eol.text))
+	return (c.to - c.from) * ((len(c.columns)-1)*len(c.sep) + len(c.eol))
 }
 
 func (c chunk) refuse(column *column, row int) error {

@@ -23,8 +23,12 @@ func newDictionary(data arrow.ArrayData, s style) cells {
 	default:
 		d.index = indexer(valuesOf[uint64](data))
 	}
-	if text, ok := d.entries.cells.(textual); ok {
-		return &textDictionary{d, text.strings()}
+	text, isText := d.entries.cells.(textual)
+	switch {
+	case isText && len(d.entries.validity) == 0:
+		return &stringCells{newTextDictionary(d, text.strings(), data), s}
+	case isText:
+		return newTextDictionary(d, text.strings(), data)
 	}
 	return d
 }
@@ -51,21 +55,47 @@ func (d *dictionary) bound(from, to int) (size int) {
 	return size
 }
 
-// textDictionary lets a dictionary's strings be checked like any others.
+// textDictionary gives a dictionary's strings like any others. Only if some of its entries are
+// null does it have to render them itself.
 type textDictionary struct {
 	*dictionary
-	source stringSource
+	source  stringSource
+	longest int // the longest entry, if all are known to be short, else 0
+}
+
+func newTextDictionary(d *dictionary, source stringSource, data arrow.ArrayData) *textDictionary {
+	const short = 64
+	entries, longest := data.Dictionary().Len(), 0
+	// Many batches may share one large dictionary, so look at no more entries than there are rows.
+	for entry := 0; entry < entries && entries <= data.Len(); entry++ {
+		longest = max(longest, source.size(entry, entry+1))
+	}
+	return &textDictionary{d, source, longest * oneIf(longest <= short)}
 }
 
 func (d *textDictionary) strings() stringSource { return d }
 
-func (d *textDictionary) size(from, to int) int { return d.bound(from, to) }
+func (d *textDictionary) size(from, to int) (size int) {
+	if d.longest > 0 {
+		return (to - from) * d.longest
+	}
+	for row := from; row < to; row++ {
+		if !d.isNull(row) {
+			entry := d.index(row)
+			size += d.source.size(entry, entry+1)
+		}
+	}
+	return size
+}
 
 func (d *textDictionary) gather(values [][]byte, from int) {
 	for i := range values {
 		values[i] = nil
-		if !d.isNull(from+i) && !d.entries.isNull(d.index(from+i)) {
-			d.source.gather(values[i:i+1], d.index(from+i))
+		if d.isNull(from + i) {
+			continue
+		}
+		if entry := d.index(from + i); !d.entries.isNull(entry) {
+			d.source.gather(values[i:i+1], entry)
 		}
 	}
 }

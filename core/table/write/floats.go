@@ -158,9 +158,16 @@ func (f *floatFormat) arrangeAny(slot *[floatSlot]byte, value float64, count, po
 	if fixed {
 		return sign + used
 	}
-	negative, exponent := splitSign(int64(point - 1))
-	out[used], out[used+1] = 'e', "+-"[negative]
-	return sign + used + 2 + putPadded(out[used+2:], uint32(exponent), 2+oneIf(exponent > 99))
+	return sign + used + putExponent(out[used:], point-1)
+}
+
+// putExponent writes two digits or three, and touches nothing past the place of the third.
+func putExponent(dst []byte, exponent int) int {
+	negative, n := splitSign(int64(exponent))
+	hundreds := oneIf(n > 99)
+	dst[0], dst[1], dst[2] = 'e', "+-"[negative], byte('0'+n/100)
+	dst[2+hundreds], dst[3+hundreds] = byte('0'+n/10%10), byte('0'+n%10)
+	return 4 + hundreds
 }
 
 // isFixed chooses the form. Past 16 places a fixed form would pass for an exact integer.

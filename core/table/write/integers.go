@@ -44,6 +44,12 @@ func putUnsigned(dst []byte, n uint64) int {
 	return used + 8
 }
 
+func putSigned(dst []byte, n int64) int {
+	sign, magnitude := splitSign(n)
+	dst[0] = '-'
+	return sign + putUnsigned(dst[sign:], magnitude)
+}
+
 // putPadded writes n in exactly width digits, at most eight.
 func putPadded(dst []byte, n uint32, width int) int {
 	binary.LittleEndian.PutUint64(dst, (eightDigits(n)|zeros)>>(64-8*width))

@@ -77,9 +77,8 @@ func (t *text) addRows(batches []arrow.Record) {
 
 // addLines cuts rows into chunks. first is the rank's number for the first of them.
 func (t *text) addLines(columns []column, rows, first int) {
-	sep, eol := newWord(t.Sep), newWord(t.EOL)
 	for from, count := 0, 256; from < rows; {
-		c := chunk{columns: columns, sep: sep, eol: eol, from: from, to: min(from+count, rows), first: first}
+		c := chunk{columns: columns, sep: t.Sep, eol: t.EOL, from: from, to: min(from+count, rows), first: first}
 		c.bound = c.punctuation()
 		for i := range columns {
 			c.bound += columns[i].bound(c.from, c.to)

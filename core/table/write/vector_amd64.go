@@ -11,6 +11,10 @@ import (
 // the tile's text and the place in it to begin, and says how many of the first values it has done.
 var useVectors = cpu.X86.HasAVX2 && cpu.X86.HasFMA && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
 
+// noLayout is beyond any double's point. The kernels give it to a value that they cannot decide,
+// and add it to a point to make it positive.
+const noLayout = 1000
+
 // vectorFloats fills slots as the portable code would. With gaps, the spans of size 0 are not done.
 func vectorFloats(text []byte, start int, spans []span, values []float64, dec byte) (done int, gaps bool) {
 	if done = len(values) &^ 3; done == 0 {
@@ -19,7 +23,31 @@ func vectorFloats(text []byte, start int, spans []span, values []float64, dec by
 	slots := text[start:][:done*floatSlot]
 	decimalsAVX2(slots, values[:done], splitGaps(), &constants)
 	digitsAVX2(slots, &constants)
-	return done, arrangeAVX2(slots, start, spans[:done], values[:done], dec, &constants)
+	if !arrangeAVX2(slots, start, spans[:done], values[:done], dec, &constants) {
+		return done, false
+	}
+	for i := range spans[:done] {
+		if spans[i].size>>32 != 0 {
+			spans[i].size = finishFloat(text[spans[i].start:], spans[i].size, values[i])
+			gaps = gaps || spans[i].size == 0
+		}
+	}
+	return done, gaps
+}
+
+// finishFloat completes a zero or an exponent form, and returns its length; for others, 0.
+// The kernel has left the digits in text, and their point in the upper half of their size.
+func finishFloat(text []byte, sizeAndPoint int, value float64) int {
+	size, point := sizeAndPoint&math.MaxUint32, sizeAndPoint>>32-noLayout
+	sign := int(math.Float64bits(value) >> 63)
+	switch count := max(1, size-sign-1); {
+	case value == 0:
+		text[sign] = '0'
+		return sign + 1
+	case point >= noLayout-1 || isFixed(count, point): // a leading zero takes one off
+		return 0
+	}
+	return size + putExponent(text[size:], point-1)
 }
 
 // vectorIntegers stops at a value that needs more than eight characters.
@@ -32,6 +60,16 @@ func vectorStrings(text []byte, start int, spans []span, values [][]byte, escape
 	return stringsAVX2(text, start, spans[:len(values)], values, escape, &expansions)
 }
 
+// vectorJoin is join for a line end of at most eight bytes. It relies on the slack of both buffers.
+func vectorJoin(dst, text []byte, spans []span, rows int, sep byte, eol string) (used int) {
+	var end [8]byte
+	copy(end[:], eol)
+	return joinAVX2(dst, text, spans, rows, sep, &end, len(eol))
+}
+
+//go:noescape
+func joinAVX2(dst, text []byte, spans []span, rows int, sep byte, eol *[8]byte, eolSize int) (used int)
+
 //go:noescape
 func decimalsAVX2(slots []byte, values []float64, gaps *[exponentMask + 1][2]float64, c *vectorConstants)
 
@@ -39,7 +77,7 @@ func decimalsAVX2(slots []byte, values []float64, gaps *[exponentMask + 1][2]flo
 func digitsAVX2(slots []byte, c *vectorConstants)
 
 //go:noescape
-func arrangeAVX2(slots []byte, start int, spans []span, values []float64, dec byte, c *vectorConstants) (gaps bool)
+func arrangeAVX2(slots []byte, start int, spans []span, values []float64, dec byte, c *vectorConstants) (unfinished bool)
 
 //go:noescape
 func integersAVX2(slots []byte, start int, spans []span, values []int64, c *vectorConstants) (done int)
@@ -108,7 +146,7 @@ var constants = vectorConstants{
 	fTwoTo52: eachFloat(1 << 52), fDoubt: eachFloat(1e-9),
 
 	fraction: each(1<<fractionBits - 1), magnitude: each(1<<63 - 1), lowestExponent: each(1 << fractionBits),
-	log10Of2: each(log10Of2), pointBias: each(pointBias), noLayout: each(100),
+	log10Of2: each(log10Of2), pointBias: each(pointBias), noLayout: each(noLayout),
 
 	n1: each(1), n4: each(4), n5: each(5), n7: each(7), n8: each(8), n64: each(64), n72: each(72),
 	n10000: each(10000), n1e7: each(1e7), by10000: each(1<<45/10000 + 1),

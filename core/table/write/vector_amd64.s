@@ -242,6 +242,12 @@ next:
 	VPMOVMSKB Y5, AX
 	ORL      AX, BX
 
+	// Those are laid out with one digit before the mark, and their point goes in the span.
+	VPADDD    vectorConstants_noLayout(R8), Y3, Y15
+	VPAND     Y5, Y15, Y15
+	VPSLLQ    $32, Y15, Y15
+	VPBLENDVB Y5, Y9, Y3, Y3
+
 	// The spans, as in fixedLength.
 	VMOVDQU  (SI), Y8
 	VPSRLQ   $63, Y8, Y8 // the sign
@@ -253,7 +259,7 @@ next:
 	VPMAXSD  Y7, Y4, Y4
 	VPSUBD   Y9, Y4, Y4
 	VPADDD   Y8, Y4, Y4
-	VPANDN   Y4, Y5, Y4
+	VPOR     Y15, Y4, Y4
 	VPADDQ   Y8, Y6, Y6
 	VPSUBQ   Y6, Y10, Y6
 	STORE_PAIRS(Y6, Y4, DX, 0, 16)
@@ -297,7 +303,7 @@ next:
 	SUBQ   $128, R9
 	JNZ    next
 	TESTL  BX, BX
-	SETNE  gaps+96(FP)
+	SETNE  unfinished+96(FP)
 	VZEROUPPER
 	RET
 
@@ -417,3 +423,61 @@ end:
 	MOVQ R10, done+96(FP)
 	MOVQ BX, end+104(FP)
 	RET
+
+// joinAVX2 moves each value 32 bytes at a time; what it moves past a value, the next overwrites.
+TEXT ·joinAVX2(SB), NOSPLIT, $0-112
+	MOVQ    dst_base+0(FP), DI
+	MOVQ    text_base+24(FP), SI
+	MOVQ    spans_base+48(FP), R8  // this row's first span
+	MOVQ    spans_len+56(FP), R9
+	SHLQ    $4, R9
+	ADDQ    R8, R9                 // the end of the spans
+	MOVQ    rows+72(FP), R10
+	MOVQ    R10, R11
+	SHLQ    $4, R11                // from one column's span to the next
+	MOVBLZX sep+80(FP), R12
+	MOVQ    eol+88(FP), R13
+	MOVQ    (R13), R13
+
+line:
+	MOVQ R8, DX
+
+value:
+	MOVQ    (DX), AX
+	MOVQ    8(DX), CX
+	VMOVDQU (SI)(AX*1), Y0
+	VMOVDQU Y0, (DI)
+	CMPQ    CX, $32
+	JA      long
+
+moved:
+	MOVB R12, (DI)(CX*1)
+	LEAQ 1(DI)(CX*1), DI
+	ADDQ R11, DX
+	CMPQ DX, R9
+	JB   value
+
+	DECQ DI // the line end replaces the last separator
+	MOVQ R13, (DI)
+	ADDQ eolSize+96(FP), DI
+	ADDQ $16, R8
+	DECQ R10
+	JNZ  line
+	SUBQ dst_base+0(FP), DI
+	MOVQ DI, used+104(FP)
+	VZEROUPPER
+	RET
+
+long:
+	ADDQ SI, AX
+	MOVL $32, BX
+
+more:
+	VMOVDQU (AX)(BX*1), Y0
+	VMOVDQU 32(AX)(BX*1), Y1
+	VMOVDQU Y0, (DI)(BX*1)
+	VMOVDQU Y1, 32(DI)(BX*1)
+	ADDQ    $64, BX
+	CMPQ    BX, CX
+	JB      more
+	JMP     moved

@@ -10,3 +10,5 @@ func vectorFloats([]byte, int, []span, []float64, byte) (done int, gaps bool) { 
 func vectorIntegers([]byte, int, []span, []int64) (done int) { return 0 }
 
 func vectorStrings([]byte, int, []span, [][]byte, byte) (done, end int) { return 0, 0 }
+
+func vectorJoin([]byte, []byte, []span, int, byte, string) (used int) { return 0 }
