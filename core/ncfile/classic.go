@@ -11,9 +11,33 @@ import (
 // checkClassicLength refuses a classic file that is shorter than its header
 // says: libnetcdf would read zeros for what is missing. Other files pass.
 func checkClassicLength(file *os.File) error {
-	info, err := file.Stat()
+	length, needed, err := classicLength(file)
+	if err == nil && length < needed {
+		return refusal(libnc.ETrunc, "cannot open %s: it is truncated, with %d of its %d bytes; "+
+			"if its end was just never written, extend it with truncate -s %[3]d", file.Name(), length, needed)
+	}
+	return err
+}
+
+// completeClassic extends a classic file to the length that its header says.
+func completeClassic(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return err
+	}
+	defer file.Close()
+	length, needed, err := classicLength(file)
+	if err == nil && length < needed {
+		return file.Truncate(int64(needed))
+	}
+	return err
+}
+
+// classicLength gives a file's length and, if it is classic, what that should be.
+func classicLength(file *os.File) (length, needed int, err error) {
+	info, err := file.Stat()
+	if err != nil {
+		return 0, 0, err
 	}
 	h := header{in: bufio.NewReader(file), word: 4, offset: 8}
 	switch h.number(4) {
@@ -23,15 +47,12 @@ func checkClassicLength(file *os.File) error {
 	case 'C'<<24 | 'D'<<16 | 'F'<<8 | 5:
 		h.word = 8
 	default:
-		return nil
+		return int(info.Size()), 0, nil
 	}
-	switch needed := h.dataEnd(); {
-	case h.err != nil:
-		return refusal(libnc.ETrunc, "cannot open %s: its header is truncated or damaged", file.Name())
-	case needed > int(info.Size()):
-		return refusal(libnc.ETrunc, "cannot open %s: it is truncated, with %d of its %d bytes", file.Name(), info.Size(), needed)
+	if needed = h.dataEnd(); h.err != nil {
+		err = refusal(libnc.ETrunc, "cannot open %s: its header is truncated or damaged", file.Name())
 	}
-	return nil
+	return int(info.Size()), needed, err
 }
 
 // header reads the header of a classic file. After an error it gives zeros.

@@ -52,14 +52,18 @@ func Decompose(g *group.Group, shape, ranks []int) (Block, error) {
 	rest := g.Rank()
 	for i, parts := range slices.Backward(grid) {
 		b.Coords[i], rest = rest%parts, rest/parts
-		// As numpy.array_split cuts: the first blocks are one longer.
-		short, longer := shape[i]/parts, shape[i]%parts
-		b.Start[i], b.Count[i] = b.Coords[i]*short+min(b.Coords[i], longer), short
-		if b.Coords[i] < longer {
-			b.Count[i]++
-		}
+		b.Start[i], b.Count[i] = evenShare(shape[i], parts, b.Coords[i])
 	}
 	return b, nil
+}
+
+// evenShare is part i of a length, cut as numpy.array_split does: the first parts are one longer.
+func evenShare(length, parts, i int) (start, count int) {
+	short, longer := length/parts, length%parts
+	if count = short; i < longer {
+		count++
+	}
+	return i*short + min(i, longer), count
 }
 
 // processGrid finds the grid whose largest block costs least, counting its

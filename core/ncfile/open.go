@@ -145,6 +145,11 @@ func (f *File) Close(g *group.Group) error {
 	if f.nc != nil {
 		err = f.closeHeld()
 	}
+	if f.usesPnetCDF() {
+		if err = g.Agree(group.Call{}, err); err == nil && g.Rank() == root {
+			err = failed(completeClassic(string(place.Path)), "finish writing the file")
+		}
+	}
 	f.session = nil
 	if err = g.Agree(group.Call{}, err); place.Final == nil {
 		return f.located(err)

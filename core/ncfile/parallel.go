@@ -19,6 +19,53 @@ func errParallelStrings(v *variable) error {
 	return refusal(libnc.EBadType, "%s holds strings, which parallel HDF5 cannot handle; open the file without parallel=True", v)
 }
 
+// usesPnetCDF reports whether libnetcdf has handed the file to PnetCDF, which
+// fills only the variables it is asked to, never a record, and leaves the file
+// short of what was not written.
+func (f *File) usesPnetCDF() bool { return f.parallel() && !f.format.IsHDF5() }
+
+// fillNewRecords fills what a write adds to each record variable, and does not cover itself.
+func (f *File) fillNewRecords(t *transfer, overlapping bool) error {
+	if !f.usesPnetCDF() || !t.v.grows() {
+		return nil
+	}
+	records := t.v.dims[0]
+	added := t.region().ends()[0] - records.Len
+	for _, v := range f.top.vars.all() {
+		if added <= 0 || !v.startsWith(records) || v.unfilled {
+			continue
+		}
+		fresh := box{make([]int, len(v.dims)), v.shape()}
+		fresh.origin[0], fresh.shape[0] = records.Len, added
+		if v == t.v && t.covers(fresh, overlapping) {
+			continue
+		}
+		axis := slices.Index(fresh.shape, slices.Max(fresh.shape))
+		start, count := evenShare(fresh.shape[axis], t.g.Size(), t.g.Rank())
+		fresh.origin[axis], fresh.shape[axis] = fresh.origin[axis]+start, count
+		filling := &transfer{g: t.g, nc: t.nc, v: v, err: t.err}
+		if count > 0 {
+			values := v.element.over(v.fill(), nil)
+			values.Shape, values.Strides = fresh.shape, make([]int, len(v.dims))
+			filling.mine = &portion{fresh.selection(), values}
+		}
+		err := filling.writeInParallel(false)
+		if filling.end(); err != nil {
+			return err
+		}
+		t.fail(failed(t.nc.Sync(), "write %s", v))
+	}
+	return nil
+}
+
+func (t *transfer) covers(b box, overlapping bool) bool {
+	parts := make([]share, len(t.shares))
+	for i, s := range t.shares {
+		parts[i].Selection, _ = s.within(b)
+	}
+	return cover(parts, b.size(), overlapping)
+}
+
 func (t *transfer) writeInParallel(overlapping bool) error {
 	if len(t.v.dims) == 0 {
 		return t.writeScalarInParallel()

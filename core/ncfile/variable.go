@@ -216,8 +216,8 @@ func (f *File) setStorage(v *variable, d Definition) error {
 		if compressed && err == nil {
 			err = nc.SetCompression(v.ref(), methods[d.Compression].filter, d.Level, d.Shuffle)
 		}
-		if d.NoFill && err == nil {
-			err = nc.SetNoFill(v.ref())
+		if (d.NoFill || f.usesPnetCDF()) && err == nil {
+			err = nc.SetFilling(v.ref(), !d.NoFill)
 		}
 		return failed(err, "set the storage of %s", v)
 	})

@@ -120,7 +120,9 @@ func (f *File) write(t *transfer, overlapping bool) (err error) {
 	t.v.written = true
 	switch {
 	case f.parallel():
-		err = t.writeInParallel(overlapping)
+		if err = f.fillNewRecords(t, overlapping); err == nil {
+			err = t.writeInParallel(overlapping)
+		}
 	case t.v.element.atomic == libnc.String:
 		err = t.writeStrings()
 	case t.filtered():

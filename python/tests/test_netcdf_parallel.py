@@ -38,6 +38,7 @@ def test_metadata_single_values_and_indices(path, rw_comm, format):
         f.def_dim("x", 4 * size)
         f.def_var("v", "i4", ("time", "x"))
         f.defput_var("scalar", (), (), 7 + rank)
+        f.def_var("never written", "f8", "time", fill_value=False)
         f.put_var("time", (1,), 0.5)
         f["v"][0, rank::size] = rank
         f["v"][1, np.array([0, 1, 3][: rank + 1]) + 4 * rank] = 9

@@ -51,15 +51,11 @@ func (f *File) SetChunks(v Ref, shape []int) error {
 // SetCompression gives a new variable the filter Deflate or Zstd.
 func (f *File) SetCompression(v Ref, filter, level int, shuffle bool) error {
 	group, id := v.ids()
-	var shuffled C.int
-	if shuffle {
-		shuffled = 1
-	}
 	return f.define(func() C.int {
 		if filter == Deflate {
-			return C.call_nc_def_var_deflate(group, id, shuffled, 1, C.int(level))
+			return C.call_nc_def_var_deflate(group, id, flag(shuffle), 1, C.int(level))
 		}
-		if status := C.call_nc_def_var_deflate(group, id, shuffled, 0, 0); status != 0 {
+		if status := C.call_nc_def_var_deflate(group, id, flag(shuffle), 0, 0); status != 0 {
 			return status
 		}
 		parameter := C.uint(level)
@@ -67,10 +63,10 @@ func (f *File) SetCompression(v Ref, filter, level int, shuffle bool) error {
 	})
 }
 
-// SetNoFill spares a new variable from being filled before it is written.
-func (f *File) SetNoFill(v Ref) error {
+// SetFilling says whether a new variable is filled before it is written.
+func (f *File) SetFilling(v Ref, fill bool) error {
 	group, id := v.ids()
-	return f.define(func() C.int { return C.call_nc_def_var_fill(group, id, 1, nil) })
+	return f.define(func() C.int { return C.call_nc_def_var_fill(group, id, flag(!fill), nil) })
 }
 
 // PutAtt writes an attribute, over any of the same name.

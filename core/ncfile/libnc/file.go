@@ -52,10 +52,6 @@ type File struct {
 func Create(path string, format Format, mpi *MPI) (*File, error) {
 	flags := C.rw_NC_CLOBBER | creationFlags[format]
 	return attach(&File{writable: true, parallel: mpi != nil, defining: true, created: true}, func(id *C.int) error {
-		// The classic format has no flag: it is the default, which netCDF4 changes.
-		var old C.int
-		C.call_nc_set_default_format(C.rw_NC_FORMAT_CLASSIC, &old)
-		defer C.call_nc_set_default_format(old, nil)
 		if mpi != nil {
 			return check(C.call_nc_create_par_fortran(text(path), flags, C.int(mpi.Comm), C.int(mpi.Info), id))
 		}
@@ -84,6 +80,11 @@ func Open(path string, writable bool, mpi *MPI) (*File, error) {
 func attach(f *File, open func(id *C.int) error) (*File, error) {
 	enter()
 	defer leave()
+	// The classic format has no flag: it is the default, which netCDF4 changes.
+	// The default is also what a file of no known format is taken for.
+	var old C.int
+	C.call_nc_set_default_format(C.rw_NC_FORMAT_CLASSIC, &old)
+	defer C.call_nc_set_default_format(old, nil)
 	before := hdf5Files()
 	var id, format C.int
 	if err := open(&id); err != nil {

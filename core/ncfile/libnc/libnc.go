@@ -136,6 +136,13 @@ func text(s string) *C.char {
 	return (*C.char)(unsafe.Pointer(unsafe.StringData(s + "\x00")))
 }
 
+func flag(set bool) C.int {
+	if set {
+		return 1
+	}
+	return 0
+}
+
 // name is a buffer for any name that libnetcdf returns.
 type name [C.rw_NC_MAX_NAME + 1]C.char
 

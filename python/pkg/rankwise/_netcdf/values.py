@@ -31,7 +31,7 @@ def type_name(dtype: Any) -> str:
 
 def numpy_type(name: str) -> np.dtype[Any]:
     """The dtype of an array of one of the core's types."""
-    return np.dtype({CHAR: "S1", STRING: object}.get(name, name))
+    return np.dtype({CHAR: "S1", STRING: "O"}.get(name, name))
 
 
 def to_array(data: Any) -> Array:
