@@ -84,8 +84,8 @@ func (w *worker) fill(b *batch, cursor *source.Cursor, mostRows, mostText int64)
 			return failed, err
 		}
 		if fault != nil {
-			problem := w.syntaxProblem(fault.Status, fault.Fields, w.layout.Width)
-			return &failure{problem: problem, position: positionOf(cursor, fault.At), misshapen: true}, nil
+			problem := w.syntaxProblem(fault.Status, fault.Fields, w.layout.Width, w.layout.Hint)
+			return &failure{problem: problem, position: positionOf(cursor, fault.At)}, nil
 		}
 		if next == in.From {
 			if failed, err := w.completeRecord(cursor); failed != nil || err != nil {

@@ -53,13 +53,13 @@ func (j *job) survey() (l layout, err error) {
 	for _, file := range l.Files {
 		if len(h.records) < j.headLength() {
 			if err := j.readHead(&h, &l, file); err != nil {
-				return l, withHint(err, h.sample.otherSeparator(j.settings))
+				return l, withHint(err, h.sample.notText())
 			}
 		}
 	}
 	names, rowNames, err := j.nameFields(&h, l.Files[0].Path)
 	if err != nil {
-		return l, err
+		return l, withHint(err, h.sample.notText())
 	}
 	l.Width = len(names)
 	l.Warnings, l.Hint = h.sample.advise(j.settings, l.Width, rowNames && l.Width == 2)
@@ -97,6 +97,7 @@ func (j *job) readHead(h *head, l *layout, file source.File) error {
 		if h.sample, err = takeSample(r); err != nil {
 			return err
 		}
+		r.sample = h.sample
 	}
 	for isHeader := j.Header; len(h.records) < j.headLength(); isHeader = false {
 		if found, err := r.next(); !found {
@@ -195,9 +196,10 @@ func (s *settings) widerThanNames(h *head, data []headRecord, names int) error {
 	if s.ColNames != nil {
 		origin = "col_names"
 	}
+	cause := h.sample.cause(s)
 	if long.fields == names+1 && long.endsEmpty {
-		advice = "if records end with a separator, add a name for that empty column to col_names"
+		cause = either("if records end with a separator, name that empty column too in col_names", cause)
 	}
-	problem := fmt.Sprintf("the record has %d fields, but %s has %s; %s", long.fields, origin, counted(names, "name"), advice)
-	return withHint(parseError(long.path, long.line, problem), h.sample.cause(s))
+	problem := fmt.Sprintf("the record has %d fields, but %s has %s", long.fields, origin, counted(names, "name"))
+	return parseError(long.path, long.line, advised(problem, cause, advice))
 }

@@ -148,13 +148,15 @@ func (s sample) title(o *settings) string {
 	if len(shapes) < 2 {
 		return ""
 	}
-	widths := map[int]int{}
-	for _, record := range shapes {
-		widths[record.fields]++
+	// Titles and footers are mostly one field, so the table's is the most frequent other width.
+	records, width := map[int]int{}, 1
+	for _, record := range shapes[1:] {
+		if records[record.fields]++; record.fields > 1 && (width == 1 || records[record.fields] >= records[width]) {
+			width = record.fields
+		}
 	}
-	width := shapes[len(shapes)-1].fields
 	first := slices.IndexFunc(shapes, func(r shape) bool { return r.fields == width })
-	if first == 0 || widths[width] < min(2, len(shapes)-1) || widths[width] < (len(shapes)-first)*3/4 {
+	if first == 0 || records[width] < min(2, len(shapes)-1) || 3*records[width] < 2*(len(shapes)-first) {
 		return ""
 	}
 	return skipTo(shapes[first], o)
@@ -180,12 +182,24 @@ func skipTo(header shape, o *settings) string {
 		header.line, excerpt(bytes.TrimRight(header.text, "\r\n")), role, header.line-1)
 }
 
+// notText warns of a file that looks like an archive or a spreadsheet's own format.
+func (s sample) notText() string {
+	isControl := func(c byte) bool { return 0 < c && c < '\t' }
+	if !slices.ContainsFunc(s.text, isControl) || scan.IsText(s.text) {
+		return ""
+	}
+	return "the file may not be text at all: only names that end in .gz or .zst are decompressed, and a spreadsheet must be saved as CSV"
+}
+
 // cause gives the likely reasons why records have the wrong shape.
 func (s sample) cause(o *settings) string {
 	if hint := s.separatorLine(o); hint != "" {
 		return hint
 	}
-	hints := []string{s.otherSeparator(o), s.title(o)}
+	return either(s.otherSeparator(o), s.title(o))
+}
+
+func either(hints ...string) string {
 	return strings.Join(slices.DeleteFunc(hints, func(hint string) bool { return hint == "" }), "; or ")
 }
 

@@ -27,6 +27,8 @@ func TestFilesSavedAnotherWayNameTheCause(t *testing.T) {
 		{csv, "Sales\na,b,c\n1,2,3\n", []string{"line 2", "skip=1"}},
 		{csv, "Sales\n\nby month\na,b,c\n1,2,3\n", []string{"line 4", "skip=3"}},
 		{csv, "1\n2\n3\n4\n5\n6\na,b,c\n1,2,3\n", []string{"line 7", "skip=6"}},
+		{csv, "Sales\na,b,c\n1,2,3\n4,5,6\nEnd of report\n", []string{"line 2", "skip=1"}},
+		{csv, string(packed(t, "t.gz", numbered(0, 99))), []string{".gz or .zst"}},
 		{csv, "Sales\na,b\n1,2\n", []string{"row names", "line 2", "skip=1"}},
 		{csv, "Sales,,\r\n,,\r\na,b,c\r\n1,2,3\r\n", []string{"line 3", "skip=2"}},
 		{table, "Sales of the year\na b\n1 2\n", []string{"line 2", "skip=1"}},

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 
 	"rankwise/core/fault"
@@ -21,8 +22,13 @@ func counted[N int | int64](n N, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+// advised adds to a problem its likely cause or, if none is known, the general remedy.
+func advised(problem, cause, remedy string) string {
+	return problem + "; " + cmp.Or(cause, remedy)
+}
+
 // syntaxProblem describes a record that breaks the grammar.
-func (s *settings) syntaxProblem(status scan.Status, fields, width int) string {
+func (s *settings) syntaxProblem(status scan.Status, fields, width int, cause string) string {
 	switch status {
 	case scan.UnclosedQuote:
 		return `the quote that opens here is never closed; if it is ordinary text, leave it out of quote (quote="" has none)`
@@ -31,18 +37,21 @@ func (s *settings) syntaxProblem(status scan.Status, fields, width int) string {
 		if s.dialect.Whitespace {
 			inner = "written after a backslash"
 		}
-		return fmt.Sprintf(`the quote that opens here has text after its close; a quote inside quotes must be %s, and quote="" makes quotes ordinary text`, inner)
+		return advised("the quote that opens here has text after its close", cause,
+			fmt.Sprintf(`a quote inside quotes must be %s, and quote="" makes quotes ordinary text`, inner))
 	case scan.TooManyFields:
 		return fmt.Sprintf("the record has more than %d fields, which is the limit; check sep and the line ends", MaxColumns)
-	case scan.ShortRecord:
-		problem := fmt.Sprintf("the record has %s, but the table has %d columns; fill=True pads short records", counted(fields, "field"), width)
-		if s.CommentChar != "" {
-			problem += fmt.Sprintf(`, and comment_char="" keeps a %s that is data`, s.CommentChar)
-		}
-		return problem
 	}
-	return fmt.Sprintf("the record has %d fields, but the table has %s; quote values that hold the separator, name more columns in col_names, or drop the surplus with flush=True",
-		fields, counted(width, "column"))
+	remedy := "quote values that hold the separator, name more columns in col_names, or drop the surplus with flush=True"
+	if status == scan.ShortRecord {
+		if remedy = "fill=True pads short records"; s.CommentChar != "" {
+			remedy += fmt.Sprintf(`, and comment_char="" keeps a %s that is data`, s.CommentChar)
+		}
+		if cause != "" {
+			cause += "; otherwise " + remedy
+		}
+	}
+	return advised(fmt.Sprintf("the record has %s, but the table has %s", counted(fields, "field"), counted(width, "column")), cause, remedy)
 }
 
 func (s *settings) longRecordProblem(inQuotes bool) string {

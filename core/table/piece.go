@@ -42,9 +42,8 @@ type piece struct {
 type failure struct {
 	err error // complete as it is; or else
 	// problem lies at a position whose line is still to be counted.
-	problem   string
-	position  int64
-	misshapen bool
+	problem  string
+	position int64
 }
 
 func (j *job) newPiece(file int, from, to int64) *piece {

@@ -130,9 +130,6 @@ func (j *job) raise(o outcome, failed int) error {
 		err = failure.err
 	default:
 		err = parseError(j.layout.Files[o.File].Path, 1+sum(byRank), failure.problem)
-		if failure.misshapen {
-			err = withHint(err, j.layout.Hint)
-		}
 	}
 	return j.g.Agree(step("fault"), err)
 }

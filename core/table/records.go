@@ -14,7 +14,8 @@ type recordReader struct {
 	settings *settings
 	cursor   *source.Cursor
 	path     string
-	line     int64 // the one at the cursor, where the current record starts
+	sample   sample // for hints, if one was taken
+	line     int64  // the one at the cursor, where the current record starts
 }
 
 // newRecordReader takes a cursor at the start of a file, and passes the lines that skip discards.
@@ -59,7 +60,7 @@ func (r *recordReader) next() (bool, error) {
 		case status == scan.Complete || status == scan.NeedMore:
 			return false, r.errorAt(max(r.OpenQuote, 0), r.settings.longRecordProblem(r.OpenQuote >= 0))
 		default:
-			return false, r.errorAt(max(r.OpenQuote, 0), r.settings.syntaxProblem(status, 0, 0))
+			return false, r.errorAt(max(r.OpenQuote, 0), r.settings.syntaxProblem(status, 0, 0, r.sample.otherSeparator(r.settings)))
 		}
 	}
 }

@@ -30,6 +30,7 @@ type Builder struct {
 
 	sawWhitespace   bool // as a value, which a string would have kept
 	sawNegativeZero bool // as an integer, which lost its sign
+	padded          bool // some number has whitespace around it
 	exponents       bool // many floats are written with one
 	boolSpelling    int  // an index of trueWords
 }

@@ -21,10 +21,11 @@ type Converter struct {
 	format    value.Format
 	naStrings []string
 	naLengths uint64 // the lengthBit of each
-	numericNA bool // a kernel may convert one of naStrings
+	numericNA bool   // a kernel may convert one of naStrings
 	kernel    *value.Kernel
 
 	nulls, missed, truths []uint64 // a bit for each value of the block
+	unpadded              []scan.Span
 }
 
 // NewConverter returns a converter for which naStrings are null.
@@ -68,7 +69,7 @@ func (b *Builder) convert(c *Converter, spans []scan.Span) (misfit int, err erro
 		return b.convertBools(c, spans), nil
 	case Int32:
 		out := unwritten[int32](b)
-		c.kernel.Int32s(c.Text, spans, out, c.missed)
+		c.kernel.Int32s(c.Text, b.unpadded(c, spans), out, c.missed)
 		return convertMissed(b, c, spans, out, integer[int32]), nil
 	case Int64:
 		return b.convertInt64s(c, spans), nil
@@ -96,6 +97,24 @@ func (b *Builder) convert(c *Converter, spans []scan.Span) (misfit int, err erro
 
 func unwritten[T any](b *Builder) []T { return mem.As[T](b.values.bytes())[b.rows:] }
 
+// unpadded returns the values without their spaces, for a kernel, in a column known to have some.
+func (b *Builder) unpadded(c *Converter, spans []scan.Span) []scan.Span {
+	if !b.padded || c.numericNA {
+		return spans
+	}
+	c.unpadded = append(slices.Grow(c.unpadded[:0], len(spans)+value.Group), spans...)
+	for i, span := range spans {
+		for span.Start < span.End && c.Text[span.Start] == ' ' {
+			span.Start++
+		}
+		for span.Start < span.End && c.Text[span.End-1] == ' ' {
+			span.End--
+		}
+		c.unpadded[i] = span
+	}
+	return c.unpadded
+}
+
 func (c *Converter) missAll(rows int) {
 	fillWords(c.missed, allSet)
 	c.missed[len(c.missed)-1] >>= -rows & 63
@@ -119,6 +138,7 @@ func convertMissed[T any](b *Builder, c *Converter, spans []scan.Span, out []T, 
 	for i := range setBits(c.missed) {
 		out[i] = zero
 		if text, ok := c.trimmed(spans, i, b.declared); ok {
+			b.padded = b.padded || len(text) < spans[i].Len()
 			if out[i], ok = parse(b, c.format, text); !ok {
 				return i
 			}
@@ -138,7 +158,7 @@ func integer[T int32 | int64](b *Builder, format value.Format, text []byte) (T, 
 
 func (b *Builder) convertInt64s(c *Converter, spans []scan.Span) int {
 	out := unwritten[int64](b)
-	c.kernel.Int64s(c.Text, spans, out, c.missed)
+	c.kernel.Int64s(c.Text, b.unpadded(c, spans), out, c.missed)
 	misfit := convertMissed(b, c, spans, out, integer[int64])
 	if misfit == Fits && !b.Huge {
 		b.Huge = slices.ContainsFunc(out[:len(spans)], func(n int64) bool { return uint64(n+value.MaxExact) > 2*value.MaxExact })
@@ -148,7 +168,7 @@ func (b *Builder) convertInt64s(c *Converter, spans []scan.Span) int {
 
 func (b *Builder) convertFloats(c *Converter, spans []scan.Span) int {
 	out := unwritten[float64](b)
-	c.kernel.Float64s(c.Text, spans, out, c.missed, c.format.Dec, b.exponents)
+	c.kernel.Float64s(c.Text, b.unpadded(c, spans), out, c.missed, c.format.Dec, b.exponents)
 	misfit := convertMissed(b, c, spans, out, func(_ *Builder, format value.Format, text []byte) (float64, bool) {
 		n := format.Number(text)
 		return n.Float, n.Spelling != value.NotANumber

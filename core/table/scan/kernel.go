@@ -33,8 +33,8 @@ type Kernel struct {
 	// classify fills each word from 64 bytes of text, and reports whether it met any quote or rare byte.
 	classify func(text []byte, a *alphabet, words []word) bool
 	// flatten lists the positions of the marks and of the ends, counted from base. Both lists need
-	// 64 spare entries. typical is a count of marks that few words exceed.
-	flatten func(words []word, base uint32, typical int, marks, ends []uint32) (markCount, endCount int)
+	// 64 spare entries. dense says that words often have more than four marks.
+	flatten func(words []word, base uint32, dense bool, marks, ends []uint32) (markCount, endCount int)
 	// pairQuotes hides the quoted marks and ends of all but the last word, and returns how many it did.
 	pairQuotes func(words []word, doubled []uint64, p *pairing) int
 	// squeeze shortens each span of text in place by the bytes whose bit is set. Bit 0 is for text[base].
@@ -114,7 +114,7 @@ func classifyPortable(text []byte, a *alphabet, words []word) bool {
 	return special != 0
 }
 
-func flattenPortable(words []word, base uint32, _ int, marks, ends []uint32) (markCount, endCount int) {
+func flattenPortable(words []word, base uint32, _ bool, marks, ends []uint32) (markCount, endCount int) {
 	for i := range words {
 		markCount += listBits(words[i].marks, base, marks[markCount:])
 		endCount += listBits(words[i].ends, base, ends[endCount:])

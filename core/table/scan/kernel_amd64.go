@@ -5,12 +5,12 @@ import "golang.org/x/sys/cpu"
 var avx2 = &Kernel{
 	name: "avx2", classify: classifyAVX2, flatten: flattenAVX2, pairQuotes: pairQuotesAVX2,
 	squeeze: func(text []byte, spans []Span, drop []uint64, base uint32) {
-		squeezeAVX2(&text[base], spans, &drop[0], base, &keptBytes)
+		squeezeAVX2(&text[base], spans, &drop[0], base)
 	},
 	isText: inVectors(isTextAVX2),
 }
 
-// keptBytes has, for each mask of eight bytes to keep, the shuffle that moves them to the front.
+// keptBytes lists the set bits of each byte. As a shuffle, that moves the bytes they keep to the front.
 var keptBytes = func() (shuffles [256][8]byte) {
 	for mask := range shuffles {
 		kept := shuffles[mask][:0]
@@ -34,13 +34,13 @@ func vectorKernels() []*Kernel {
 func classifyAVX2(text []byte, a *alphabet, words []word) bool
 
 //go:noescape
-func flattenAVX2(words []word, base uint32, typical int, marks, ends []uint32) (markCount, endCount int)
+func flattenAVX2(words []word, base uint32, dense bool, marks, ends []uint32) (markCount, endCount int)
 
 //go:noescape
 func pairQuotesAVX2(words []word, doubled []uint64, p *pairing) int
 
 //go:noescape
-func squeezeAVX2(block *byte, spans []Span, drop *uint64, base uint32, shuffles *[256][8]byte)
+func squeezeAVX2(block *byte, spans []Span, drop *uint64, base uint32)
 
 //go:noescape
 func isTextAVX2(text []byte, tables *utf8Tables) bool

@@ -95,28 +95,53 @@ noRare:
 
 // POSITION moves the lowest bit of AX to a list. With no bit left it writes an entry that is not counted.
 #define POSITION(entry) \
-	TZCNTQ AX, BX    \
-	BLSRQ  AX, AX    \
-	ADDL   DX, BX    \
+	TZCNTQ AX, BX \
+	BLSRQ  AX, AX \
+	ADDL   DX, BX \
 	MOVL   BX, entry
 
-// func flattenAVX2(words []word, base uint32, typical int, marks, ends []uint32) (markCount, endCount int)
-TEXT ·flattenAVX2(SB), NOSPLIT, $0-104
+// POSITIONS appends to the list at DI the positions of the bits in one byte of the marks.
+#define POSITIONS(index) \
+	MOVBLZX   (word_marks+index)(SI), AX \
+	VPMOVZXBD (R11)(AX*8), Y2            \
+	VPADDD    Y0, Y2, Y2                 \
+	VPADDD    Y1, Y0, Y0                 \
+	VMOVDQU   Y2, (DI)                   \
+	POPCNTL   AX, AX                     \
+	LEAQ      (DI)(AX*4), DI
+
+// func flattenAVX2(words []word, base uint32, dense bool, marks, ends []uint32) (markCount, endCount int)
+TEXT ·flattenAVX2(SB), NOSPLIT, $0-96
 	MOVQ words_base+0(FP), SI
 	MOVQ words_len+8(FP), CX
 	MOVL base+24(FP), DX
-	MOVQ typical+32(FP), R12
-	MOVQ marks_base+40(FP), DI
-	MOVQ ends_base+64(FP), R8
+	MOVBLZX dense+28(FP), R12
+	MOVQ marks_base+32(FP), DI
+	MOVQ ends_base+56(FP), R8
+	LEAQ ·keptBytes(SB), R11
+	SPLAT(8, X1, Y1)
+	VPSRLD       $24, Y1, Y1
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
 
 next:
-	// Writing at least the typical count makes the loop's length predictable.
+	TESTL R12, R12
+	JZ    sparse
+	POSITIONS(0)
+	POSITIONS(1)
+	POSITIONS(2)
+	POSITIONS(3)
+	POSITIONS(4)
+	POSITIONS(5)
+	POSITIONS(6)
+	POSITIONS(7)
+	JMP  ends
+
+sparse:
 	MOVQ    word_marks(SI), AX
 	POPCNTQ AX, R9
 	MOVQ    DI, R10
 	LEAQ    (DI)(R9*4), DI
-	CMPQ    R9, R12
-	CMOVQLT R12, R9
 
 fourMarks:
 	POSITION(0(R10))
@@ -127,6 +152,7 @@ fourMarks:
 	SUBQ $4, R9
 	JGT  fourMarks
 
+ends:
 	MOVQ    word_ends(SI), AX
 	POPCNTQ AX, R9
 	MOVQ    R8, R10
@@ -144,12 +170,13 @@ twoEnds:
 	DECQ CX
 	JNZ  next
 
-	SUBQ marks_base+40(FP), DI
-	SUBQ ends_base+64(FP), R8
+	SUBQ marks_base+32(FP), DI
+	SUBQ ends_base+56(FP), R8
 	SHRQ $2, DI
 	SHRQ $2, R8
-	MOVQ DI, markCount+88(FP)
-	MOVQ R8, endCount+96(FP)
+	MOVQ DI, markCount+80(FP)
+	MOVQ R8, endCount+88(FP)
+	VZEROUPPER
 	RET
 
 // func pairQuotesAVX2(words []word, doubled []uint64, p *pairing) int
@@ -228,14 +255,14 @@ stop:
 	POPCNTL CX, CX          \
 	ADDQ    CX, DI
 
-// func squeezeAVX2(block *byte, spans []Span, drop *uint64, base uint32, shuffles *[256][8]byte)
-TEXT ·squeezeAVX2(SB), NOSPLIT, $0-56
+// func squeezeAVX2(block *byte, spans []Span, drop *uint64, base uint32)
+TEXT ·squeezeAVX2(SB), NOSPLIT, $0-44
 	MOVQ block+0(FP), SI
 	MOVQ spans_base+8(FP), BX
 	MOVQ spans_len+16(FP), R13
 	MOVQ drop+32(FP), DX
 	MOVL base+40(FP), R11
-	MOVQ shuffles+48(FP), R12
+	LEAQ ·keptBytes(SB), R12
 
 nextSpan:
 	MOVL    (BX), R8
@@ -285,24 +312,24 @@ nextBytes:
 
 // CHECK_UTF8 adds to Y6 the faults of the 32 bytes at offset+3(SI), which are in current.
 #define CHECK_UTF8(offset, current) \
-	VMOVDQU  (offset+2)(SI), Y2  \
-	VPSRLW   $4, Y2, Y3          \
-	VPSRLW   $4, current, Y4     \
-	VPAND    Y11, Y2, Y2         \
-	VPAND    Y11, Y3, Y3         \
-	VPAND    Y11, Y4, Y4         \
-	VPSHUFB  Y3, Y8, Y3          \
-	VPSHUFB  Y2, Y9, Y2          \
-	VPSHUFB  Y4, Y10, Y4         \
-	VPAND    Y3, Y2, Y2          \
-	VPAND    Y4, Y2, Y2          \
-	VMOVDQU  (offset+1)(SI), Y3  \
-	VMOVDQU  (offset+0)(SI), Y4  \
-	VPSUBUSB Y12, Y3, Y3         \
-	VPSUBUSB Y13, Y4, Y4         \
-	VPOR     Y4, Y3, Y3          \
-	VPAND    Y14, Y3, Y3         \
-	VPXOR    Y3, Y2, Y2          \
+	VMOVDQU  (offset+2)(SI), Y2 \
+	VPSRLW   $4, Y2, Y3         \
+	VPSRLW   $4, current, Y4    \
+	VPAND    Y11, Y2, Y2        \
+	VPAND    Y11, Y3, Y3        \
+	VPAND    Y11, Y4, Y4        \
+	VPSHUFB  Y3, Y8, Y3         \
+	VPSHUFB  Y2, Y9, Y2         \
+	VPSHUFB  Y4, Y10, Y4        \
+	VPAND    Y3, Y2, Y2         \
+	VPAND    Y4, Y2, Y2         \
+	VMOVDQU  (offset+1)(SI), Y3 \
+	VMOVDQU  (offset+0)(SI), Y4 \
+	VPSUBUSB Y12, Y3, Y3        \
+	VPSUBUSB Y13, Y4, Y4        \
+	VPOR     Y4, Y3, Y3         \
+	VPAND    Y14, Y3, Y3        \
+	VPXOR    Y3, Y2, Y2         \
 	VPOR     Y2, Y6, Y6
 
 // func isTextAVX2(text []byte, tables *utf8Tables) bool

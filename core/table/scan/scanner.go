@@ -35,12 +35,12 @@ type Scanner struct {
 	resolver  resolver
 	width     int
 
-	in      Input
-	next    int // the start of the first record not in the block
-	words   []word
-	bounds  []uint32
-	ends    []uint32
-	typical int // bounds in a word, judged from the block before
+	in     Input
+	next   int // the start of the first record not in the block
+	words  []word
+	bounds []uint32
+	ends   []uint32
+	dense  bool // the block before had many bounds
 
 	regular        []uint32 // for each row read from the masks, the index of its first bound
 	tokenised      []int    // the numbers of the other rows
@@ -52,7 +52,7 @@ type Scanner struct {
 
 // NewScanner returns a scanner for records of width fields. With no kernel it only tokenises.
 func NewScanner(d Dialect, width int, kernel *Kernel) *Scanner {
-	s := &Scanner{tokeniser: NewTokeniser(d), width: width, typical: 8}
+	s := &Scanner{tokeniser: NewTokeniser(d), width: width}
 	s.tokeniser.Keep = width + 1
 	if d.Flush {
 		s.tokeniser.FlushAfter = width
@@ -159,10 +159,10 @@ func (s *Scanner) findBounds(end int) {
 
 	// The first bound stands for the line end before the block, and the last stops every search.
 	bounds, ends := resized(&s.bounds, 64*count+66), resized(&s.ends, 64*count+64)
-	boundCount, endCount := s.kernel.flatten(words, uint32(s.in.From), s.typical, bounds[1:], ends)
+	boundCount, endCount := s.kernel.flatten(words, uint32(s.in.From), s.dense, bounds[1:], ends)
 	bounds[0], bounds[boundCount+1] = uint32(s.in.From-1), math.MaxUint32
 	s.bounds, s.ends = bounds[:boundCount+2], ends[:endCount]
-	s.typical = (boundCount+boundCount/8)/len(words) + 1
+	s.dense = 2*boundCount > 7*len(words)
 }
 
 // tokenise adds the record at s.next to the block, and reports whether there was one.

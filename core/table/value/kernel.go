@@ -102,24 +102,29 @@ func bit(b bool) uint64 {
 	return 0
 }
 
-// eightDigits returns the number in the up to eight bytes before end, and nonzero if one is no digit.
-func eightDigits(text []byte, end, length int) (n, bad uint64) {
-	x := (binary.LittleEndian.Uint64(text[end-8:end]) ^ '0'*eachByte) &^ (math.MaxUint64 >> uint(8*length))
-	bad = (x | (x + 0x76*eachByte)) & (0x80 * eachByte)
-	x = x * (1 + 10<<8) >> 8 & 0x00FF00FF00FF00FF
-	x = x * (1 + 100<<16) >> 16 & 0x0000FFFF0000FFFF
-	return x * (1 + 10000<<32) >> 32, bad
+// digitsBefore returns the values of up to eight characters before end, with zeros in front.
+func digitsBefore(text []byte, end, length int) uint64 {
+	return (binary.LittleEndian.Uint64(text[end-8:end]) ^ '0'*eachByte) &^ (math.MaxUint64 >> uint(8*length))
 }
 
-// digitRun is eightDigits for up to 19.
+// notDigits is nonzero if any byte is above 9.
+func notDigits(x uint64) uint64 { return (x | (x + 0x76*eachByte)) & (0x80 * eachByte) }
+
+// combine turns eight digits into their number.
+func combine(x uint64) uint64 {
+	x = x * (1 + 10<<8) >> 8 & 0x00FF00FF00FF00FF
+	x = x * (1 + 100<<16) >> 16 & 0x0000FFFF0000FFFF
+	return x * (1 + 10000<<32) >> 32
+}
+
+// digitRun returns the number in the bytes before end, and nonzero unless they are at most 19 digits.
 func digitRun(text []byte, end, length int) (n, bad uint64) {
-	n, bad = eightDigits(text, end, length)
-	if length > 8 {
-		middle, badMiddle := eightDigits(text, end-8, length-8)
-		top, badTop := eightDigits(text, end-16, max(length-16, 0))
-		n, bad = n+1e8*middle+1e16*top, bad|badMiddle|badTop|bit(length > 19)
+	low := digitsBefore(text, end, length)
+	if length <= 8 {
+		return combine(low), notDigits(low)
 	}
-	return n, bad
+	middle, top := digitsBefore(text, end-8, length-8), digitsBefore(text, end-16, max(length-16, 0))
+	return combine(low) + 1e8*combine(middle) + 1e16*combine(top), notDigits(low) | notDigits(middle) | notDigits(top) | bit(length > 19)
 }
 
 // afterSign returns where the digits start, and 1 if the number is negative.
@@ -144,20 +149,44 @@ func integersPortable[T int32 | int64](text []byte, spans []scan.Span, out []T, 
 }
 
 func floatsPortable(text []byte, spans []scan.Span, out []float64, missed []uint64, dec byte, exponents bool) {
+	marks := uint64(dec^'0') * eachByte
 	for i, span := range spans {
 		start, negative := afterSign(text, span)
 		end, exponent := int(span.End), 0
-		if exponents && end-start > 4 && text[end-4]|0x20 == 'e' {
-			if e, ok := parseExponent(text[end-3 : end]); ok {
-				end, exponent = end-4, e
+		if exponents && end-start > 3 {
+			letter := end - 4 + int(bit(text[end-3]|0x20 == 'e'))
+			if e, ok := parseExponent(text[letter+1 : end]); ok && letter > start && text[letter]|0x20 == 'e' {
+				end, exponent = letter, e
 			}
 		}
-		x, ok := plainDecimal(text, start, end, dec, exponent)
+
+		// Most numbers have their mark in their first word, and its digits then close up over it.
+		length := end - start
+		first := min(length, 8)
+		x := digitsBefore(text, start+first, first)
+		mark := (x ^ marks - eachByte) &^ (x ^ marks) & (0x80 * eachByte)
+		var n float64
+		var ok bool
+		if mark &= -mark; mark != 0 && length > 1 && length <= 20 {
+			before := mark>>7 - 1
+			x = x&before<<8 | x&^(before<<8|0xFF)
+			digits, bad := combine(x), notDigits(x)
+			for at := start + first; at < end; at += 8 {
+				count := min(end-at, 8)
+				x = digitsBefore(text, at+count, count)
+				digits, bad = digits*wholePowers[count]+combine(x), bad|notDigits(x)
+			}
+			places := length - first + bits.LeadingZeros64(mark)/8
+			n, ok = scale(digits, exponent-places)
+			ok = ok && bad == 0
+		} else {
+			n, ok = plainDecimal(text, start, end, dec, exponent)
+		}
 		if !ok {
-			x, negative = 0, 0
+			n, negative = 0, 0
 			missed[i/64] |= 1 << (i % 64)
 		}
-		out[i] = math.Float64frombits(math.Float64bits(x) | negative<<63)
+		out[i] = math.Float64frombits(math.Float64bits(n) | negative<<63)
 	}
 }
 

@@ -48,6 +48,7 @@ type constants struct {
 	more, less                vector // 1 ± doubt
 	belowPowers               vector
 
+	oneDigit, zeroDigit, letterE                                            vector // the first two turn e+d into e+0d
 	lowerCase, exponentZero, exponentMost, lowPair, minusPair, exponentTens vector
 }
 
@@ -55,7 +56,7 @@ var vectorConstants = func() constants {
 	all := func(x uint64) vector { return vector{x, x, x, x} }
 	signed := func(x int64) vector { return all(uint64(x)) }
 	float := func(x float64) vector { return all(math.Float64bits(x)) }
-	const places = 0x4041424344454647
+	const places, oneDigit = 0x4041424344454647, 0x8080808003800201
 	c := constants{
 		zeros: all('0' * eachByte), nines: all(9 * eachByte), lowByte: all(0xFF), minus: all('-'), plus: all('+'),
 		n64: all(64), n128: all(128), n192: all(192),
@@ -67,6 +68,7 @@ var vectorConstants = func() constants {
 		one: float(1), f1e8: float(1e8), f2to52: float(1 << 52), more: float(1 + doubt), less: float(1 - doubt),
 		belowPowers: signed(minPower - 1),
 
+		oneDigit: vector{oneDigit, oneDigit + 8*eachByte, oneDigit, oneDigit + 8*eachByte}, zeroDigit: all('0' << 16), letterE: all('e'),
 		lowerCase: all(0x20), exponentZero: all('e' | '+'<<8 | '0'<<16 | '0'<<24), exponentMost: all(0x0909FFFF),
 		lowPair: all(0xFFFF), minusPair: all(('+' ^ '-') << 8), exponentTens: all(0x010A0000),
 	}

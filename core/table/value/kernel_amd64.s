@@ -29,7 +29,8 @@
 	LEAQ    63(SP), R15 \
 	ANDQ    $-64, R15   \
 	LEAQ    (CX*8), AX  \
-	SUBQ    AX, R15
+	SUBQ    AX, R15     \
+	LOADING_CONSTANTS
 
 #define REPEAT(pass) \
 	ADDQ $4, CX  \
@@ -50,6 +51,23 @@
 
 #define C(name) name(R12)
 
+// Loads are what limits these loops, so each pass first puts its busiest constants in registers.
+#define LOADING_CONSTANTS \
+	VMOVDQU C(constants_lowByte), Y7 \
+	VMOVDQU C(constants_minus), Y8   \
+	VMOVDQU C(constants_plus), Y9    \
+	VMOVDQU C(constants_zeros), Y10  \
+	VMOVDQU C(constants_n64), Y11
+
+#define COMBINING_CONSTANTS \
+	VMOVDQU C(constants_tens), Y7     \
+	VMOVDQU C(constants_hundreds), Y8 \
+	VMOVDQU C(constants_n10000), Y9
+
+#define JOINING_CONSTANTS \
+	VMOVDQU C(constants_n64), Y12 \
+	VMOVDQU C(constants_n128), Y6
+
 #define ENDS \
 	MOVL 4(BX)(CX*8), R8   \
 	MOVL 12(BX)(CX*8), R9  \
@@ -66,40 +84,48 @@
 	VPBLENDD     $0xC0, Y6, Y5, Y5     \
 	VPBLENDD     $0xF0, Y5, y, y
 
-// MEASURE notes which are negative, sets Y13 to the length after any sign, and loads the ends.
-#define MEASURE \
-	MOVL     (BX)(CX*8), R8               \
-	MOVL     8(BX)(CX*8), R9              \
-	MOVL     16(BX)(CX*8), R10            \
-	MOVL     24(BX)(CX*8), R11            \
-	WORD_AT(0, Y3)                        \
-	ENDS                                  \
-	VMOVDQU  (BX)(CX*8), Y4               \
-	VPSRLQ   $32, Y4, Y13                 \
-	VPSUBD   Y4, Y13, Y13                 \
-	VPBLENDD $0xAA, Y14, Y13, Y13         \
-	VPAND    C(constants_lowByte), Y3, Y3 \
-	VPCMPEQQ C(constants_minus), Y3, Y12  \
-	VMOVDQU  Y12, NEGATIVE                \
-	VPCMPEQQ C(constants_plus), Y3, Y3    \
-	VPOR     Y12, Y3, Y3                  \
-	VPADDQ   Y3, Y13, Y13                 \
+// LENGTHS sets Y13 to the lengths in bytes.
+#define LENGTHS \
+	VMOVDQU  (BX)(CX*8), Y4 \
+	VPSRLQ   $32, Y4, Y13   \
+	VPSUBD   Y4, Y13, Y13   \
+	VPBLENDD $0xAA, Y14, Y13, Y13
+
+// SIGNS takes the first bytes in Y3. It notes which are negative, and makes Y13 the bits after any sign.
+#define SIGNS \
+	VPAND    Y7, Y3, Y3    \
+	VPCMPEQQ Y8, Y3, Y12   \
+	VMOVDQU  Y12, NEGATIVE \
+	VPCMPEQQ Y9, Y3, Y3    \
+	VPOR     Y12, Y3, Y3   \
+	VPADDQ   Y3, Y13, Y13  \
 	VPSLLQ   $3, Y13, Y13
+
+// MEASURE finds the signs and lengths, and loads the ends.
+#define MEASURE \
+	MOVL (BX)(CX*8), R8    \
+	MOVL 8(BX)(CX*8), R9   \
+	MOVL 16(BX)(CX*8), R10 \
+	MOVL 24(BX)(CX*8), R11 \
+	WORD_AT(0, Y3)         \
+	ENDS                   \
+	LENGTHS                \
+	SIGNS
 
 // IF_LONGER jumps if any field has more bits than a limit.
 #define IF_LONGER(limit, label) \
-	VPCMPGTQ  C(limit), Y13, Y3 \
-	VMOVMSKPD Y3, AX            \
-	TESTL     AX, AX            \
+	VPCMPGTQ  limit, Y13, Y3 \
+	VMOVMSKPD Y3, AX         \
+	TESTL     AX, AX         \
 	JNZ       label
 
 // DIGITS turns a word's characters into their values, and what precedes the field into zeros.
 // reach is the count of bits from the word's start to the field's end.
 #define DIGITS(reach, y) \
-	VMOVDQU  C(reach), Y3             \
-	VPSUBUSW Y13, Y3, Y3              \
-	VPXOR    C(constants_zeros), y, y \
-	VPSRLVQ  Y3, y, y                 \
+	VMOVDQU  reach, Y3   \
+	VPSUBUSW Y13, Y3, Y3 \
+	VPXOR    Y10, y, y   \
+	VPSRLVQ  Y3, y, y    \
 	VPSLLVQ  Y3, y, y
 
 #define LOAD_TWO_WORDS \
@@ -109,24 +135,24 @@
 	VINSERTI128 $1, -16(SI)(R11*1), Y5, Y5 \
 	VPUNPCKLQDQ Y5, Y4, Y1                 \
 	VPUNPCKHQDQ Y5, Y4, Y0                 \
-	DIGITS(constants_n64, Y0)              \
-	DIGITS(constants_n128, Y1)             \
+	DIGITS(Y11, Y0)                        \
+	DIGITS(C(constants_n128), Y1)          \
 	VMOVDQU     Y0, WORD0                  \
 	VMOVDQU     Y1, WORD1                  \
 	VMOVDQU     Y13, LENGTH
 
 #define LOAD_THREE_WORDS \
-	LOAD_TWO_WORDS             \
-	WORD_AT(-24, Y2)           \
-	DIGITS(constants_n192, Y2) \
+	LOAD_TWO_WORDS                \
+	WORD_AT(-24, Y2)              \
+	DIGITS(C(constants_n192), Y2) \
 	VMOVDQU Y2, WORD2
 
 // COMBINE turns eight digits into their number.
 #define COMBINE(y) \
-	VPMADDUBSW C(constants_tens), y, y     \
-	VPMADDWD   C(constants_hundreds), y, y \
-	VPSRLQ     $32, y, Y3                  \
-	VPMULUDQ   C(constants_n10000), y, y   \
+	VPMADDUBSW Y7, y, y   \
+	VPMADDWD   Y8, y, y   \
+	VPSRLQ     $32, y, Y3 \
+	VPMULUDQ   Y9, y, y   \
 	VPADDQ     Y3, y, y
 
 // ALL_DIGITS sets Y11 where no byte of y is above 9 and the length is above least.
@@ -183,7 +209,6 @@ TEXT ·integersAVX2(SB), 0, $4160-57
 	MOVQ    c+48(FP), R12
 	XORL    CX, CX
 	VPXOR   Y14, Y14, Y14
-	VMOVDQU C(constants_lowHalves), Y10
 	CMPB    narrow+56(FP), $0
 	JEQ     long
 
@@ -191,13 +216,20 @@ short:
 	FIRST_PASS
 
 loadShort:
-	MEASURE
-	IF_LONGER(constants_n64, medium)
+	ENDS
+	LENGTHS
 	WORD_AT(-8, Y0)
-	DIGITS(constants_n64, Y0)
+	VPSLLQ  $3, Y13, Y3
+	VPSUBQ  Y3, Y11, Y3
+	VPSRLVQ Y3, Y0, Y3 // the first byte is in the word, or the field is too long anyway
+	SIGNS
+	IF_LONGER(Y11, medium)
+	DIGITS(Y11, Y0)
 	VMOVDQU Y0, WORD0
 	VMOVDQU Y13, LENGTH
 	NEXT_PASS(loadShort)
+	COMBINING_CONSTANTS
+	VMOVDQU C(constants_lowHalves), Y10
 
 combineShort:
 	VMOVDQU WORD0, Y0
@@ -216,6 +248,8 @@ loadMedium:
 	MEASURE
 	LOAD_TWO_WORDS
 	NEXT_PASS(loadMedium)
+	COMBINING_CONSTANTS
+	VMOVDQU C(constants_lowHalves), Y10
 
 combineMedium:
 	VMOVDQU  WORD0, Y0
@@ -243,6 +277,7 @@ loadLong:
 	MEASURE
 	LOAD_THREE_WORDS
 	NEXT_PASS(loadLong)
+	COMBINING_CONSTANTS
 
 combineLong:
 	VMOVDQU  WORD0, Y0
@@ -280,17 +315,17 @@ combineLong:
 // COUNT_PLACES takes those weights in Y7. It sets Y10 to the count of digits after the mark, and
 // Y8 to 8 where there is a mark. Y9 is the count in bits, or past every word unless there is one mark.
 #define COUNT_PLACES \
-	VPSADBW  Y14, Y7, Y7              \
-	VPXOR    C(constants_n64), Y7, Y9 \
-	VPSLLQ   $3, Y9, Y9               \
-	VPSUBUSW C(constants_n64), Y7, Y10 \
-	VPSRLQ   $6, Y7, Y8               \
+	VPSADBW  Y14, Y7, Y7  \
+	VPXOR    Y12, Y7, Y9  \
+	VPSLLQ   $3, Y9, Y9   \
+	VPSUBUSW Y12, Y7, Y10 \
+	VPSRLQ   $6, Y7, Y8   \
 	VPSLLQ   $3, Y8, Y8
 
 // CLOSE_GAP moves the digits before the mark one byte on, over it. carry has the byte that enters
 // from the word before.
 #define CLOSE_GAP(reach, y, carry) \
-	VMOVDQU   C(reach), Y3  \
+	VMOVDQU   reach, Y3     \
 	VPSUBUSW  Y9, Y3, Y3    \
 	VPCMPEQD  Y4, Y4, Y4    \
 	VPSLLVQ   Y3, Y4, Y3    \
@@ -340,9 +375,10 @@ short:
 
 loadShort:
 	MEASURE
-	IF_LONGER(constants_n128, long)
+	IF_LONGER(C(constants_n128), long)
 	LOAD_TWO_WORDS
 	NEXT_PASS(loadShort)
+	JOINING_CONSTANTS
 
 joinShort:
 	VMOVDQU  WORD0, Y0
@@ -354,8 +390,8 @@ joinShort:
 	VPADDUSB Y3, Y7, Y7
 	COUNT_PLACES
 	VPSRLQ   $56, Y1, Y5
-	CLOSE_GAP(constants_n64, Y0, Y5)
-	CLOSE_GAP(constants_n128, Y1, Y14)
+	CLOSE_GAP(Y12, Y0, Y5)
+	CLOSE_GAP(Y6, Y1, Y14)
 	VPMAXUB  Y0, Y1, Y4
 	ALL_DIGITS(Y4, Y8)
 	VMOVDQU  Y0, WORD0
@@ -363,6 +399,7 @@ joinShort:
 	VMOVDQU  Y10, PLACES
 	VMOVDQU  Y11, GOOD
 	NEXT_PASS(joinShort)
+	COMBINING_CONSTANTS
 
 divide:
 	VMOVDQU WORD0, Y0
@@ -395,9 +432,15 @@ loadLong:
 	CMPB    exponents+65(FP), $0
 	JEQ  mantissa
 
-	// Take off an exponent of the form e+dd.
+	// Take off an exponent of the form e+dd, or e+d, which is first given a zero.
 	WORD_AT(-8, Y0)
 	VPSRLQ     $32, Y0, Y0
+	VPSHUFB    C(constants_oneDigit), Y0, Y1
+	VPOR       C(constants_zeroDigit), Y1, Y1
+	VPAND      Y7, Y1, Y2
+	VPOR       C(constants_lowerCase), Y2, Y2
+	VPCMPEQQ   C(constants_letterE), Y2, Y4      // which have one digit
+	VPBLENDVB  Y4, Y1, Y0, Y0
 	VPOR       C(constants_lowerCase), Y0, Y0
 	VPXOR      C(constants_exponentZero), Y0, Y0
 	VPAND      C(constants_lowPair), Y0, Y1
@@ -413,9 +456,12 @@ loadLong:
 	VPSUBQ     Y2, Y0, Y0
 	VPAND      Y1, Y0, Y0
 	VMOVDQU    Y0, EXPONENT
-	VPSLLQ     $5, Y1, Y3
-	VPADDQ     Y3, Y13, Y13                      // a field of under five bytes is now too short
-	VPSLLQ     $34, Y1, Y3
+	VPSLLQ     $2, Y1, Y3
+	VPSUBQ     Y4, Y3, Y3
+	VPAND      Y1, Y3, Y1                        // minus its length
+	VPSLLQ     $3, Y1, Y3
+	VPADDQ     Y3, Y13, Y13                      // a field no longer than that is now too short
+	VPSLLQ     $32, Y1, Y3
 	VPADDD     (BX)(CX*8), Y3, Y3
 	VMOVDQU    Y3, SPANS
 	LEAQ       SPANS, AX
@@ -427,6 +473,7 @@ loadLong:
 mantissa:
 	LOAD_THREE_WORDS
 	NEXT_PASS(loadLong)
+	JOINING_CONSTANTS
 
 joinLong:
 	VMOVDQU  WORD0, Y0
@@ -450,10 +497,10 @@ joinLong:
 	VMOVDQU  Y10, PLACES
 
 	VPSRLQ  $56, Y1, Y5
-	CLOSE_GAP(constants_n64, Y0, Y5)
+	CLOSE_GAP(Y12, Y0, Y5)
 	VPSRLQ  $56, Y2, Y5
-	CLOSE_GAP(constants_n128, Y1, Y5)
-	CLOSE_GAP(constants_n192, Y2, Y14)
+	CLOSE_GAP(Y6, Y1, Y5)
+	CLOSE_GAP(C(constants_n192), Y2, Y14)
 	VPMAXUB Y0, Y1, Y4
 	VPMAXUB Y2, Y4, Y4
 	ALL_DIGITS(Y4, Y8)
@@ -463,6 +510,7 @@ joinLong:
 	VMOVDQU Y2, WORD2
 	VMOVDQU Y11, GOOD
 	NEXT_PASS(joinLong)
+	COMBINING_CONSTANTS
 
 combineLong:
 	VMOVDQU WORD0, Y0
@@ -538,10 +586,7 @@ TEXT ·equalAVX2(SB), NOSPLIT, $0-57
 next:
 	ENDS
 	WORD_AT(-8, Y0)
-	VMOVDQU   (BX)(CX*8), Y4
-	VPSRLQ    $32, Y4, Y13
-	VPSUBD    Y4, Y13, Y13
-	VPBLENDD  $0xAA, Y14, Y13, Y13
+	LENGTHS
 	VPSRLVQ   Y10, Y0, Y0
 	VPCMPEQQ  Y8, Y0, Y0
 	VPCMPEQQ  Y9, Y13, Y1

@@ -106,7 +106,7 @@ func checkAgainstStrconv(t *testing.T, values []string) (mostMissed int) {
 	return mostMissed
 }
 
-var edgeValues = strings.Split(`,-,+,.,-.,0,-0,+0,-0.0,00,5.,.5,1..2,1.2.3,--1,+-1,1-,1e,1e+,e+05,.e+05,1e+05,1E-99,-e-05,1e+0x,1e/05,`+
+var edgeValues = strings.Split(`,-,+,.,-.,0,-0,+0,-0.0,00,5.,.5,1..2,1.2.3,--1,+-1,1-,1e,1e+,e+05,.e+05,1e+05,1E-99,-e-05,1e+0x,1e-7,e-7,-e+7,1ee-7,1e-e,1e55,1e+-7,1e/05,`+
 	`NA,nan,-NaN,inf,-Infinity,infinit,0x,0x.,0x.8,0X1p-1074,0x1p1024,0x1e+05,1_0,1 2,99999999,100000000,2147483647,2147483648,`+
 	`-2147483648,-2147483649,4503599627370496,9007199254740993,9999999999999999,9223372036854775807,9223372036854775808,`+
 	`-9223372036854775808,18446744073709551616,18446744073709551617,000000000000000000000001,999999999999999999999999,`+
@@ -126,6 +126,9 @@ func TestCommonSpellingsAreRightAndSeldomMissed(t *testing.T) {
 		"integers":    func() string { return strconv.FormatInt(r.Int64()>>(10+r.IntN(53))*int64(1-2*r.IntN(2)), 10) },
 		"short":       func() string { return strconv.FormatFloat(r.NormFloat64()*100, 'f', r.IntN(11), 64) },
 		"every digit": func() string { return strconv.FormatFloat(r.NormFloat64()*math.Pow10(r.IntN(9)), 'f', -1, 64) },
+		"short exponents": func() string {
+			return strconv.FormatFloat(r.NormFloat64(), 'f', r.IntN(17), 64) + "e-" + strconv.Itoa(r.IntN(12))
+		},
 		"exponents": func() string {
 			return strconv.FormatFloat(r.NormFloat64()*math.Pow10(r.IntN(180)-90), 'e', r.IntN(19), 64)
 		},
