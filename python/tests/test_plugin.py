@@ -124,7 +124,9 @@ def test_ordinary_outcomes_share_one_job_for_each_rank_count(tmp_path):
             assert rw_comm.rank != 2
         """,
     )
-    cases, run = run_for_report(tmp_path, "--colour", "red")
+    cases, run = run_for_report(
+        tmp_path, "--colour", "red", "-pno:cacheprovider", "--strict-config"
+    )
     assert run.status == 0, run.stdout
     others = {name: kind for name, kind in kinds(cases).items() if kind != "passed"}
     assert others == {
@@ -255,9 +257,23 @@ def test_under_an_outer_launcher_a_stuck_test_ends_the_run(tmp_path, timeout, fi
 def test_without_a_launcher_one_rank_runs_and_more_fail_with_the_remedy(tmp_path):
     if Path(sys.prefix, "bin", "mpiexec").exists():
         pytest.skip("this environment has a launcher of its own")
-    write_project(tmp_path, test_a="@pytest.mark.ranks(1, 2)\ndef test_it(): pass")
+    write_project(
+        tmp_path,
+        test_a="""
+        @pytest.mark.ranks(1, 2)
+        def test_it(): pass
+
+        @pytest.mark.skipif(True, reason="no MPI")
+        @pytest.mark.ranks(2)
+        def test_guarded(): pass
+        """,
+    )
     cases, _ = run_for_report(tmp_path, env={"PATH": "", "RANKWISE_MPIEXEC": None})
-    assert kinds(cases) == {"test_it[1ranks]": "passed", "test_it[2ranks]": "failure"}
+    assert kinds(cases) == {
+        "test_it[1ranks]": "passed",
+        "test_it[2ranks]": "failure",
+        "test_guarded[2ranks]": "pytest.skip",
+    }
     assert "install Open MPI or MPICH" in cases["test_it[2ranks]"][1]
 
 

@@ -22,8 +22,6 @@ _UNBOUND = {
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
-# The supervisor alone deals tests out and writes reports.
-_SWITCHES_BY_PLUGIN = {"xdist": "--numprocesses=0", "pytest_cov": "--no-cov"}
 
 
 class WorkerJob:
@@ -42,7 +40,7 @@ class WorkerJob:
                 "host": os.uname().nodename,
                 "paths": [str(path) for path in paths],
                 "sys_path": sys.path,
-                "arguments": _worker_arguments(config),
+                "arguments": _worker_arguments(config, folder),
             }
         )
         self._lock = exchange.lock_path(folder).open("w")
@@ -125,13 +123,17 @@ class WorkerJob:
                     account.finished = True
 
 
-def _worker_arguments(config: pytest.Config) -> list[str]:
+def _worker_arguments(config: pytest.Config, folder: Path) -> list[str]:
+    """pytest's own arguments; but only the supervisor deals out tests and writes records."""
+    switches = {
+        "cacheprovider": f"--override-ini=cache_dir={folder / 'cache'}",
+        "logging": "--override-ini=log_file=",
+        "pytest_cov": "--no-cov",
+        "xdist": "--numprocesses=0",
+    }
     arguments = [str(argument) for argument in config.invocation_params.args if argument != "--"]
-    return arguments + [
-        switch
-        for plugin, switch in _SWITCHES_BY_PLUGIN.items()
-        if config.pluginmanager.has_plugin(plugin)
-    ]
+    has_plugin = config.pluginmanager.has_plugin
+    return arguments + [switch for plugin, switch in switches.items() if has_plugin(plugin)]
 
 
 def _own_frames(dump: str) -> str:

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 import pytest
+from _pytest.skipping import evaluate_skip_marks
 
 from rankwise import _launch
 from rankwise._pytest import verdict
@@ -25,7 +26,8 @@ class Supervisor:
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         latest: dict[int, pytest.Item] = {}
         for item in session.items:
-            if (demand := item.stash.get(DEMAND, None)) and not demand.fresh:
+            demand = item.stash.get(DEMAND, None)
+            if demand and not demand.fresh and not _is_skipped_here(item):
                 if demand.ranks in latest:
                     self._successors[latest[demand.ranks]] = item
                 latest[demand.ranks] = item
@@ -35,7 +37,7 @@ class Supervisor:
         self, item: pytest.Item, nextitem: pytest.Item | None
     ) -> bool | None:
         demand = item.stash.get(DEMAND, None)
-        if demand is None:
+        if demand is None or _is_skipped_here(item):
             return None
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         start = time.monotonic()
@@ -87,6 +89,13 @@ class Supervisor:
             later = self._successors[later]
             paths[later.path] = None
         return WorkerJob(item.config, demand.ranks, list(paths), _new_folder(item, "job"))
+
+
+def _is_skipped_here(item: pytest.Item) -> bool:
+    """Whether a skip needs no job. The ranks judge `skipif`, whose condition may depend on MPI."""
+    if item.get_closest_marker("skip"):
+        return True
+    return not _launch.find_launcher() and evaluate_skip_marks(item) is not None
 
 
 def _new_folder(item: pytest.Item, purpose: str) -> Path:

@@ -65,7 +65,7 @@ def decide(item: pytest.Item, accounts: Sequence[Account], accident: str = "") -
         result.outcome, result.longrepr = "failed", accident
     else:  # a strict xfail that passed, else a skip, else a pass
         result = min(
-            (report for _, report in reports),
+            (report for _, report in reports if type(report) is pytest.TestReport),  # no subtests
             key=lambda report: (not report.failed, not report.skipped, report.when != "call"),
         )
     result.nodeid, result.location = item.nodeid, item.location

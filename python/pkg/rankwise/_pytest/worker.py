@@ -126,13 +126,7 @@ def main(folder: Path) -> None:
     with files.output.path.open("ab") as output:
         os.dup2(output.fileno(), 1)
         os.dup2(output.fileno(), 2)
-    arguments = [
-        *settings["arguments"],
-        "--capture=no",
-        f"--basetemp={folder / f'{rank}.tmp'}",
-        f"--override-ini=cache_dir={folder / f'{rank}.cache'}",
-        "--override-ini=log_file=",
-    ]
+    arguments = [*settings["arguments"], "--capture=no", f"--basetemp={folder / f'{rank}.tmp'}"]
     with open(os.devnull, "w") as sys.stdout:
         status = pytest.main(arguments, plugins=[Worker(files, settings["paths"], orders)])
     sys.stdout = sys.__stdout__
