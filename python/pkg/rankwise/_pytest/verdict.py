@@ -88,7 +88,7 @@ def _failed_as_expected(report: pytest.TestReport) -> bool:
 
 def _headline(report: pytest.TestReport) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
-    return str(crash.message if crash else report.longrepr)
+    return str(crash.message if crash else report.longrepr).partition("\n")[0]
 
 
 def _describe_failures(
