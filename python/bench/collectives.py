@@ -15,12 +15,14 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 import rankwise as rw
 from rankwise import _launch
+
+Methods: TypeAlias = dict[str, Callable[[Any], Any]]
 
 OURS = "rankwise"
 ONE_THREAD = dict.fromkeys(["POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
@@ -99,7 +101,11 @@ def keyed(options: argparse.Namespace, container: str, kind: str) -> None:
         return
     # The pickled methods overwrite their input, so each run gets a copy.
     converting = "through polars"
-    methods = {OURS: comm.allreduce, converting: peers.dict_through_polars, **peers.PICKLED_METHODS}
+    methods: Methods = {
+        OURS: comm.allreduce,
+        converting: peers.dict_through_polars,
+        **peers.PICKLED_METHODS,
+    }
     seconds = race(options, methods, peers.to_dict(frame).copy, is_right)
     through_polars = seconds.pop(converting, None)
     report(case, seconds, 1.5)
@@ -119,7 +125,7 @@ def dense_size(options: argparse.Namespace, case: str, size: int, loops: int, go
         out[:] = 0
         return right
 
-    methods: dict[str, Callable[[Any], Any]] = {
+    methods: Methods = {
         OURS: lambda x: comm.allreduce(x, out=out),
         "mpi4py Allreduce": lambda x: world.Allreduce(x, out, MPI.SUM),
     }
@@ -143,7 +149,7 @@ def small(options: argparse.Namespace) -> None:
 
     dense_size(options, "array, 8 bytes", 8, 20_000, 1 / 3)
     comm = rw.Comm()
-    methods = {OURS: comm.allreduce, "mpi4py allreduce": MPI.COMM_WORLD.allreduce}
+    methods: Methods = {OURS: comm.allreduce, "mpi4py allreduce": MPI.COMM_WORLD.allreduce}
     report("float", race(options, methods, lambda: 1.0, float(comm.size).__eq__, 20_000), None)
 
 

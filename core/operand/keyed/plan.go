@@ -105,9 +105,11 @@ func (p *plan) survey(parts []Part) survey {
 		keyID := part.Batch.Column(0).DataType().ID()
 		s.WideKey = s.WideKey || keyID != arrow.STRING && keyID != arrow.BINARY
 		s.Rows += int(part.Batch.NumRows())
+		// Arrow counts a column's nulls when first asked, which must not be by two threads at once.
+		part.Batch.Column(0).NullN()
 		for i, op := range p.Ops {
 			column := part.Batch.Column(i + 1)
-			s.HasNulls[i] = s.HasNulls[i] || column.NullN() > 0
+			s.HasNulls[i] = column.NullN() > 0 || s.HasNulls[i]
 			if op == operator.Sum && familyOf(column.DataType()) != floating {
 				s.Bounds[i] += sumBound(column)
 			}

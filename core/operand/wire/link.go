@@ -60,8 +60,6 @@ func (l Link) ExchangeThen(sends, receives Messages, work func()) error {
 		}
 		return err
 	}
-	// Sends go first. Posting a receive may copy the whole message at once, and the peer would
-	// have nothing to copy meanwhile.
 	sending := l.g.Start(sends, nil)
 	err := l.g.Exchange(nil, receives)
 	if err == nil {
@@ -193,7 +191,7 @@ type codec struct {
 
 var codecs = sync.Pool{New: func() any {
 	// These constructors fail only on invalid options.
-	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(maxFrame))
 	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
 	return &codec{encoder: encoder, decoder: decoder}
 }}
