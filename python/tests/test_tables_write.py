@@ -5,7 +5,12 @@ import datetime
 import decimal
 import gzip
 import io
+import re
 import resource
+import signal
+import threading
+import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -208,3 +213,36 @@ def test_refusals_reach_all_ranks_and_write_nothing(rw_comm, rw_tmp_path):
     with pytest.raises(ValueError, match="use write_table"):
         rw.write_csv(**good, sep=";")
     assert list(rw_tmp_path.iterdir()) == []
+
+
+def test_memory_does_not_grow_with_the_text(rw_comm, rw_tmp_path):
+    def kilobytes(key):
+        return int(re.search(rf"{key}:\s+(\d+)", Path("/proc/self/status").read_text())[1])
+
+    # 60 MB of text on each rank, from one string.
+    rows = {"s": pa.DictionaryArray.from_arrays(np.zeros(6000, np.int8), ["x" * 10_000])}
+    rw.write_csv({"warm": [1.5]}, rw_tmp_path / "t")
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    before = kilobytes("VmRSS")
+    rw.write_csv(rows, rw_tmp_path / "t", context=rw.Context(nthread=2))
+    assert kilobytes("VmHWM") - before < 20_000
+    assert (rw_tmp_path / "t").stat().st_size == 4 + 6000 * 10_003 * rw_comm.size
+
+
+@pytest.mark.parametrize("append", [False, True])
+def test_an_interrupt_leaves_the_file_as_it_was(rw_comm, rw_tmp_path, append):
+    path = save(rw_comm, rw_tmp_path / "t.csv", "precious\n")
+    rows = {"s": pa.DictionaryArray.from_arrays(np.zeros(100_000, np.int8), ["x" * 10_000])}
+
+    def interrupt_once_begun():
+        while sum(file.stat().st_size for file in rw_tmp_path.iterdir()) < 100:
+            time.sleep(0.001)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    if rw_comm.rank == rw_comm.size - 1:
+        threading.Thread(target=interrupt_once_begun, daemon=True).start()
+    with pytest.raises((KeyboardInterrupt, rw.Error)):
+        rw.write_csv(rows, path, append=append)
+    rw_comm.reset()
+    assert list(rw_tmp_path.iterdir()) == [path]
+    assert path.read_text() == "precious\n"

@@ -76,7 +76,9 @@ func (t *target) create() (err error) {
 	if err := unix.Access(t.final, unix.W_OK); err != nil {
 		return err
 	}
-	if err := t.createDraft(); err != nil {
+	if err := t.createDraft(); errors.Is(err, fs.ErrPermission) {
+		return t.refuse(syscall.EACCES, "a file is replaced only once the new one is complete, which takes permission to write in its folder")
+	} else if err != nil {
 		return err
 	}
 	return t.file.Chmod(existing.Mode().Perm())

@@ -24,8 +24,8 @@ type desk struct {
 	_          [64]byte // keeps the next worker's desk off these cache lines
 }
 
-func newWorkers(g *group.Group, threads int, codec codec, chunks []chunk) *workers {
-	return &workers{g, chunks, codec, make([]desk, max(1, min(threads, len(chunks))))}
+func newWorkers(g *group.Group, threads int, codec codec) *workers {
+	return &workers{g: g, codec: codec, desks: make([]desk, max(threads, 1))}
 }
 
 func (w *workers) release() {
@@ -89,7 +89,7 @@ func (w *workers) write(file *target, start int64) (int64, error) {
 	// Each worker draws its own chunks, so that none is drawn and then skipped after an error,
 	// which would leave the later ones waiting for their place.
 	var drawn atomic.Int64
-	err := w.g.Parallel(len(w.desks), len(w.desks), func(worker, _ int) error {
+	err := w.g.Parallel(len(w.desks), min(len(w.desks), len(w.chunks)), func(worker, _ int) error {
 		finished := false
 		defer func() {
 			if !finished {

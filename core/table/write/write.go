@@ -1,7 +1,7 @@
 // Package write puts all ranks' rows into one delimited text file, in rank order.
 //
-// Each rank first measures its text, which is cheaper than making it. That gives every rank its
-// place in the file, and then all format and write at once, a cache-sized chunk at a time.
+// Each rank first measures its text, without keeping it. That gives every rank its place in the
+// file, and then all format and write at once, a cache-sized chunk at a time.
 package write
 
 import (
@@ -49,24 +49,25 @@ func writeAll(g *group.Group, file *target, schema *arrow.Schema, batches []arro
 		return err
 	}
 
-	text := newText(schema, options)
-	if owner && codec == plain && file.lacksLineEnd {
-		text.addLineEnd()
-	}
-	if owner && options.Header {
-		text.addHeader()
-	}
-	text.addRows(batches)
-	workers := newWorkers(g, options.Threads, codec, text.chunks)
+	workers := newWorkers(g, options.Threads, codec)
 	defer workers.release()
-
-	// No rank follows the last, so its size does not matter.
-	measured := g.Rank() < g.Size()-1
+	measured := g.Rank() < g.Size()-1 // no rank follows the last, so its size does not matter
 	var size int64
-	var err error
-	if measured {
-		size, err = workers.measure()
-	}
+	// Invalid Arrow data can panic, and must still end in the agreement that the others wait in.
+	err := fault.Guard(func() (err error) {
+		text := newText(schema, options)
+		if owner && codec == plain && file.lacksLineEnd {
+			text.addLineEnd()
+		}
+		if owner && options.Header {
+			text.addHeader()
+		}
+		text.addRows(batches)
+		if workers.chunks = text.chunks; measured {
+			size, err = workers.measure()
+		}
+		return err
+	})
 	sizes, err := group.ShareValue(g, group.Call{Name: "write_table: sizes"}, err, size)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
@@ -186,4 +187,18 @@ func TestRanksMustAgreeOnWhatAColumnHolds(t *testing.T) {
 	if got := content(t, options.File); got != "\"a\"\nNA\n1\n2\n" {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestInvalidDataOnOneRankKeepsAllInStep(t *testing.T) {
+	options := inFolder(t, "t.txt")
+	dataType := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String}
+	grouptest.Run(t, 2, func(g *group.Group) error {
+		indices := parse(t, dataType.IndexType, fmt.Sprintf("[%d]", 9*g.Rank()))
+		invalid := batchOf(array.NewDictionaryArray(dataType, indices, parse(t, dataType.ValueType, `["x", "y"]`)))
+		if err := Table(g, invalid.Schema(), []arrow.Record{invalid}, options); err == nil || fault.From(err).Rank != 1 {
+			return fmt.Errorf("got %v", err)
+		}
+		valid := batchOf(indices)
+		return Table(g, valid.Schema(), []arrow.Record{valid}, options)
+	})
 }
