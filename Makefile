@@ -69,8 +69,8 @@ mpi: | $(VENV)/bin/pip
 $(VENV)/bin/pip: | tools
 	$(PYTHON) -m venv $(VENV)
 
-# An editable install with one extra of pyproject.toml; the stamp saves repeating it.
+# An editable install with an extra of pyproject.toml; the stamps save repeating it.
 $(VENV)/.with-%: pyproject.toml | $(VENV)/bin/pip
 	@echo "Installing rankwise[$*] in $(VENV); the first time takes a few minutes."
-	@$(PY) -m pip install --quiet --editable '.[$*]'
-	@touch $@
+	@$(PY) -m pip install --quiet --editable '.[demo,$*]'
+	@touch $@ $(VENV)/.with-demo

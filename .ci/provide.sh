@@ -49,7 +49,7 @@ provide_parallel_netcdf() {
 provide_project() {
     provide_debian openmpi-bin
     retry go mod download
-    retry make --silent .venv/.with-test .venv/.with-demo
+    retry make --silent .venv/.with-test
     make --silent build
 }
 

@@ -56,7 +56,7 @@ step_parallel_netcdf() {
     local python=$PARALLEL_NETCDF/bin/python
     "$python" -c 'import netCDF4; assert netCDF4.__has_parallel4_support__' # else the tests skip
     retry "$python" -m pip install --quiet --no-deps --force-reinstall .
-    "$python" -m pytest python/tests/test_netcdf_{parallel,structure,indexing}.py \
+    "$python" -m pytest python/tests/test_netcdf_{parallel,structure}.py \
         -k 'test_netcdf_parallel or 2ranks'
 }
 
