@@ -26,9 +26,10 @@ func (j *job) unifyFactors(f *factors, local error) error {
 	for i, plan := range j.layout.Columns {
 		if plan.Declared == column.Factor {
 			f.columns = append(f.columns, i)
+			f.levels = append(f.levels, column.Levels{Poll: func() error { return j.g.Poll(0) }})
 		}
 	}
-	if f.levels = make([]column.Levels, len(f.columns)); len(f.columns) == 0 {
+	if len(f.columns) == 0 {
 		return local
 	}
 	for b := range j.batches() {

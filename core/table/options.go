@@ -47,7 +47,7 @@ type Options struct {
 	Rows *[2]int64 `json:"rows"`
 	// Threads is how many goroutines this rank may use; below 1 means 1.
 	Threads int `json:"threads"`
-	// Kernel is "" for the best this CPU has, or one of scan.Kernels.
+	// Kernel is "" for the best this CPU has, or one of the name of one of scan.Kernels.
 	Kernel string `json:"kernel"`
 	// Progress, if set, is called now and then on the calling goroutine with an estimate of
 	// the whole job's bytes done, and their total. An error from it stops the read.
@@ -85,7 +85,7 @@ type Result struct {
 
 	Offset     int64    `json:"offset"`      // global index of this rank's first row
 	GlobalRows int64    `json:"global_rows"` // rows of the whole table
-	Files      []string `json:"files"`       // what the patterns matched
+	Files      []string `json:"files"`       // the files that were read
 	Warnings   []string `json:"warnings"`    // the same on every rank
 	Kernel     string   `json:"kernel"`      // the scanner that ran
 	BytesRead  int64    `json:"bytes_read"`  // what this rank read from storage

@@ -119,8 +119,8 @@ func (o *Options) dialect() (scan.Dialect, error) {
 func (o *Options) numberFormat() (value.Format, error) {
 	const numerals = "0123456789+-eE"
 	switch {
-	case !isASCIICharacter(o.Dec) || strings.Contains(numerals, o.Dec):
-		return value.Format{}, badOption("dec must be one ASCII character that is not otherwise part of a number, not %q", o.Dec)
+	case !isASCIICharacter(o.Dec) || strings.Contains(numerals+"xX \t\n\v\f\r", o.Dec):
+		return value.Format{}, badOption("dec must be one ASCII character that is neither whitespace nor otherwise part of a number, not %q", o.Dec)
 	case utf8.RuneCountInString(o.Thousands) > 1 || strings.ContainsAny(o.Thousands, numerals):
 		return value.Format{}, badOption(`thousands must be "" or one character that is not otherwise part of a number, not %q`, o.Thousands)
 	case o.Thousands == o.Dec:

@@ -15,6 +15,10 @@ import (
 
 // Levels is a set of strings, numbered in the order that they were added. Its memory is off the Go heap.
 type Levels struct {
+	// Poll, if set, is called now and then in long work, which its error stops.
+	Poll func() error
+
+	steps   int
 	count   int
 	offsets buffer
 	text    buffer
@@ -40,8 +44,19 @@ func (l *Levels) At(i int) []byte {
 	return l.text.bytes()[offsets[i]:offsets[i+1]]
 }
 
+func (l *Levels) step() error {
+	const stepsPerPoll = 1 << 16
+	if l.steps++; l.steps%stepsPerPoll != 0 || l.Poll == nil {
+		return nil
+	}
+	return l.Poll()
+}
+
 // Add returns the number of a level, adding it if it is new.
 func (l *Levels) Add(level []byte) (int32, error) {
+	if err := l.step(); err != nil {
+		return 0, err
+	}
 	if l.slots == nil || 2*l.count >= len(mem.As[slot](l.slots.Bytes)) {
 		if err := l.grow(); err != nil {
 			return 0, err
@@ -122,8 +137,17 @@ func (l *Levels) Sort() error {
 	for i := range order {
 		order[i] = int32(i)
 	}
-	slices.SortFunc(order, func(a, b int32) int { return bytes.Compare(l.At(int(a)), l.At(int(b))) })
-	var sorted Levels
+	slices.SortFunc(order, func(a, b int32) int {
+		if err != nil {
+			return 0 // which ends the sort soon
+		}
+		err = l.step()
+		return bytes.Compare(l.At(int(a)), l.At(int(b)))
+	})
+	if err != nil {
+		return err
+	}
+	sorted := Levels{Poll: l.Poll}
 	for _, i := range order {
 		if _, err := sorted.Add(l.At(int(i))); err != nil {
 			sorted.Free()
@@ -152,6 +176,6 @@ func (l *Levels) Free() {
 		l.offsets.free()
 		l.text.free()
 		l.slots.Free()
-		*l = Levels{}
+		*l = Levels{Poll: l.Poll}
 	}
 }
