@@ -54,6 +54,9 @@ func newSink(arena *wire.Arena, out *ndarray.View, t ndarray.Type, shape []int) 
 }
 
 func checkOut(out ndarray.View, t ndarray.Type, shape []int) error {
+	if out.Type == ndarray.Opaque {
+		return fault.New(fault.Type, "the array for the result must hold %v, in this machine's byte order; convert it with astype", t)
+	}
 	if out.Type != t {
 		return fault.New(fault.Type, "out holds %v, but the result is %v; pass an out of that type", out.Type, t)
 	}

@@ -13,6 +13,7 @@ import random
 import numpy as np
 import pytest
 
+import rankwise as rw
 from operand_checks import assert_at_root, assert_same, everywhere
 
 FUNCTIONS = {
@@ -114,6 +115,7 @@ def scalars(comm):
     assert_equal(comm.allreduce(np.True_), np.int64(n))
     assert_equal(comm.allreduce(np.uint8(200)), np.uint8(200 * n % 256))
     assert_equal(comm.allreduce(datetime.timedelta(1)), datetime.timedelta(n))
+    assert comm.allreduce(np.str_(comm.rank), "min") == "0"
     assert_equal(comm.allreduce(b"ab", "concat"), b"ab" * n)
     assert_equal(comm.allreduce(frozenset([comm.rank]), "union"), frozenset(range(n)))
     assert comm.allreduce((1.5, -comm.rank), "minloc") == (1.5, 1 - n)
@@ -153,6 +155,10 @@ def integers_in_dicts(comm):
             if comm.size > 1:
                 with pytest.raises(OverflowError, match="key 0 "):
                     comm.allreduce(padding | {0: big}, op)
+        for theirs, op in ((0.5, "sum"), (np.int64(1), "max")):
+            if comm.size > 1:
+                with pytest.raises(rw.MismatchError, match="same type"):
+                    comm.allreduce(padding | {0: np.uint64(2**53 + 1) if first else theirs}, op)
         if comm.size > 2:
             swing = [2**63 - 1, 1, -1, 0, 0, 0][comm.rank]
             assert comm.allreduce(padding | {0: swing})[0] == 2**63 - 1

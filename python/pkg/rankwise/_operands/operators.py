@@ -85,7 +85,10 @@ class Operator(NamedTuple):
 
     def fold_entry(self, key: object, values: Sequence[Any]) -> Any:
         """`fold` for one key of a map, where integers neither wrap nor outgrow 64 bits."""
-        if self.name not in WIDENING or not all(map(_is_integral, values)):
+        if self.name not in WIDENING:
+            return self.fold(values)
+        if not all(map(_is_integral, values)):
+            _check_exact_as_floats(key, values)
             return self.fold(values)
         if all(isinstance(value, int) for value in values):
             total = _fold_arithmetic(self.name, values)
@@ -160,13 +163,21 @@ def _arithmetic_objection(name: str, value: object) -> str | None:
 
 
 def _is_numpy(value: object) -> bool:
-    return isinstance(value, np.generic) or hasattr(type(value), "__array_ufunc__")
+    return isinstance(value, np.number | np.bool_) or hasattr(type(value), "__array_ufunc__")
 
 
 def _is_integral(value: object) -> bool:
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.kind in "biu"
     return isinstance(value, int)
+
+
+def _check_exact_as_floats(key: object, values: Sequence[Any]) -> None:
+    """An integer may meet a float under one key, unless that would round it."""
+    large = [v for v in values if isinstance(v, int | np.integer) and abs(int(v)) > 2**53]
+    if large and any(isinstance(value, float | np.floating) for value in values):
+        message = f"key {key!r:.80} has both a float and the integer {large[0]}, too long for one"
+        raise _errors.error("mismatch", f"{message}; every rank must pass the same type")
 
 
 def _check_shapes(values: Sequence[Any]) -> None:
@@ -186,7 +197,11 @@ def _fold_arithmetic(name: str, values: Sequence[Any]) -> Any:
             v.astype(np.int64) if getattr(v, "dtype", None) == np.bool_ else v for v in values
         ]
     with np.errstate(all="ignore"):  # as silent as the core is on arrays
-        return functools.reduce(_ARITHMETIC[name].ufunc, values)
+        total = functools.reduce(_ARITHMETIC[name].ufunc, values)
+    if all(map(_is_integral, values)) and not _is_integral(total):
+        message = "uint64 and signed integers have no common integer type"
+        raise _errors.error("mismatch", f"{message}; every rank must pass the same type")
+    return total
 
 
 def _fold_pairs(name: str, pairs: Sequence[Any]) -> tuple[Any, Any]:
