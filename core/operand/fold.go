@@ -28,8 +28,15 @@ type folder struct {
 	scratch []byte
 }
 
-// foldCarried is for arrays that ride in the agreement: every receiver folds them all.
-func (f *folder) foldCarried(call group.Call, target wire.Target, result []byte) error {
+// isSmall reports whether arrays of so many bytes are best shared whole: they ride in the agreement,
+// or there are so many ranks that log P rounds beat P messages to the one owner of a block.
+func isSmall(g *group.Group, bytes int) bool {
+	const manyRanks = 32
+	return bytes <= g.CarryLimit() || g.Size() >= manyRanks && bytes*g.Size() <= shareLimit
+}
+
+// foldShared is for small arrays: every receiver folds them all.
+func (f *folder) foldShared(call group.Call, target wire.Target, result []byte) error {
 	parts, err := f.g.Share(call, nil, f.source)
 	if err != nil || len(result) == 0 {
 		return err
@@ -125,7 +132,11 @@ func (f *folder) evenBlocks(members int) blocks {
 
 // pieceFor is how much of a block is folded in one round: whole elements of any size.
 func (f *folder) pieceFor(team wire.Team) int {
-	return (min(max(roundBytes/max(team.Size-1, 1), minPiece), len(f.source)) + 63) &^ 63
+	longest := len(f.source)
+	if f.owned == nil {
+		longest = f.evenBlocks(team.Size)[1]
+	}
+	return (min(max(roundBytes/max(team.Size-1, 1), minPiece), longest) + 63) &^ 63
 }
 
 // scratchFor is room for a piece from each other member, and for two results: one is sent away while

@@ -87,7 +87,7 @@ func expect(what string, result *Result, err error, want []float64) error {
 
 func serialSum(g *group.Group, n int) []float64 {
 	threads := g.Threads()
-	if 8*n <= g.CarryLimit() {
+	if isSmall(g, 8*n) {
 		threads = 1
 	}
 	total := make([]float64, n)
@@ -114,7 +114,7 @@ func onlyAt(g *group.Group, root int, want []float64) []float64 {
 
 func TestReductionsFoldInRankOrder(t *testing.T) {
 	onAllGroups(t, func(g *group.Group, compress bool) error {
-		for _, n := range []int{0, 3, 701} {
+		for _, n := range []int{0, 3, 20, 701} {
 			x, want, root := floatsOf(g.Rank(), n), serialSum(g, n), g.Size()-1
 			r := Reduction{Op: operator.Sum, Target: wire.ToAll, Compress: compress}
 			result, err := Reduce(g, r, spread(x))
@@ -140,6 +140,19 @@ func TestReductionsFoldInRankOrder(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestSmallAllreduceAllocatesNothing(t *testing.T) {
+	g, x := group.Alone(), view([]float64{1, 2})
+	out := view(make([]float64, 2))
+	allocations := testing.AllocsPerRun(10, func() {
+		if err := Allreduce(g, operator.Sum, x, out); err != nil {
+			t.Fatal(err)
+		}
+	})
+	if got := collect(out); allocations != 0 || !slices.Equal(got, []float64{1, 2}) {
+		t.Errorf("got %v with %v allocations", got, allocations)
+	}
 }
 
 func TestOutMayOverlapTheInput(t *testing.T) {

@@ -34,8 +34,8 @@ func Reduce(g *group.Group, r Reduction, x ndarray.View) (*Result, error) {
 	}
 	args := r.args(&x)
 	call := group.Call{Name: r.Target.Reduction(), Args: args[:]}
-	if len(f.source) <= g.CarryLimit() {
-		err = f.foldCarried(call, r.Target, result.bytes)
+	if isSmall(g, len(f.source)) {
+		err = f.foldShared(call, r.Target, result.bytes)
 	} else {
 		err = f.foldInPieces(call, r, result.bytes)
 	}
@@ -52,14 +52,14 @@ func Allreduce(g *group.Group, op operator.Op, x, out ndarray.View) error {
 	source, plainInput := x.Bytes()
 	result, plainOutput := out.Bytes()
 	kernel, undefined := op.Kernel(x.Type)
-	if len(source) > g.CarryLimit() || !plainInput || !plainOutput || undefined != nil ||
+	if !isSmall(g, len(source)) || !plainInput || !plainOutput || undefined != nil ||
 		op.Paired() || x.Type == ndarray.Bool || checkOut(out, x.Type, x.Shape) != nil {
 		_, err := Reduce(g, Reduction{Op: op, Target: wire.ToAll, Out: new(out)}, x)
 		return err
 	}
 	args := r.args(&x)
 	f := folder{g: g, kernel: kernel, source: source}
-	return f.foldCarried(group.Call{Name: r.Target.Reduction(), Args: args[:]}, r.Target, result)
+	return f.foldShared(group.Call{Name: r.Target.Reduction(), Args: args[:]}, r.Target, result)
 }
 
 // args are what all ranks must have in common.
