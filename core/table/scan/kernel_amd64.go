@@ -11,6 +11,8 @@ var avx2 = &Kernel{
 }
 
 // keptBytes lists the set bits of each byte. As a shuffle, that moves the bytes they keep to the front.
+//
+//lint:ignore U1000 the assembly reads it
 var keptBytes = func() (shuffles [256][8]byte) {
 	for mask := range shuffles {
 		kept := shuffles[mask][:0]

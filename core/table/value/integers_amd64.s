@@ -1,0 +1,126 @@
+#include "go_asm.h"
+#include "textflag.h"
+#include "lanes_amd64.h"
+
+// SIGNED_INTEGER applies the sign to Y0, and refuses -0.
+#define SIGNED_INTEGER \
+	VMOVDQU  NEGATIVE, Y12 \
+	VPCMPEQQ Y14, Y0, Y3   \
+	VPAND    Y12, Y3, Y3   \
+	VPANDN   Y11, Y3, Y11  \
+	VPXOR    Y12, Y0, Y0   \
+	VPSUBQ   Y12, Y0, Y0
+
+#define STORE_INT32 \
+	VPAND   Y11, Y0, Y0    \
+	VPERMD  Y0, Y10, Y0    \
+	VMOVDQU X0, (DI)(CX*4) \
+	RECORD_MISSES
+
+// func integersAVX2(text *byte, spans []scan.Span, out unsafe.Pointer, missed *uint64, c *constants, narrow bool)
+TEXT ·integersAVX2(SB), 0, $4160-57
+	MOVQ    text+0(FP), SI
+	MOVQ    spans_base+8(FP), BX
+	MOVQ    spans_len+16(FP), R13
+	MOVQ    out+32(FP), DI
+	MOVQ    missed+40(FP), DX
+	MOVQ    c+48(FP), R12
+	XORL    CX, CX
+	VPXOR   Y14, Y14, Y14
+	CMPB    narrow+56(FP), $0
+	JEQ     long
+
+short:
+	FIRST_PASS
+
+loadShort:
+	ENDS
+	LENGTHS
+	WORD_AT(-8, Y0)
+	VPSLLQ  $3, Y13, Y3
+	VPSUBQ  Y3, Y11, Y3
+	VPSRLVQ Y3, Y0, Y3 // the first byte is in the word, or the field is too long anyway
+	SIGNS
+	IF_LONGER(Y11, medium)
+	DIGITS(Y11, Y0)
+	VMOVDQU Y0, WORD0
+	VMOVDQU Y13, LENGTH
+	NEXT_PASS(loadShort)
+	COMBINING_CONSTANTS
+	VMOVDQU C(constants_lowHalves), Y10
+
+combineShort:
+	VMOVDQU WORD0, Y0
+	VMOVDQU LENGTH, Y13
+	ALL_DIGITS(Y0, Y14)
+	COMBINE(Y0)
+	SIGNED_INTEGER
+	STORE_INT32
+	LAST_PASS(combineShort, short)
+
+medium:
+	ANDQ $-64, CX
+	FIRST_PASS
+
+loadMedium:
+	MEASURE
+	LOAD_TWO_WORDS
+	NEXT_PASS(loadMedium)
+	COMBINING_CONSTANTS
+	VMOVDQU C(constants_lowHalves), Y10
+
+combineMedium:
+	VMOVDQU  WORD0, Y0
+	VMOVDQU  WORD1, Y1
+	VMOVDQU  LENGTH, Y13
+	VPMAXUB  Y0, Y1, Y4
+	ALL_DIGITS(Y4, Y14)
+	NO_LONGER(constants_n128)
+	COMBINE(Y0)
+	COMBINE(Y1)
+	VPMULUDQ C(constants_n1e8), Y1, Y1
+	VPADDQ   Y1, Y0, Y0
+	SIGNED_INTEGER
+	VPADDQ   C(constants_n2to31), Y0, Y3
+	VPSRLQ   $32, Y3, Y3
+	VPCMPEQQ Y14, Y3, Y3
+	VPAND    Y3, Y11, Y11
+	STORE_INT32
+	LAST_PASS(combineMedium, medium)
+
+long:
+	FIRST_PASS
+
+loadLong:
+	MEASURE
+	LOAD_THREE_WORDS
+	NEXT_PASS(loadLong)
+	COMBINING_CONSTANTS
+
+combineLong:
+	VMOVDQU  WORD0, Y0
+	VMOVDQU  WORD1, Y1
+	VMOVDQU  WORD2, Y2
+	VMOVDQU  LENGTH, Y13
+	VPMAXUB  Y0, Y1, Y4
+	VPMAXUB  Y2, Y4, Y4
+	ALL_DIGITS(Y4, Y14)
+	NO_LONGER(constants_n192)
+	COMBINE(Y0)
+	COMBINE(Y1)
+	COMBINE(Y2)
+	VPCMPGTQ C(constants_mostTop), Y2, Y3
+	VPANDN   Y11, Y3, Y11
+	VPMULUDQ C(constants_n1e8), Y2, Y2
+	VPADDQ   Y2, Y1, Y1                   // up to 37 bits, so its halves are multiplied apart
+	VPSRLQ   $32, Y1, Y2
+	VPMULUDQ C(constants_n1e8), Y1, Y1
+	VPMULUDQ C(constants_n1e8), Y2, Y2
+	VPSLLQ   $32, Y2, Y2
+	VPADDQ   Y1, Y0, Y0
+	VPADDQ   Y2, Y0, Y0
+	VPCMPGTQ Y0, Y14, Y3
+	VPANDN   Y11, Y3, Y11
+	SIGNED_INTEGER
+	STORE_64
+	LAST_PASS(combineLong, long)
