@@ -68,6 +68,9 @@ func defaultChunks(v *variable, shares []share, ranks int) []int {
 		if reach[i] = dim.Len; dim.Unlimited {
 			reach[i] = indexLimit
 		}
+		for !dim.Unlimited && ceilDiv(dim.Len, shape[i])*shape[i] > dim.Len+dim.Len/32 {
+			shape[i]-- // what overshoots the dimension is stored too
+		}
 	}
 	enlarge(shape, reach, smallestChunk/size)
 	return shape
@@ -107,8 +110,7 @@ func nearDivisor(length, wanted int) int {
 	return evenPart(length, wanted, 1)
 }
 
-// evenPart is a multiple of unit, at most most, whose repeats overshoot length
-// least: the overshoot is stored too.
+// evenPart is a multiple of unit, at most most, whose repeats overshoot length least.
 func evenPart(length, most, unit int) int {
 	return min(length, ceilDiv(ceilDiv(length, ceilDiv(length, most)), unit)*unit)
 }

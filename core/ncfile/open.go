@@ -104,7 +104,7 @@ func (f *File) start(format libnc.Format) (err error) {
 		return err
 	}
 	f.catalog, f.format = newCatalog(described.Top), described.Format
-	f.current, f.place.Made = f.top, false
+	f.current = f.top
 	return nil
 }
 
@@ -114,12 +114,12 @@ func (f *File) hold(format libnc.Format) (err error) {
 		mpi = nil // every rank reading for itself needs no MPI-IO, and inflates faster
 	}
 	if f.place.New {
-		f.nc, err = libnc.Create(string(f.place.Path), format, mpi)
+		f.nc, err = libnc.Create(string(f.place.Path), format, f.options.Mode != "x" || f.options.Atomic, mpi)
 	} else {
 		f.nc, err = libnc.Open(string(f.place.Path), f.writable(), mpi)
 	}
-	if err == nil && f.writable() && !f.parallel() && f.nc.Format.IsHDF5() {
-		f.room = &room{path: string(f.place.Path)}
+	if err == nil && f.writable() && !f.parallel() {
+		f.room = &room{path: string(f.place.Path), nc: f.nc}
 	}
 	return f.place.explain(err, f.options)
 }

@@ -20,7 +20,6 @@ type place struct {
 	Path  []byte // absolute, so that it is never taken for a URL
 	Final []byte // the name that an atomic write takes in the end; else nil
 	New   bool   // the file is to be created
-	Made  bool   // Path did not exist before, and is not yet a NetCDF file
 }
 
 func findPlace(o Options) (place, error) {
@@ -66,13 +65,13 @@ func preparePlace(o Options) (place, error) {
 		}
 	case exists && isLocked(path, true):
 		return p, lockedError(o)
+	case exists:
+		return p, touch(path, os.O_RDWR)
 	}
-	flags := os.O_RDWR | os.O_CREATE
-	if o.Mode == "x" {
-		flags |= os.O_EXCL
-	}
-	p.Made = !exists
-	return p, touch(path, flags)
+	// Making the file here would have libnetcdf truncate it, upon which ext4
+	// writes it all out at close.
+	folder, _ := filepath.Split(path)
+	return p, unix.Access(folder, unix.W_OK)
 }
 
 func touch(path string, flags int) error {
@@ -138,9 +137,9 @@ func (p place) publish(replace bool) error {
 	return failed(err, "give the new file its name")
 }
 
-// discard removes a draft, or a file that never became a NetCDF file.
+// discard removes a draft.
 func (p place) discard() {
-	if p.Final != nil || p.Made {
+	if p.Final != nil {
 		_ = os.Remove(string(p.Path)) // at worst it is left behind
 	}
 }
@@ -170,6 +169,8 @@ func (p place) explain(err error, o Options) error {
 	switch {
 	case !ok:
 		return err
+	case cause.Code == libnc.EExist:
+		err = existsAlready(string(o.Path))
 	case isLocked(string(p.Path), o.Mode != "r"):
 		err = lockedError(o)
 	case cause.Code == libnc.ENotNC:

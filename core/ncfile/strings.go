@@ -16,6 +16,8 @@ import (
 // another in that order. To libnetcdf they are an array of pointers.
 const stringsInBatch = 4096
 
+const stringOverhead = 48 // the bytes that HDF5 adds to each
+
 func stringBatches(s Selection, most int) tiling { return blocksOf(bounds(s), ones(len(s)), most) }
 
 func checkStrings(data ndarray.View, count int) error {
@@ -85,6 +87,7 @@ func (t *transfer) writeStrings() error {
 				return err
 			}
 			part, _ := s.within(batch)
+			t.fail(failed(t.room.reserve(len(text)+stringOverhead*part.size()), "write %s", t.v))
 			for j := range part.size() {
 				mem.As[uintptr](pointers)[j], text = uintptr(address(text)), text[bytes.IndexByte(text, 0)+1:]
 			}

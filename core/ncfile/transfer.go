@@ -78,12 +78,18 @@ func (t *transfer) agree() error { return t.g.Agree(group.Call{}, t.err) }
 // allocate returns memory that lasts as long as the transfer. It may be used
 // only after the next agreement.
 func (t *transfer) allocate(bytes int) []byte {
-	block, err := mem.Alloc(bytes)
+	// Whole huge pages are quicker to fault in, and for another process to copy from.
+	const hugePage = 2 << 20
+	size := bytes
+	if bytes >= hugePage/2 {
+		size = ceilDiv(bytes, hugePage) * hugePage
+	}
+	block, err := mem.Alloc(size)
 	if t.fail(err); err != nil {
 		return nil
 	}
 	t.blocks = append(t.blocks, block)
-	return block.Bytes
+	return block.Bytes[:bytes]
 }
 
 // allocateEach returns n buffers of the same size.
@@ -242,6 +248,10 @@ func (t *transfer) storeChunk(chunk box, stored []byte) {
 
 // putRuns writes a portion of one tile through libnetcdf.
 func (t *transfer) putRuns(p portion, buffer []byte) {
+	if d := t.dataset; d != nil && t.err == nil {
+		bytes := tiling(d.Chunk).count(p.Selection) * chunk.Bound(t.bytes(product(d.Chunk)))
+		t.fail(failed(t.room.reserveCached(bytes), "write %s", t.v))
+	}
 	for run := range p.runs() {
 		if t.err == nil {
 			values := t.packed(run.data, buffer)

@@ -205,7 +205,9 @@ func (f *File) defVar(v *variable, d Definition) error {
 
 func (f *File) setStorage(v *variable, d Definition) error {
 	compressed := d.Compression != "" && d.Level > 0 && len(v.dims) > 0
-	if d.Chunks == nil && f.format.IsHDF5() && (compressed || v.grows()) && v.element.atomic != libnc.String {
+	// HDF5 fills all of a contiguous variable at its first write, which doubles the work.
+	large := product(v.shape())*v.element.size() > 8*usualChunk && !d.NoFill && !f.parallel()
+	if d.Chunks == nil && f.format.IsHDF5() && (compressed || v.grows() || large) && v.element.atomic != libnc.String {
 		d.Chunks = defaultChunks(v, nil, f.g.Size())
 		f.unsettled = append(f.unsettled, v)
 	}

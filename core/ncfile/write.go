@@ -1,6 +1,7 @@
 package ncfile
 
 import (
+	"cmp"
 	"slices"
 
 	"rankwise/core/fault"
@@ -58,7 +59,20 @@ func (f *File) checkWrite(v *variable, w Write) (_ Write, err error) {
 	if err := checkKind(v, w.Text, w.Data.Type); err != nil || w.Text != "" {
 		return w, err
 	}
-	return w, v.element.checkValues(w.Data, v)
+	return w, f.checkValues(v, portion{w.Selection, w.Data})
+}
+
+// checkValues goes block by block, so that an interrupt is heard.
+func (f *File) checkValues(v *variable, p portion) error {
+	if p.data.Type == v.element.memory() && v.element.user == nil {
+		return nil
+	}
+	for block := range blocksOf(bounds(p.Selection), ones(len(v.dims)), 1<<24).over(p.Selection) {
+		if err := cmp.Or(f.g.Poll(0), v.element.checkValues(p.within(block).data, v)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkKind refuses to mix numbers, characters and strings.
@@ -165,10 +179,27 @@ func (t *transfer) makeRoom(r *route) error {
 		r.Extent = t.dataset.Extent
 		return err
 	}
+	if !t.nc.Format.IsHDF5() {
+		return t.room.reserve(t.newRecordBytes())
+	}
 	if t.dataset == nil && !t.v.written && !t.v.unfilled { // the first write fills all of it
 		return t.room.reserve(t.bytes(product(t.v.shape())))
 	}
-	return t.room.reserve(0) // what libnetcdf will take is not known
+	return nil
+}
+
+// newRecordBytes is what a write adds to a classic file, whose record variables grow together.
+func (t *transfer) newRecordBytes() (bytes int) {
+	if !t.v.grows() {
+		return 0
+	}
+	added := max(0, t.region().ends()[0]-t.v.dims[0].Len)
+	for _, v := range t.v.group.vars.all() {
+		if added > 0 && v.startsWith(t.v.dims[0]) && !v.unfilled {
+			bytes = min(bytes+product(append(v.shape()[1:], added, v.element.size())), indexLimit)
+		}
+	}
+	return bytes
 }
 
 // recountRecords asks the file how far a failed write got.

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import h5py
 import netCDF4
 import numpy as np
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -144,7 +145,7 @@ def test_strings_and_characters(path, rw_comm):
 
     everyone = [word for rank in range(rw_comm.size) for word in words(rank)]
     with new_file(path, rank=rw_comm.size, letter=4, time=None) as f:
-        f.defput_dim("word", words(rw_comm.rank))
+        f.defput_dim("word", (pa.array if rw_comm.rank else list)(words(rw_comm.rank)))
         f.defput_var("note", (), (), "scalar")
         f.def_var("log", str, ("time", "rank"), fill_value="?")
         f.put_var("log", rw.Slab((2 * rw_comm.rank, rw_comm.rank), (1, 1)), [b"x"])
@@ -254,6 +255,16 @@ def test_default_chunks_suit_the_slabs(path, ranks):
             assert 128 << 10 <= np.prod(v.chunking()) * v.dtype.itemsize <= 2 << 20
         for name in ("u", "unwritten"):
             assert not np.remainder(grid.slab.at(0).count, d[name].chunking()).any()
+
+
+@pytest.mark.ranks(2)
+def test_lopsided_slabs_do_not_inflate_a_large_variable(path, rw_comm):
+    field = np.arange(3 * 701 * 1009, dtype="f8").reshape(3, 701, 1009)
+    slab = rw.Slab((0, 700 * rw_comm.rank, 0), (3, 1 if rw_comm.rank else 700, 1009))
+    with new_file(path, z=3, y=701, x=1009) as f:
+        f.defput_var("v", ("z", "y", "x"), slab, field[slab.slices])
+    assert_array_equal(stored(path, "v"), field)
+    assert max(path.stat().st_size, path.stat().st_blocks * 512) < 1.05 * field.nbytes
 
 
 @pytest.mark.ranks(2)

@@ -205,23 +205,23 @@ def test_parallel_io_that_the_build_lacks(path):
 
 
 FULL_DISK = """
-    import contextlib, os, resource
+    import os, resource
     import numpy as np, pytest, rankwise as rw
 
     comm = rw.Comm()
     grid = rw.Decomposition((600, 1000))
     noise = np.random.default_rng(comm.rank).random(grid.slab.count)
-    cases = [("NETCDF4", "zlib", None), ("NETCDF4", None, None), ("NETCDF4", None, 9)]
-    cases += [("NETCDF3_CLASSIC", None, None)]
+    cases = [("NETCDF4", {"compression": "zlib"}), ("NETCDF4", {}), ("NETCDF3_CLASSIC", {})]
+    cases += [("NETCDF4", {"chunks": (1, 3, 100)})]  # so small that libnetcdf caches them
     with rw.NcFile("old.nc", "w") as f:
         f.put_att("age", "old")
     resource.setrlimit(resource.RLIMIT_FSIZE, (7 << 20, resource.RLIM_INFINITY))
-    for format, compression, records in cases:
+    for format, storage in cases:
         for path, atomic in (("full.nc", False), ("old.nc", True)):
             f = rw.NcFile(path, "w", format=format, atomic=atomic)
-            for name, size in zip("tyx", (records, *grid.shape)):
+            for name, size in zip("tyx", (None, *grid.shape)):
                 f.def_dim(name, size)
-            f.def_var("v", "f8", ("t", "y", "x"), compression=compression)
+            f.def_var("v", "f8", ("t", "y", "x"), **storage)
             with pytest.raises(OSError, match="too large") as caught:
                 for step in range(9):
                     f.put_var("v", grid.slab.at(step), noise)
@@ -229,13 +229,10 @@ FULL_DISK = """
             if atomic:
                 with pytest.raises(rw.NcError):
                     f.close()
-            elif format == "NETCDF4":
+            else:
                 f.close()
                 with rw.NcFile(path) as f:  # all that came before is kept
                     assert (f.get_var("v", grid.slab.at(0, step)) == noise).all()
-            else:
-                with contextlib.suppress(rw.NcError):
-                    f.close()
             assert not f.is_open()
 
     # Attributes are written only when the file closes, and nothing reserves space for them.

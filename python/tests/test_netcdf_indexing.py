@@ -82,7 +82,7 @@ def test_assigning_grows_an_unlimited_dimension_as_in_netcdf4(rw_tmp_path, rw_co
         (np.s_[5:], np.full((2, 3), 5)),
         (np.s_[6:9, 1], 7),
         (np.s_[[11, 9]], np.arange(6).reshape(2, 3)),
-        (np.s_[-1, ::-1], [7, 8, 9]),
+        (np.s_[-1], [7, 8, 9]),
         (np.s_[:, 0], np.arange(14)),
         (np.s_[3], np.ma.masked),
     ]

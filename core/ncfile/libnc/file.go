@@ -45,12 +45,16 @@ type File struct {
 	writable bool
 	parallel bool
 	defining bool
-	created  bool // and still in its first define mode
+	created  bool  // and still in its first define mode
+	stuck    error // it failed half way through closing, and must not be touched again
 }
 
-// Create makes the file at path, replacing any. With mpi it is collective.
-func Create(path string, format Format, mpi *MPI) (*File, error) {
-	flags := C.rw_NC_CLOBBER | creationFlags[format]
+// Create makes the file at path. With mpi it is collective.
+func Create(path string, format Format, replace bool, mpi *MPI) (*File, error) {
+	flags := creationFlags[format]
+	if !replace {
+		flags |= C.rw_NC_NOCLOBBER
+	}
 	return attach(&File{writable: true, parallel: mpi != nil, defining: true, created: true}, func(id *C.int) error {
 		if mpi != nil {
 			return check(C.call_nc_create_par_fortran(text(path), flags, C.int(mpi.Comm), C.int(mpi.Info), id))
@@ -158,6 +162,9 @@ func (f *File) Sync() error {
 // Close closes the file, unless it is an HDF5 file that cannot be flushed:
 // closing that would leave HDF5 with freed memory in use. It may be tried again.
 func (f *File) Close() (closed bool, err error) {
+	if f.stuck != nil {
+		return false, f.stuck
+	}
 	if f.writable && f.Format.IsHDF5() && !f.parallel {
 		if err := f.Sync(); err != nil {
 			return false, err
@@ -166,5 +173,8 @@ func (f *File) Close() (closed bool, err error) {
 	enter()
 	defer leave()
 	status, errno := C.call_nc_close(C.int(f.ID))
-	return true, checkIO(status, errno)
+	if err = checkIO(status, errno); f.Format.IsHDF5() {
+		f.stuck = err
+	}
+	return f.stuck == nil, err
 }

@@ -1,5 +1,6 @@
 """Reading and writing the raw values of a variable."""
 
+import codecs
 from collections.abc import Sequence
 from typing import Any
 
@@ -64,8 +65,7 @@ def read(link: Link, stored: Stored, selection: Selection, as_type: str) -> Arra
     """A new array, in the shape of the selection's counts."""
     shape = tuple(axis["count"] for axis in selection)
     if as_type == values.STRING:
-        encoding = stored.encoding
-        b"\0".decode(encoding)  # an unknown one must fail while the others can still be told
+        encoding = codecs.lookup(stored.encoding).name  # fail while the others can still be told
         strings = _read(link, stored, selection, values.STRING).buffers[0]
         return values.decode_strings(strings, shape, encoding)
     out = np.empty(shape, values.numpy_type(as_type))
@@ -78,8 +78,8 @@ def read_as(link: Link, stored: Stored, selection: Selection, dtype: Any) -> Arr
     if dtype is None:
         return read(link, stored, selection, stored.type)
     wanted = np.dtype(dtype)
-    if wanted.kind == "b":
-        return read(link, stored, selection, "float64").astype(bool)
+    if wanted.char in "?egFDG":  # types that NetCDF lacks
+        return read(link, stored, selection, "float64").astype(wanted)
     result = read(link, stored, selection, values.type_name(wanted))
     return result if values.is_text(result) else result.astype(wanted, copy=False)
 

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rankwise import _errors
-from rankwise._netcdf.slabs import Slab
 from rankwise._netcdf.values import Array
 
 Dimension = dict[str, Any]
@@ -77,8 +76,6 @@ class Index:
 
 def _expand(key: Any, ndim: int) -> list[Any]:
     """One part for each dimension, and None for each new axis."""
-    if isinstance(key, Slab):
-        key = key.slices
     parts = list(key) if isinstance(key, tuple) else [key]
     if ndim == 0 and len(parts) == 1 and isinstance(parts[0], slice) and parts[0] == slice(None):
         return []  # netCDF4's way to take a scalar
@@ -113,6 +110,8 @@ def _pick(part: Any, dim: Dimension, grows: bool, value_length: int | None) -> P
         step = ascending.step if len(taken) > 1 else 1
         axis = {"start": ascending.start, "count": len(taken), "step": step}
         return Pick(axis, len(taken), order, order)
+    if type(part) is int and 0 <= part < dim["size"]:  # the usual case, without NumPy's cost
+        return Pick({"start": part, "count": 1}, None)
     points = _points(part, dim, grows)
     if points.ndim == 0:
         return Pick({"start": int(points), "count": 1}, None)

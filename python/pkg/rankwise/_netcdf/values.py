@@ -36,7 +36,9 @@ def numpy_type(name: str) -> np.dtype[Any]:
 
 def to_array(data: Any) -> Array:
     """Anything as an array of a type that the core knows, or of text; a view where possible."""
-    array = np.asanyarray(data) if isinstance(data, bytes) else _arrays.to_host(data)
+    # Arrow's arrays offer DLPack, but not for strings.
+    is_arrow = hasattr(data, "__arrow_c_array__")
+    array = np.asarray(data) if is_arrow else _arrays.to_host(data)
     if array.dtype.kind == "f" and array.dtype.itemsize not in (4, 8):
         return array.astype("f4" if array.dtype.itemsize < 4 else "f8")
     if array.dtype.kind in "biuf":
