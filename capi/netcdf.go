@@ -64,8 +64,7 @@ func ncClose(request *C.rw_request, reply *C.rw_reply) C.int {
 //export ncEnter
 func ncEnter(request *C.rw_request, reply *C.rw_reply) C.int {
 	return collective(request, reply, "enter", onFile(func(c *call, f *ncfile.File, _ struct{}) error {
-		f.Enter(c.group)
-		return nil
+		return f.Enter(c.group)
 	}))
 }
 

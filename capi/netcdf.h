@@ -33,7 +33,7 @@ int rw_ncfile_open(const rw_request *request, rw_reply *reply);
 /* COLLECTIVE, but local on a closed file or a communicator that has failed. */
 int rw_ncfile_close(const rw_request *request, rw_reply *reply);
 
-/* LOCAL, with a comm. Begins a block that an error on any rank ends on all. */
+/* COLLECTIVE. Begins a block that an error on any rank ends on all. */
 int rw_ncfile_enter(const rw_request *request, rw_reply *reply);
 
 /* COLLECTIVE. Ends the block and closes the file. Options: as for rw_block_leave. */

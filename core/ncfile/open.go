@@ -226,10 +226,14 @@ func (f *File) closeIfAbandoned() {
 }
 
 // Enter begins a block that an error on any rank ends, closing the file, on
-// all. It does not communicate.
-func (f *File) Enter(g *group.Group) {
+// all. It agrees first, so that the block exists on all ranks or on none.
+func (f *File) Enter(g *group.Group) error {
 	defer f.exclusively()()
+	if err := g.Agree(f.call("with NcFile"), nil); err != nil {
+		return err
+	}
 	f.blocks = append(f.blocks, g.EnterBlock(f.Abandon))
+	return nil
 }
 
 // Leave ends the block and closes the file. With a cause, this rank's own

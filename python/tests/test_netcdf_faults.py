@@ -156,6 +156,17 @@ def test_an_exception_in_the_block_closes_the_file_everywhere(path, rw_comm, ato
     assert os.listdir(path.parent) == ["test.nc"]
 
 
+@pytest.mark.ranks(2)
+def test_a_rank_that_fails_before_the_block_leaves_the_file_open_on_all(path, rw_comm):
+    f = rw.NcFile(path, "w")
+    with pytest.raises(rw.PeerError if rw_comm.rank else ZeroDivisionError), rw_comm.together():
+        ratio = 1 / rw_comm.rank
+        with f:
+            f.put_att("ratio", ratio)
+    assert f.is_open()
+    f.close()
+
+
 @pytest.mark.ranks(1, 3)
 def test_an_atomic_file_takes_its_name_on_close(path, rw_comm):
     with rw.NcFile(path, "x", atomic=True) as f:

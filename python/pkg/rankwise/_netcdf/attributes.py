@@ -111,10 +111,12 @@ class Attributes(Linked, MutableMapping[str, Any]):
 
     @collective_if_writable
     def __setitem__(self, name: str, value: Any) -> None:
+        """Collective. Store rank 0's value."""
         self._link.edit("put_att", var=self._var, atts=[describe(name, value)])
 
     @collective_if_writable
     def __delitem__(self, name: str) -> None:
+        """Collective. Remove an attribute."""
         self._link.edit("del_att", var=self._var, name=text(name))
 
     @collective_if_writable

@@ -73,6 +73,7 @@ class Variable(Linked):
         return shape[0]
 
     def __getitem__(self, key: Any) -> Any:
+        """Collective, but local in mode "r". This rank's part, masked, scaled and offset."""
         stored, index, raw = self._read(key)
         raw = index.arrange(raw)
         if stored.type == values.STRING:
@@ -94,6 +95,7 @@ class Variable(Linked):
 
     @collective_if_writable
     def __setitem__(self, key: Any, value: Any) -> None:
+        """Collective. Write this rank's part; where parts overlap the highest rank wins."""
         stored = access.Stored(self._link, self._path)
         array = values.to_array(value)
         if stored.type == values.CHAR and values.is_text(array):
