@@ -6,7 +6,7 @@
 TEXT ·equalAVX2(SB), NOSPLIT, $0-57
 	MOVQ         text+0(FP), SI
 	MOVQ         spans_base+8(FP), BX
-	MOVQ         spans_len+16(FP), R14
+	MOVQ         spans_len+16(FP), R13
 	MOVQ         found+48(FP), DX
 	VPBROADCASTQ tail+32(FP), Y8
 	VPBROADCASTQ length+40(FP), Y9
@@ -22,6 +22,12 @@ TEXT ·equalAVX2(SB), NOSPLIT, $0-57
 	VPXOR        Y14, Y14, Y14
 	XORL         CX, CX
 
+word:
+	LEAQ    64(CX), R14
+	CMPQ    R14, R13
+	CMOVQGT R13, R14
+	XORL    R12, R12
+
 next:
 	ENDS
 	WORD_AT(-8, Y0)
@@ -33,7 +39,7 @@ next:
 	VPAND     Y1, Y0, Y0
 	VPOR      Y2, Y0, Y0
 	VMOVMSKPD Y0, AX
-	RECORD
-	REPEAT(next)
-	VZEROUPPER
-	RET
+	SHLXQ     CX, AX, AX
+	ORQ       AX, R12
+	MOVQ      R12, R11
+	LAST_PASS(next, word)

@@ -232,16 +232,16 @@ scale:
 	VMOVDQU     WORD1, Y1
 	VMOVDQU     WORD2, Y2
 	VMOVDQU     GOOD, Y11
+	MOVQ        one+56(FP), R10
 	LEAQ        PLACES, AX
 	MOVQ        (AX), R8
 	MOVQ        8(AX), R9
-	MOVQ        16(AX), R10
-	MOVQ        24(AX), R11
-	MOVQ        one+56(FP), AX
-	VMOVDQU     (AX)(R8*1), X4
-	VMOVDQU     (AX)(R9*1), X5
-	VINSERTI128 $1, (AX)(R10*1), Y4, Y4
-	VINSERTI128 $1, (AX)(R11*1), Y5, Y5
+	VMOVDQU     (R10)(R8*1), X4
+	VMOVDQU     (R10)(R9*1), X5
+	MOVQ        16(AX), R8
+	MOVQ        24(AX), R9
+	VINSERTI128 $1, (R10)(R8*1), Y4, Y4
+	VINSERTI128 $1, (R10)(R9*1), Y5, Y5
 	VPUNPCKLQDQ Y5, Y4, Y6              // the powers' high parts
 	VPUNPCKHQDQ Y5, Y4, Y7              // and low parts
 

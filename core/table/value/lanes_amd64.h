@@ -36,15 +36,19 @@
 	JLT  pass
 
 #define NEXT_PASS(pass) \
-	REPEAT(pass) \
-	DECQ CX      \
-	ANDQ $-64, CX
+	REPEAT(pass)  \
+	DECQ CX       \
+	ANDQ $-64, CX \
+	XORL R11, R11
 
+// LAST_PASS adds the bits that RECORD has gathered to the bitmap.
 #define LAST_PASS(pass, again) \
-	REPEAT(pass) \
-	CMPQ CX, R13 \
-	JLT  again   \
-	VZEROUPPER   \
+	REPEAT(pass)   \
+	ORQ  R11, (DX) \
+	ADDQ $8, DX    \
+	CMPQ CX, R13   \
+	JLT  again     \
+	VZEROUPPER     \
 	RET
 
 #define C(name) name(R12)
@@ -165,12 +169,10 @@
 	VPCMPGTQ C(limit), Y13, Y3 \
 	VPANDN   Y11, Y3, Y11
 
-// RECORD adds the four bits in AX to the bitmap.
+// RECORD gathers the four bits of AX in R11.
 #define RECORD \
 	SHLXQ CX, AX, AX \
-	MOVQ  CX, R8     \
-	SHRQ  $6, R8     \
-	ORQ   AX, (DX)(R8*8)
+	ORQ   AX, R11
 
 #define RECORD_MISSES \
 	VMOVMSKPD Y11, AX \
