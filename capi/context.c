@@ -1,4 +1,3 @@
-#include "context.h"
 #include "guard.h"
 
 RW_ENTRY(rw_context_update, contextUpdate)

@@ -1,4 +1,3 @@
-#include "flops.h"
 #include "guard.h"
 
 RW_ENTRY(rw_flops_create, flopsCreate)

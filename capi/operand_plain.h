@@ -3,7 +3,6 @@
 #define RW_OPERAND_PLAIN_H
 
 #include "guard.h"
-#include "operand.h"
 
 typedef struct {
     rw_request request;

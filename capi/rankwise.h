@@ -182,6 +182,269 @@ int rw_block_leave(const rw_request *request, rw_reply *reply);
  *   a few seconds, the job is ended by MPI_Abort). */
 int rw_leave(const rw_request *request, rw_reply *reply);
 
+/* ---- Tables (docs/tables.md has the rules) ---- */
+
+/* COLLECTIVE. Reads delimited text. The defaults are those of read_table.
+ * Options: files (paths or globs), header, sep, quote, dec, thousands,
+ *   comment_char, na_strings, skip, nrows, fill, flush, strip_white,
+ *   blank_lines_skip, skip_empty_rows, allow_escapes, file_encoding, col_names,
+ *   check_names, col_classes (a list), col_classes_by_name, columns, read_method,
+ *   balance_method; and, which may differ between ranks: rows ([start, stop]),
+ *   threads, kernel. request->progress is given bytes of the whole job.
+ * Result: offset, global_rows, files, warnings, kernel, bytes_read; and this
+ *   rank's rows as one or more batches. */
+int rw_table_read(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Options: kernel, as for rw_table_read ("" for the fastest).
+ * Result: the scanner that a read would use: "avx2", "neon" or "portable". */
+int rw_table_kernel(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Spreads the rows of all ranks' batches evenly, in their order.
+ * Every rank passes at least one batch, perhaps empty, and all have one schema.
+ * Options: method ("block", "block0" or "block.cyclic").
+ * Result: offset, global_rows; and this rank's batches, none if it has no rows. */
+int rw_table_balance(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Writes all ranks' batches to one file, in rank order. Every rank
+ * passes at least one batch, perhaps empty. The defaults are those of write_table.
+ * Options: file, append, quote, quote_columns, qmethod, sep, eol, na, dec,
+ *   header, col_names; and threads, which may differ between ranks. */
+int rw_table_write(const rw_request *request, rw_reply *reply);
+
+/* ---- Collectives on arrays and keyed columns ---- */
+
+/* Unless it says otherwise, each of these is COLLECTIVE and has:
+ *
+ * Arrays: the input, of any strides, which is left unchanged; then, optionally,
+ *   a writable array of the result's type and shape, which may overlap it.
+ * Options: compress (zstd, between processes).
+ * Result, on a rank that gets one: dtype (NumPy's name) and shape; and, if no
+ *   array was given for it, a buffer with its elements in C order.
+ *
+ * The four that only move data also take name (the call, as users know it) and
+ * agree (a list of [argument, value] strings); ranks that differ in them get a
+ * mismatch. Other values travel as arrays of bytes. */
+
+/* Gives all ranks root's array; the others' input is not looked at.
+ * Options: root; label (root's text, which all get in the result); encoded (root's
+ *   array stands for another value, so no rank may pass an output array). */
+int rw_bcast(const rw_request *request, rw_reply *reply);
+
+/* Splits root's array on axis 0.
+ * Options: root; label and encoded, as above; counts (rows for each rank; default: even);
+ *   ranges ([start, stop] for each rank: then every rank passes a full-length
+ *   input and output, only those rows are written, and there is no result). */
+int rw_scatter(const rw_request *request, rw_reply *reply);
+
+/* Joins the ranks' arrays on axis 0. The result also has counts, each rank's rows.
+ * Options: root (leave it out to give the result to all); ranges, as above. */
+int rw_gather(const rw_request *request, rw_reply *reply);
+
+/* Splits each array on axis 0, and joins the r-th parts on rank r. The result
+ * also has counts, the rows from each rank. Options: counts, the rows to each. */
+int rw_alltoall(const rw_request *request, rw_reply *reply);
+
+/* Operators. Sums and products of bools are RW_INT64. For RW_MAXLOC and
+ * RW_MINLOC the last axis holds a 64-bit value and the bits of an int64 location. */
+enum { RW_SUM, RW_PROD, RW_MAX, RW_MIN, RW_BAND, RW_BOR, RW_BXOR, RW_MAXLOC, RW_MINLOC };
+
+/* Reduces element by element, in a fixed order.
+ * Options: op ("sum", "prod", "max", "min", "band", "bor", "bxor", "maxloc" or
+ *   "minloc"); root (leave it out to give the result to all); or scatter, to give
+ *   each rank its block of axis 0, with counts (default: even). */
+int rw_reduce(const rw_request *request, rw_reply *reply);
+
+/* rw_reduce to all ranks without JSON, for small arrays in tight loops. It needs
+ * the output array, has no result, and meets rw_reduce on other ranks. */
+int rw_allreduce(const rw_request *request, int op, rw_reply *reply);
+
+/* A single value. */
+typedef struct {
+    int32_t type; /* RW_INT64 or RW_FLOAT64; RW_OPAQUE stands for any other value */
+    union {
+        int64_t integer;
+        double real;
+    } value;
+} rw_number;
+
+/* Replaces every rank's number by the reduction, in one agreement and without
+ * arrays or JSON. If the types differ or an integer overflows, it becomes
+ * RW_OPAQUE on all ranks. root, or -1 for allreduce, is only compared. */
+int rw_reduce_number(const rw_request *request, int op, int root, rw_number *number, rw_reply *reply);
+
+/* Reduces batches by key. It takes no arrays.
+ * Batches: at least one, of one schema: a key column (strings, binary or
+ *   integers), then value columns (bools, integers, float32 or float64).
+ * Options: ops (a name for each value column); root or scatter, as for rw_reduce;
+ *   owners (with scatter, the rank of each batch; default: by the hash of each key);
+ *   threads (the most to use; default: 1).
+ * Result: one batch, on a rank that gets one. */
+int rw_reduce_keyed(const rw_request *request, rw_reply *reply);
+
+/* The correctly rounded sum of all elements on all ranks. It takes no options.
+ * Result: the float64's bits, as an unsigned integer. */
+int rw_fsum(const rw_request *request, rw_reply *reply);
+
+/* ---- NetCDF ----
+ *
+ * The request's object is the file, and its comm the one that opened it. Bytes
+ * (marked "base64") are strings in that encoding. A name may begin with a path.
+ *
+ * type:      "int8" to "uint64", "float32", "float64", "char", "string", or the
+ *            name of one of the file's enum types.
+ * selection: for each dimension {start, count, step} or {count, points}, the
+ *            points ascending. Its array has the counts as its shape, axes of
+ *            length 1 aside, or is flat.
+ * attribute: {name, type, data (base64) or strings (each base64), stored}; the
+ *            optional stored is the type in the file.
+ * text:      "char" if a uint8 array holds characters; "string" if it holds
+ *            strings in C order, each ended by a null; else absent. */
+
+/* LOCAL. Binds libnetcdf. Options: library, as for rw_ncfile_open.
+ * Result: {zstd, direct_chunks}, what the HDF5 under it can do. */
+int rw_netcdf_probe(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Makes a closed file. Result: its handle. */
+int rw_ncfile_new(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Options: path (base64), mode ("r", "r+", "w", "x" or "a"), format
+ *   (netCDF4's names), atomic, library (base64: a shared object that is or links
+ *   libnetcdf), and for libnetcdf's parallel I/O mpi: {comm, info}, as Fortran handles. */
+int rw_ncfile_open(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE, but local on a closed file or a communicator that has failed. */
+int rw_ncfile_close(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Begins a block that an error on any rank ends on all. */
+int rw_ncfile_enter(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Ends the block and closes the file. Options: as for rw_block_leave. */
+int rw_ncfile_leave(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Options: about, with the further options and the result of each:
+ *   "open"                  whether the file is open
+ *   "file"                  {format, format_name, current, held, file_id, group_id}
+ *   "group": name           {path, groups, descendants, dims, visible_dims, vars}
+ *   "dim": name             {name, size, unlimited}
+ *   "var": name, atts, access, selection
+ *                           {path, type, stored, enum, dims, atts}; with access it
+ *                           fails unless the values in selection can be read
+ *   "att": var, name, type  an attribute, converted if type is given
+ *   "atts": var             all attributes; var "" is the current group
+ *   "has_att": var, name    whether there is one */
+int rw_ncfile_inquire(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Changes the current group. Options: name. */
+int rw_ncfile_set_grp(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Options: edit, with the further options of each:
+ *   "sync"; "def_grp" and "def_grp_p": name; "def_dim": name, size (0 is unlimited);
+ *   "rename_grp", "rename_dim" and "rename_var": name, to;
+ *   "put_att" (ranks must agree on the names) and "put_atts": var, atts;
+ *   "del_att": var, name; "rename_att": var, name, to. */
+int rw_ncfile_edit(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Options: name, type, dims, atts, compression, level, shuffle, chunks,
+ *   no_fill, and dim_size to define a dimension of which this is the coordinate.
+ *   With write, options as for rw_ncfile_put_var, array 0 is then written. With
+ *   stack as well, its length, the ranks' arrays are joined as a new coordinate. */
+int rw_ncfile_def_var(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Writes array 0. Options: name, selection (null to write nothing), text,
+ *   shape (of an array of strings), single (all ranks name one element, and only
+ *   rank 0 has an array), threads. */
+int rw_ncfile_put_var(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE, for a writable file. Fills array 0, or for strings gives one buffer.
+ * Options: name, selection, text, threads. */
+int rw_ncfile_get_var(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. The same, for a read-only file. */
+int rw_ncfile_get_var_local(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Options: count. Result: the sum of the lower ranks' counts. */
+int rw_slab_stack(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Cuts a grid into blocks. Options: shape, ranks (the process grid; a 0
+ * is chosen). Result: {ranks, coords, start, count}. */
+int rw_decompose(const rw_request *request, rw_reply *reply);
+
+/* ---- Contexts and GPUs ----
+ *
+ * A context is a value, not a handle: the JSON object that rw_context_update
+ * returns. Pass it back unchanged as the option context, or leave that out for
+ * the defaults. request->comm may be 0, for this process alone; otherwise it
+ * tells which ranks share this node. */
+
+/* LOCAL. Changes parameters, all or none. A GPU that is chosen becomes the
+ * calling thread's current device.
+ * Options: context; parameters (strings; null leaves one as it is), or saved (text
+ *   from rw_context_save).
+ * Result: context, with device {kind, ordinal} and each other parameter under
+ *   its name; and, if there are any, the lists unknown (keys), warnings and
+ *   deprecations. */
+int rw_context_update(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Options: context. Result: text that every later version can load. */
+int rw_context_save(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Result: the number of threads for this rank to use.
+ * Options: context; omp_num_threads, omp_thread_limit (the variables' text);
+ *   enter (a collective call follows: a bare "cuda" takes this rank's GPU). */
+int rw_context_threads(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Options: context, iteration. Result: that iteration's seed, unsigned. */
+int rw_context_seed(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Result: the model of each visible GPU. With none, it fails with the cause. */
+int rw_gpu_names(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Make a GPU current on the calling thread, and restore the one before.
+ * Options of the first: ordinal. */
+int rw_gpu_push(const rw_request *request, rw_reply *reply);
+int rw_gpu_pop(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Makes a stand-in on the host for a non-empty array on a GPU.
+ * Options: address, item_size, shape, strides (in bytes; null for C order);
+ *   stream (the CUstream to wait for; 0 for none, -1 for all of the device's);
+ *   download (whether to fill the stand-in).
+ * Result: offset (of the first element), strides, handle; and one buffer, whose
+ *   owner is that handle. */
+int rw_gpu_stage(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Overwrites the array on the GPU with its stand-in, request->object. */
+int rw_gpu_upload(const rw_request *request, rw_reply *reply);
+
+/* ---- Flop counters ----
+ *
+ * After rw_flops_create, the counter is request->object. A count or a rate that
+ * is unavailable is null. */
+
+/* LOCAL. Makes a stopped counter; it is no error if this machine cannot count.
+ * Options: scope ("process", the default, or "thread"), backend ("perf" or
+ *   "papi"), event (instead of flops); papi_dir (the only folder to load libpapi
+ *   from), fallback_dir (one to try after the system's).
+ * Result: its handle, for rw_release. */
+int rw_flops_create(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Start and stop counting for the calling thread. A repeat does nothing. */
+int rw_flops_start(const rw_request *request, rw_reply *reply);
+int rw_flops_stop(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Declares work of known size. Options: flops (an unsigned integer). */
+int rw_flops_add(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Result: count; source ("perf", "papi" or "declared") if there is one;
+ * reason if it was not measured. */
+int rw_flops_read(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Fails if any thread has not stopped.
+ * Result: sum, max, min (each with real, proc, mflops, gflop, gflop_per_s);
+ *   ranks (a list of the same, each with its rank); slowest_rank, scaled,
+ *   declared_gflop; source, event, reason and notes (a list) where they apply;
+ *   text (to print). */
+int rw_flops_report(const rw_request *request, rw_reply *reply);
+
 #ifdef __cplusplus
 }
 #endif

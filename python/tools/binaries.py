@@ -73,7 +73,7 @@ def _build_core(folder: Path) -> Path:
 
 def _declared_functions() -> list[str]:
     """The C ABI. Left to itself, cgo exports every internal function as well."""
-    text = "\n".join(header.read_text() for header in sorted(HEADERS.glob("*.h")))
+    text = (HEADERS / "rankwise.h").read_text()
     return re.findall(r"^\w+ \*?(rw_\w+)\(", text, re.MULTILINE)
 
 

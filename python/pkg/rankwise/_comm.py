@@ -27,7 +27,8 @@ class Comm(Operands):
     def print(self, *values: object, **options: Any) -> None:
         """Local. The built-in `print`, on rank 0 only, and flushed."""
         if self.rank == 0:
-            builtins.print(*values, **({"flush": True} | options))
+            options.setdefault("flush", True)
+            builtins.print(*values, **options)
 
     @collective
     def barrier(self) -> None:

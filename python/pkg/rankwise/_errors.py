@@ -1,6 +1,5 @@
 """The exceptions, and their form as the core's faults."""
 
-import functools
 import traceback as tracebacks
 from collections.abc import Sequence
 from typing import Any
@@ -26,9 +25,9 @@ class Error(Exception):
 
     def __reduce__(self) -> tuple[Any, ...]:
         cls = type(self)
-        bases = cls.__bases__ if "_combined" in vars(cls) else (cls,)
+        bases = cls.__bases__ if "_combined" in vars(cls) else (cls, Exception)
         state = vars(self) | ({"errno": self.errno} if isinstance(self, OSError) else {})
-        return _rebuild, (bases, self.args), state
+        return _build, (*bases, *self.args), state
 
 
 class ParseError(Error, ValueError):
@@ -102,19 +101,21 @@ _BUILTIN_KINDS: dict[str, type[Exception]] = {
 }
 
 
-@functools.cache
-def _combine(*bases: type[Exception]) -> type[Error]:
+def _make_class(own: type[Error], builtin: type[Exception]) -> type[Error]:
     """A class that is ours and a built-in, named for the more telling of the two."""
-    own = bases[0]
-    if issubclass(own, bases[-1]):
-        assert issubclass(own, Error)
+    if issubclass(own, builtin):
         return own
-    name = (bases[-1] if own is Error else own).__name__
-    return type(name, bases, {"__module__": "rankwise", "_combined": True})
+    name = (builtin if own is Error else own).__name__
+    return type(name, (own, builtin), {"__module__": "rankwise", "_combined": True})
 
 
-def _rebuild(bases: tuple[type[Exception], ...], args: tuple[object, ...]) -> Error:
-    return _combine(*bases)(*args)
+_classes: dict[tuple[type[Error], type[Exception]], type[Error]] = {}
+
+
+def _build(own: type[Error], builtin: type[Exception], *args: object) -> Error:
+    if (own, builtin) not in _classes:
+        _classes.setdefault((own, builtin), _make_class(own, builtin))
+    return _classes[own, builtin](*args)
 
 
 def from_fault(fault: Fault) -> Error:
@@ -124,7 +125,7 @@ def from_fault(fault: Fault) -> Error:
     builtin = _BUILTIN_KINDS.get(fault.get("also", kind), RuntimeError if own is Error else own)
     if errno:
         builtin = type(OSError(errno, ""))
-    error = _combine(own, builtin)(fault["message"])
+    error = _build(own, builtin, fault["message"])
     for field in ("rank", "path", "line", "code", "traceback"):
         if field in fault:
             setattr(error, field, fault[field])

@@ -1,8 +1,6 @@
 /* The reductions that are called in tight loops, without JSON. */
 #include "native.h"
 
-#include "operand.h"
-
 /* Reads (comm, timeout, op) from the front of the arguments. Returns -1 with an exception. */
 static int read_call(PyObject *const *args, Py_ssize_t n_args, crossing *c, int *op) {
     if (n_args != 5) {
