@@ -1,4 +1,3 @@
-
 #include "guard.h"
 
 RW_ENTRY(rw_table_read, tableRead)

@@ -212,7 +212,8 @@ def test_ten_thousand_opens_reads_and_wraps_leak_nothing(run_job, tmp_path):
         (megabytes, descriptors), after = cycle(1000), cycle(9000)
         assert after[0] - megabytes < 8 and after[1] == descriptors, (megabytes, descriptors, after)
     """
-    output_of(run_job(source, 2, timeout=300))
+    yielding = {"OMPI_MCA_mpi_yield_when_idle": "1", "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}
+    output_of(run_job(source, 2, timeout=300, env=yielding))  # Dup spins, on a busy machine too
 
 
 def test_the_launcher_of_another_mpi_is_refused(run_job, monkeypatch):

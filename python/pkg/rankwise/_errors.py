@@ -122,7 +122,7 @@ def from_fault(fault: Fault) -> Error:
     """The exception for an error of the core."""
     kind, errno = fault["kind"], fault.get("errno", 0)
     own = _OWN_KINDS.get(kind, Error)
-    builtin = _BUILTIN_KINDS.get(fault.get("also", kind), RuntimeError if own is Error else own)
+    builtin = _BUILTIN_KINDS.get(fault.get("also") or kind, RuntimeError if own is Error else own)
     if errno:
         builtin = type(OSError(errno, ""))
     error = _build(own, builtin, fault["message"])
