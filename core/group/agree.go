@@ -86,6 +86,11 @@ func (g *Group) fetchError(failed int, own *fault.Error) error {
 }
 
 func (g *Group) explainMismatch(mine spelling) error {
+	if mine.Name == resetName {
+		if err := g.awaitRetirement(); err != nil {
+			return err
+		}
+	}
 	first, err := broadcastJSON(g, 0, mine)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 const (
 	// rollCallTime is how long the ranks that wait have to make themselves known.
 	rollCallTime = 500 * time.Millisecond
+	resetName    = "reset"
 	resetRemedy  = "call comm.reset() on all ranks before using this communicator again"
 )
 
@@ -169,7 +170,7 @@ func (g *Group) stop(err *fault.Error) error {
 // Reset makes a retired channel usable again. It is collective, and on a
 // healthy channel only a barrier.
 func (g *Group) Reset() error {
-	call := Call{Name: "reset"}
+	call := Call{Name: resetName}
 	if g.retired == nil {
 		// This rank may not have heard yet; if the agreement tells it, it goes on.
 		if err := g.Agree(call, nil); g.retired == nil || fault.Is(err, fault.Interrupted) || g.gaveUp() {
@@ -192,6 +193,17 @@ func (g *Group) Reset() error {
 	g.at, g.retired, g.arrived = position{Epoch: epoch + 1}, nil, false
 	g.stopped.Store(nil)
 	return g.Agree(call, nil)
+}
+
+// awaitRetirement is for a reset that met another call. When Ctrl-C reaches all
+// ranks, one in its own code gets to its reset before one in a wait has noticed.
+func (g *Group) awaitRetirement() (err error) {
+	g.linger(rollCallTime, func() bool {
+		g.post.listen()
+		err = g.heedRetirement()
+		return err != nil
+	})
+	return err
 }
 
 // gaveUp reports whether this rank was among those that timed out in this turn.

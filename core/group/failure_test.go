@@ -92,6 +92,19 @@ func TestResetOnOneRankIsAMismatch(t *testing.T) {
 	})
 }
 
+func TestResetOutwaitsARankThatHasYetToNoticeItsInterrupt(t *testing.T) {
+	forEachCount(t, []int{2, 3}, func(t *testing.T, ranks int) {
+		grouptest.Each(t, ranks, func(g *group.Group) {
+			for waiting := range ranks {
+				if g.Rank() == waiting {
+					expectFault(t, barrier(g, group.Caller{Interrupter: interruptIf(true)}), fault.Interrupted, waiting, "")
+				}
+				reset(t, g)
+			}
+		})
+	})
+}
+
 func TestInterruptStopsWaitsWorkAndTransfers(t *testing.T) {
 	forEachCount(t, []int{1, 2, 4}, func(t *testing.T, ranks int) {
 		grouptest.Each(t, ranks, func(g *group.Group) {
