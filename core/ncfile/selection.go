@@ -207,7 +207,7 @@ const indexLimit = 1 << 48
 // check makes sure that s lies inside v, whose unlimited dimensions may grow if growing.
 func (s Selection) check(v *variable, growing bool) error {
 	if len(s) != len(v.dims) {
-		return refusal(CodeDimensions, "the slab has %d dimensions, but %s has %d: %v", len(s), v, len(v.dims), dimNames(v.dims))
+		return refusal(CodeDimensions, "the slab has %d dimensions, but %s has %d: %q", len(s), v, len(v.dims), dimNames(v.dims))
 	}
 	for i, a := range s {
 		if !a.isWellFormed() {

@@ -6,7 +6,6 @@ import (
 
 	"rankwise/core/group"
 	"rankwise/core/mem"
-	"rankwise/core/ncfile/chunk"
 	"rankwise/core/ncfile/libnc"
 	"rankwise/core/ndarray"
 )
@@ -23,6 +22,8 @@ type transfer struct {
 	threads int      // this rank's
 	busiest int      // the most threads of any rank
 	route
+
+	orderKnown, unswapped bool // see mustSwap
 
 	blocks []*mem.Block
 	// err is this rank's first failure since the last agreement. The rank keeps
@@ -139,164 +140,6 @@ func (t *transfer) unpacking(data ndarray.View, buffer []byte, fill func(packed 
 }
 
 func address(bytes []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(bytes)) }
-
-// A route is how a transfer reaches the file. Rank 0 chooses it.
-type route struct {
-	Tiles tiling
-	// Direct means that the tiles are the chunks, and are stored and fetched
-	// past libnetcdf. The other fields are set only then.
-	Direct   bool
-	Pipeline chunk.Pipeline
-	Fill     []byte
-	Extent   []int
-}
-
-const (
-	blockSize = 4 << 20 // of the tiles that go through libnetcdf
-	// HDF5 spends kilobytes of memory on each chunk that one call touches.
-	mostChunksInBlock = 2048
-	// roundSize bounds each buffer of a transfer, unless one chunk is larger.
-	roundSize    = 32 << 20
-	largestChunk = 1 << 30 // that goes the direct way
-)
-
-func (r route) filtered() bool { return r.Pipeline != chunk.Pipeline{} }
-
-func (t *transfer) chunkBytes() int { return t.bytes(product(t.Tiles)) }
-
-// chooseRoute runs on rank 0, once the dataset is open.
-func (t *transfer) chooseRoute(writing bool) route {
-	region, unit, limit := t.region(), ones(len(t.v.dims)), blockSize/t.v.element.size()
-	if d := t.dataset; d != nil {
-		pipeline, known := pipelineOf(d.Filters, t.v.element.size())
-		direct := route{d.Chunk, true, pipeline, d.Fill, d.Extent}
-		if known && d.Plain && t.mayBypass(region, writing) && t.gainsByBypass(direct, region, writing) {
-			return direct
-		}
-		if t.bytes(product(d.Chunk)) <= roundSize {
-			unit, limit = d.Chunk, min(limit, mostChunksInBlock*tiling(d.Chunk).largest(region))
-		}
-	}
-	return route{Tiles: blocksOf(region, unit, limit)}
-}
-
-// pipelineOf recognises an optional shuffle followed by at most one compression.
-func pipelineOf(filters []libnc.Filter, itemSize int) (p chunk.Pipeline, known bool) {
-	if len(filters) > 0 && filters[0] == (libnc.Filter{ID: libnc.Shuffle, Parameter: itemSize}) {
-		p.Shuffle, filters = itemSize, filters[1:]
-	}
-	if len(filters) != 1 {
-		return p, len(filters) == 0
-	}
-	p.Level = filters[0].Parameter
-	p.Method, known = map[int]chunk.Method{libnc.Deflate: chunk.Zlib, libnc.Zstd: chunk.Zstd}[filters[0].ID]
-	return p, known
-}
-
-func (t *transfer) mayBypass(region box, writing bool) bool {
-	if t.v.element.atomic == libnc.String || t.bytes(product(t.dataset.Chunk)) > largestChunk {
-		return false
-	}
-	if writing {
-		return !t.nc.Quantized(t.v.ref())
-	}
-	return t.isStored(region.selection())
-}
-
-// isStored reports whether s lies within the dataset, which ends before its
-// unlimited dimensions do if other variables have more records.
-func (t *transfer) isStored(s Selection) bool {
-	for i, a := range s {
-		if t.dataset != nil && a.end() > t.dataset.Extent[i] {
-			return false
-		}
-	}
-	return true
-}
-
-// gainsByBypass is false for a transfer that takes a small part of a few
-// chunks. Its like will probably follow, and libnetcdf caches chunks.
-func (t *transfer) gainsByBypass(r route, region box, writing bool) bool {
-	var moved, chunks int
-	for _, s := range t.shares {
-		moved, chunks = moved+t.bytes(s.size()), chunks+r.Tiles.count(s.Selection)
-	}
-	size := t.bytes(product(r.Tiles))
-	touched := product([]int{size, min(chunks, r.Tiles.count(region.selection()))})
-	switch {
-	case !r.filtered():
-		return size >= 16<<10 && size <= roundSize && moved > touched/2
-	case r.Pipeline.Method == chunk.Zstd && !libnc.HasFilter(libnc.Zstd):
-		return true
-	case !writing:
-		return touched > 16<<20 || moved > touched/3
-	case touched <= 64<<10:
-		return moved >= touched
-	}
-	return touched > 8<<20 || moved > touched/8
-}
-
-// storeChunk writes a chunk past libnetcdf, unless this rank has failed.
-func (t *transfer) storeChunk(chunk box, stored []byte) {
-	if t.err == nil {
-		t.fail(failed(t.room.reserve(len(stored)), "write %s", t.v))
-	}
-	if t.err == nil {
-		t.fail(failed(t.dataset.WriteChunk(chunk.origin, stored), "write %s", t.v))
-	}
-}
-
-// putRuns writes a portion of one tile through libnetcdf.
-func (t *transfer) putRuns(p portion, buffer []byte) {
-	if d := t.dataset; d != nil && t.err == nil {
-		bytes := tiling(d.Chunk).count(p.Selection) * chunk.Bound(t.bytes(product(d.Chunk)))
-		t.fail(failed(t.room.reserveCached(bytes), "write %s", t.v))
-	}
-	for run := range p.runs() {
-		if t.err == nil {
-			values := t.packed(run.data, buffer)
-			t.fail(failed(t.nc.Put(t.v.ref(), run.firsts(), run.shape(), run.steps(), address(values)), "write %s", t.v))
-		}
-	}
-}
-
-// getRuns reads a portion of one tile through libnetcdf. The buffer has room
-// for the box around it.
-func (t *transfer) getRuns(p portion, buffer []byte) {
-	if t.err != nil {
-		return
-	}
-	if !t.isStored(p.Selection) { // libnetcdf misplaces the fill values in several such cases
-		t.fail(deliverFill(p.data, t.v.element, t.v.fill()))
-		if p = p.within(box{make([]int, len(t.v.dims)), t.dataset.Extent}); p.isEmpty() {
-			return
-		}
-	}
-	get := func(s Selection, values []byte) error {
-		return failed(t.nc.Get(t.v.ref(), s.firsts(), s.shape(), s.steps(), address(values)), "read %s", t.v)
-	}
-	// libnetcdf takes far longer over a step than over the values stepped over.
-	const sparse = 256
-	if around := bounds(p.Selection); around.size() > p.size() && around.size() < sparse*p.size() && t.v.element.atomic != libnc.String {
-		if t.fail(get(around.selection(), buffer)); t.err == nil {
-			t.fail(p.copyFrom(t.v.element.over(buffer, around.shape), around.origin))
-		}
-		return
-	}
-	for run := range p.runs() {
-		if t.err == nil {
-			t.fail(t.unpacking(run.data, buffer, func(values []byte) error { return get(run.Selection, values) }))
-		}
-	}
-}
-
-// deliverFill sets all of out to a fill value of the type e.
-func deliverFill(out ndarray.View, e element, fill []byte) error {
-	value := make([]byte, out.ItemSize)
-	err := deliver(ndarray.Over(value, out.Type, nil), e.over(fill, nil))
-	fillWith(out, value)
-	return err
-}
 
 // overlapsOthers reports whether this rank's share may meet another.
 func (t *transfer) overlapsOthers() bool {

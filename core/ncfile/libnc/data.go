@@ -49,6 +49,15 @@ func (f *File) Quantized(v Ref) bool {
 	return C.call_nc_inq_var_quantize(group, id, &mode, &digits) == 0 && mode != 0
 }
 
+// BigEndian reports whether an HDF5 file stores v most significant byte first.
+func (f *File) BigEndian(v Ref) bool {
+	enter()
+	defer leave()
+	var order C.int
+	group, id := v.ids()
+	return f.Format.IsHDF5() && C.call_nc_inq_var_endian(group, id, &order) == 0 && order == C.rw_NC_ENDIAN_BIG
+}
+
 // StringBytes gives the bytes of a string from Get, without a copy.
 func StringBytes(pointer unsafe.Pointer) []byte {
 	if pointer == nil {

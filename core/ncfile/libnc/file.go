@@ -42,7 +42,7 @@ type File struct {
 	ID       int // also the id of the top group
 	Format   Format
 	hdf5     C.int64_t // HDF5's id of the file; 0 if chunks are out of reach
-	writable bool
+	Writable bool
 	parallel bool
 	defining bool
 	created  bool  // and still in its first define mode
@@ -55,7 +55,7 @@ func Create(path string, format Format, replace bool, mpi *MPI) (*File, error) {
 	if !replace {
 		flags |= C.rw_NC_NOCLOBBER
 	}
-	return attach(&File{writable: true, parallel: mpi != nil, defining: true, created: true}, func(id *C.int) error {
+	return attach(&File{Writable: true, parallel: mpi != nil, defining: true, created: true}, func(id *C.int) error {
 		if mpi != nil {
 			return check(C.call_nc_create_par_fortran(text(path), flags, C.int(mpi.Comm), C.int(mpi.Info), id))
 		}
@@ -70,7 +70,7 @@ func Open(path string, writable bool, mpi *MPI) (*File, error) {
 	if writable {
 		flags = C.rw_NC_WRITE
 	}
-	return attach(&File{writable: writable, parallel: mpi != nil}, func(id *C.int) error {
+	return attach(&File{Writable: writable, parallel: mpi != nil}, func(id *C.int) error {
 		if mpi != nil {
 			return check(C.call_nc_open_par_fortran(text(path), flags, C.int(mpi.Comm), C.int(mpi.Info), id))
 		}
@@ -165,7 +165,7 @@ func (f *File) Close() (closed bool, err error) {
 	if f.stuck != nil {
 		return false, f.stuck
 	}
-	if f.writable && f.Format.IsHDF5() && !f.parallel {
+	if f.Writable && f.Format.IsHDF5() && !f.parallel {
 		if err := f.Sync(); err != nil {
 			return false, err
 		}

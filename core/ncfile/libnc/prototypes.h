@@ -48,6 +48,7 @@
   X(int, nc_def_var_fill, (int id, int var, int no_fill, const void *value), (id, var, no_fill, value)) \
   X(int, nc_def_var_deflate, (int id, int var, int shuffle, int deflate, int level), (id, var, shuffle, deflate, level)) \
   X(int, nc_def_var_filter, (int id, int var, unsigned filter, size_t n, const unsigned *parameters), (id, var, filter, n, parameters)) \
+  X(int, nc_inq_var_endian, (int id, int var, int *order), (id, var, order)) \
   X(int, nc_inq_var_quantize, (int id, int var, int *mode, int *digits), (id, var, mode, digits)) \
   X(int, nc_put_vars, (int id, int var, const size_t *start, const size_t *count, const ptrdiff_t *step, const void *values), (id, var, start, count, step, values)) \
   X(int, nc_get_vars, (int id, int var, const size_t *start, const size_t *count, const ptrdiff_t *step, void *values), (id, var, start, count, step, values)) \
@@ -89,7 +90,7 @@
 #define RW_NC_CONSTANTS(X) \
   X(NC_NOWRITE, 0) X(NC_WRITE, 1) X(NC_NOCLOBBER, 4) X(NC_64BIT_DATA, 0x20) X(NC_CLASSIC_MODEL, 0x100) \
   X(NC_64BIT_OFFSET, 0x200) X(NC_NETCDF4, 0x1000) X(NC_COLLECTIVE, 1) X(NC_CHUNKED, 0) X(NC_GLOBAL, -1) \
-  X(NC_MAX_NAME, 256) X(NC_MAX_VAR_DIMS, 1024) \
+  X(NC_ENDIAN_BIG, 2) X(NC_MAX_NAME, 256) X(NC_MAX_VAR_DIMS, 1024) \
   X(NC_FORMAT_CLASSIC, 1) X(NC_FORMAT_64BIT_OFFSET, 2) X(NC_FORMAT_NETCDF4, 3) \
   X(NC_FORMAT_NETCDF4_CLASSIC, 4) X(NC_FORMAT_64BIT_DATA, 5) \
   X(NC_BYTE, 1) X(NC_CHAR, 2) X(NC_SHORT, 3) X(NC_INT, 4) X(NC_FLOAT, 5) X(NC_DOUBLE, 6) X(NC_UBYTE, 7) \

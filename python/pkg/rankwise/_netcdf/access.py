@@ -55,6 +55,10 @@ def selection_of(where: Where) -> Selection | None:
 
 def read_into(link: Link, stored: Stored, selection: Selection, out: Array) -> None:
     """Fill `out` with numbers or characters."""
+    if stored.type == values.STRING:
+        raise _errors.error(
+            "type", f"variable {stored.name!r} holds strings, which read only as str, without out="
+        )
     if out.dtype == "S1":
         _read(link, stored, selection, values.CHAR, out.view("u1"))
     else:

@@ -1,6 +1,5 @@
 """The NetCDF file."""
 
-import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from types import TracebackType
@@ -284,7 +283,7 @@ def _storage(
     return {
         "atts": described,
         "compression": "" if compression is None else text(compression, "compression"),
-        "level": operator.index(level),
+        "level": integers([level], "level")[0],
         "shuffle": bool(shuffle),
         "chunks": None if chunks is None else integers(chunks, "chunks"),
         "no_fill": fill_value is False,
