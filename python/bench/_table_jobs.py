@@ -8,28 +8,26 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 CORES = 2
+Step = Callable[[], object]
 
 
-def median_seconds(
-    work: Callable[[], object],
-    repeats: int,
-    before: Callable[[], object] = lambda: None,
-    after: Callable[[], object] = lambda: None,
-) -> float:
-    """The median time of work() and after(), following one run to warm up."""
-    times = []
-    for _ in range(repeats + 1):
-        before()
-        start = time.perf_counter()
-        result = work()
-        after()
-        times.append(time.perf_counter() - start)
-        del result
-    return statistics.median(times[1:])
+def seconds(work: Step, before: Step = lambda: None, after: Step = lambda: None) -> float:
+    """The time of work() and after(). Freeing the result is not part of it."""
+    before()
+    start = time.perf_counter()
+    _result = work()
+    after()
+    return time.perf_counter() - start
+
+
+def median_seconds(work: Step, repeats: int, *around: Step) -> float:
+    """The median time, following one run to warm up."""
+    return statistics.median([seconds(work, *around) for _ in range(repeats + 1)][1:])
 
 
 def peers_read(path: str, repeats: int) -> dict[str, float]:
@@ -56,17 +54,17 @@ def polars_write(path: str, target: str, repeats: int) -> float:
     )
 
 
-def read(path: str, repeats: int, reader: str = "read_csv") -> float:
+def read(files: list[tuple[str, str]], repeats: int) -> list[float]:
+    """The time of each (reader, path). They take turns, so that a slow spell hits all alike."""
     import rankwise as rw
 
     comm = rw.Comm()
-    context = rw.Context(nthread=CORES // comm.size)
-    return median_seconds(
-        lambda: getattr(rw, reader)(path, header=True, context=context, progress=False),
-        repeats,
-        comm.barrier,
-        comm.barrier,
-    )
+    options = {"header": True, "context": rw.Context(nthread=CORES // comm.size), "progress": False}
+    reads = [partial(getattr(rw, reader), path, **options) for reader, path in files]
+    turns = [
+        [seconds(work, comm.barrier, comm.barrier) for work in reads] for _ in range(repeats + 1)
+    ]
+    return [statistics.median(times) for times in zip(*turns[1:], strict=True)]
 
 
 def write(path: str, target: str, repeats: int) -> float:
@@ -81,12 +79,12 @@ def write(path: str, target: str, repeats: int) -> float:
             Path(target).unlink(missing_ok=True)
         comm.barrier()
 
-    seconds = median_seconds(
+    median = median_seconds(
         lambda: rw.write_csv(table, target, context=context), repeats, clear, comm.barrier
     )
     if not rw.read_csv(target, progress=False).local.equals(table.local):
         raise AssertionError(f"{target} does not read back as {path}")
-    return seconds
+    return median
 
 
 def process_count(file: str, key: str) -> int:

@@ -53,15 +53,15 @@ class Benchmark:
     def chosen(self, names: dict[str, Any]) -> dict[str, Path]:
         return {name: table_file(self.data, name) for name in names if name in self.files}
 
-    def read_seconds(self, path: Path, ranks: int = CORES, reader: str = "read_csv") -> float:
-        return float(measure("read", ranks, path=path, reader=reader, repeats=self.repeats))
+    def read_seconds(self, ranks: int, *files: tuple[str, Path]) -> list[float]:
+        return list(measure("read", ranks, files=files, repeats=self.repeats))
 
     def read(self) -> None:
         """read_csv in MB/s, on 2 ranks and on the 2 threads of one process"""
         speeds, leads = {}, []
         for name, path in self.chosen(SHAPES).items():
             peers = measure("peers_read", path=path, repeats=self.repeats)
-            ranks, threads = self.read_seconds(path), self.read_seconds(path, ranks=1)
+            ranks, threads = (self.read_seconds(n, ("read_csv", path))[0] for n in (CORES, 1))
             seconds = {"rankwise, 2 ranks": ranks, "rankwise, 2 threads": threads, **peers}
             speeds[name] = {reader: megabytes(path) / time for reader, time in seconds.items()}
             leads.append(min(peers.values()) / ranks)
@@ -79,8 +79,8 @@ class Benchmark:
         """other forms of a file in MB/s on 2 ranks, beside its plain comma form"""
         for name, path in self.chosen(FORMS).items():
             plain_path = table_file(self.data, FORMS[name].plain)
-            plain = self.read_seconds(plain_path)
-            seconds = self.read_seconds(path, reader=FORMS[name].reader)
+            pair = ("read_csv", plain_path), (FORMS[name].reader, path)
+            plain, seconds = self.read_seconds(CORES, *pair)
             speed, plain_speed = megabytes(path) / seconds, megabytes(plain_path) / plain
             if name == "late":
                 verdict = f"time over plain {at_most(seconds / plain, 2.0)}"
@@ -111,7 +111,10 @@ class Benchmark:
         """ten times the rows"""
         if "mixed" in self.files:
             small, large = table_file(self.data, "mixed"), tenfold_file(self.data, "mixed")
-            costs = [self.read_seconds(path) / megabytes(path) for path in (small, large)]
+            costs = [
+                self.read_seconds(CORES, ("read_csv", path))[0] / megabytes(path)
+                for path in (small, large)
+            ]
             growth = at_most(costs[1] / costs[0], 1.25)
             print(f"  mixed      {1 / costs[1]:.0f} MB/s; time per byte over the small {growth}")
             report_memory("mixed", large)
