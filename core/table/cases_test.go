@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"os"
 	"slices"
 	"strings"
@@ -118,9 +119,16 @@ func (c conformanceCase) grown(size int) conformanceCase {
 	return c
 }
 
+func thinned(cases []conformanceCase) iter.Seq[conformanceCase] {
+	return func(yield func(conformanceCase) bool) {
+		for i := 0; i < len(cases) && yield(cases[i]); i += thinning {
+		}
+	}
+}
+
 func checkOnAllKernels(t *testing.T, cases []conformanceCase, z sizes) {
 	folder := t.TempDir()
-	for _, c := range cases {
+	for c := range thinned(cases) {
 		o := c.options(t, folder)
 		for _, kernel := range scan.Kernels() {
 			for _, ranks := range []int{1, 2, 3, 5} {
@@ -149,7 +157,7 @@ func TestGrownCases(t *testing.T) {
 // Wherever a rank's bytes, a block or a batch begin, the result is the same, errors included.
 func TestCasesAtEverySplitPoint(t *testing.T) {
 	folder := t.TempDir()
-	for _, c := range loadCases(t, "cases.jsonl", "grown.jsonl") {
+	for c := range thinned(loadCases(t, "cases.jsonl", "grown.jsonl")) {
 		o := c.options(t, folder)
 		whole := readJoined(t, 1, o, defaultSizes)
 		for cut := range int64(min(len(c.Bytes), 100)) {

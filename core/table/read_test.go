@@ -102,7 +102,7 @@ func randomText(r *rand.Rand) []byte {
 
 func TestSplittingChangesNothing(t *testing.T) {
 	r, folder := rand.New(rand.NewPCG(1, 2)), t.TempDir()
-	for range 400 {
+	for range 400 / thinning {
 		checkSplits(t, folder, randomText(r), r.Uint64())
 	}
 }
