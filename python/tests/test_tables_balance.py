@@ -87,6 +87,21 @@ def test_data_from_polars_and_pandas(rw_comm):
     assert joined(rw_comm, rw.balance(labelled)) == {"w": expected}
 
 
+def test_types_that_each_rank_inferred_for_itself(rw_comm):
+    count = [200, 0, 1][rw_comm.rank]
+    words = [str(n) for n in range(count)]
+    mine = {
+        "n": list(range(count)),
+        "kind": pa.array(pd.Categorical(words)),
+        "note": [None if rw_comm.rank == 0 else "x"] * count,
+        "word": pa.array(words, pa.string_view() if rw_comm.rank else pa.string()),
+    }
+    table = rw.balance(mine)
+    assert all(schema == table.schema for schema in rw_comm.mpi.allgather(table.schema))
+    parts = rw_comm.mpi.allgather(pa.table(mine).to_pydict())
+    assert joined(rw_comm, table) == {name: [v for p in parts for v in p[name]] for name in mine}
+
+
 def test_a_table_that_all_ranks_hold_counts_once(rw_comm, rw_tmp_path):
     path = save(rw_comm, rw_tmp_path / "t.csv", "n\n1\n2\n3\n4\n")
     assert joined(rw_comm, rw.balance(rw.read_csv(path, read_method="common"))) == {

@@ -27,7 +27,11 @@ SMALL = pa.table({"a b": [1.5, None], 'say "x"': ['q"r', None], "ok": [True, Fal
 TEXTS = {
     "table": ("write_table", {}, '"a b" "say \\"x\\"" "ok"\n1.5 "q\\"r" TRUE\nNA NA FALSE\n'),
     "csv": ("write_csv", {}, '"a b","say ""x""","ok"\n1.5,"q""r",TRUE\nNA,NA,FALSE\n'),
-    "csv2": ("write_csv2", {"col_names": False}, '1,5;"q""r";TRUE\nNA;NA;FALSE\n'),
+    "csv2": (
+        "write_csv2",
+        {"col_names": False, "row_names": False},
+        '1,5;"q""r";TRUE\nNA;NA;FALSE\n',
+    ),
     "bare": (
         "write_table",
         {"quote": False, "sep": " | ", "eol": "\r\n", "na": "", "col_names": ["x", "y", "z"]},
@@ -196,7 +200,7 @@ def test_refusals_reach_all_ranks_and_write_nothing(rw_comm, rw_tmp_path):
         ({"qmethod": "none"}, ValueError, "qmethod"),
         ({"col_names": ["a", "b"]}, ValueError, "col_names has 2"),
         ({"quote": ["y"]}, ValueError, 'quote names "y"'),
-        ({"row_names": True}, TypeError, "row_names"),
+        ({"row_names": True}, ValueError, "row_names"),
     ]
     if rw_comm.size > 1:
         cases += [

@@ -5,10 +5,12 @@ import pyarrow as pa
 from rankwise import _core
 from rankwise._channel import CommLike, channel_of
 from rankwise._collective import collective
+from rankwise._comm import Comm
 from rankwise._table.arguments import text
 from rankwise._table.inputs import batches_of, own_rows
 from rankwise._table.readers import BalanceMethod
 from rankwise._table.result import Table
+from rankwise._table.schemas import in_common_types
 
 
 @collective
@@ -19,13 +21,16 @@ def balance(data: object, method: BalanceMethod = "block", *, comm: CommLike = N
 
     Args:
         data: This rank's rows, perhaps none: a `Table`, any Arrow data, a pandas or polars
-            DataFrame, or a dict of columns. All ranks must have the same column names and types.
+            DataFrame, or a dict of columns. All ranks must have the same column names, and the same
+            types apart from columns without values, string layouts and dictionary indices.
         method: As the readers' `balance_method`.
         comm: The ranks that share the rows; by default, all.
     """
     channel = channel_of(comm)
     rows = own_rows(data, channel)
     options = {"method": text("method", method)}
+    channel._agree("balance")  # so that the exchange of types is not taken for another call
+    rows = in_common_types(rows, Comm(channel))
     reply = _core.call("rw_table_balance", options, comm=channel, batches=batches_of(rows))
     batches = [_as_given(batch, rows.schema) for batch in reply.batches]
     table = Table(pa.Table.from_batches(batches, rows.schema), reply.value, channel)

@@ -22,6 +22,7 @@ def write_table(
     eol: str = "\n",
     na: str = "NA",
     dec: str = ".",
+    row_names: Literal[False] = False,
     col_names: bool | Iterable[str] = True,
     qmethod: Literal["escape", "double"] = "escape",
     comm: CommLike = None,
@@ -41,12 +42,15 @@ def write_table(
         eol: The line end.
         na: The text for a missing value.
         dec: The decimal mark.
+        row_names: Only False: Arrow data has none.
         col_names: Whether to write a header; or the names to put in it.
         qmethod: Whether a quote inside quotes gets a backslash ("escape") or is doubled ("double").
         comm: The ranks that write together; by default, all.
         context: Sets how many threads each rank uses.
     """
     channel = channel_of(comm)
+    if flag("row_names", row_names):
+        raise ValueError("row_names must be False: Arrow data has none, so add them as a column")
     options = {
         "file": path("file", file),
         "append": flag("append", append),
