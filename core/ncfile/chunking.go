@@ -120,5 +120,5 @@ func (f *File) openDataset(v *variable) *libnc.Dataset {
 	if f.nc == nil {
 		return nil
 	}
-	return f.nc.Dataset(v.ref(), v.group.path(), v.name, len(v.dims), v.element.size())
+	return f.nc.Dataset(v.ref(), v.group.path(), v.name, len(v.dims), v.element.atomic)
 }

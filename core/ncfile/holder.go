@@ -22,7 +22,7 @@ func (t *transfer) storeChunk(chunk box, stored []byte) {
 
 // putRuns writes a portion of one tile through libnetcdf.
 func (t *transfer) putRuns(p portion, buffer []byte) {
-	if d := t.dataset; d != nil && t.err == nil {
+	if d := t.dataset; d != nil && t.err == nil && t.v.element.atomic != libnc.String {
 		bytes := tiling(d.Chunk).count(p.Selection) * chunk.Bound(t.bytes(product(d.Chunk)))
 		t.fail(failed(t.room.reserveCached(bytes), "write %s", t.v))
 	}

@@ -168,7 +168,7 @@ func (p place) explain(err error, o Options) error {
 	cause, ok := errors.AsType[*libnc.Error](err)
 	switch {
 	case !ok:
-		return err
+		return failed(err, "open %s", o.Path)
 	case cause.Code == libnc.EExist:
 		err = existsAlready(string(o.Path))
 	case isLocked(string(p.Path), o.Mode != "r"):

@@ -123,6 +123,11 @@ def test_conversions(path):
         assert_array_equal(f.get_var("f4", dtype="f8"), [np.nan, -np.inf, 300.5], strict=True)
         f.put_var("u8", whole, np.ma.masked_equal(np.array([2**64 - 1, 5, 0], "u8"), 5))
         assert f["u8"][:].tolist() == [2**64 - 1, None, 0]
+        f.put_var("u8", whole, [2**63 + 1, 1, 0])
+        assert f.get_var("u8", (0,)) == 2**63 + 1
+        for name in ("u8", "f4"):
+            f.put_var(name, rw.Slab(0, 2), pa.array([1, None]))
+            assert f[name][:2].tolist() == [1, None]
         beyond = [("i1", 128), ("i1", np.nan), ("u8", -1), ("u8", 2.0**64), ("f4", 1e39)]
         for name, value in beyond:
             with pytest.raises(rw.NcError, match="outside the range") as caught:
@@ -166,6 +171,20 @@ def test_strings_and_characters(path, rw_comm):
         assert f.get_var("code")[-1].tobytes() == b"r%d\0\0" % (rw_comm.size - 1)
     assert stored(path, "word").tolist() == everyone and stored(path, "note") == "scalar"
     assert_array_equal(stored(path, "log"), log)
+
+
+@pytest.mark.ranks(1)
+def test_strings_outlive_an_earlier_handle_of_the_file(path):
+    with new_file(path) as f:
+        f.defput_dim("k", ["a", "b"])
+    first, second = rw.NcFile(path), rw.NcFile(path)
+    first.close()
+    with second, rw.NcFile(path) as third:
+        assert second["k"][1] == third["k"][1] == "b"
+    first = netCDF4.Dataset(path)
+    with rw.NcFile(path) as second:
+        first.close()
+        assert second["k"][1] == "b"
 
 
 @pytest.mark.parametrize(

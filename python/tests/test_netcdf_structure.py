@@ -87,6 +87,15 @@ def test_a_handle_starts_closed_and_is_reused(path, rw_comm):
     f.close()
 
 
+def test_open_keeps_the_constructors_options(path):
+    f = rw.NcFile(format="NETCDF3_CLASSIC", atomic=True)
+    f.open(path, "w")
+    assert f.format == "NETCDF3_CLASSIC" and not path.exists()
+    f.close()
+    f.open(path)
+    f.close()
+
+
 @pytest.mark.parametrize("name", FORMATS)
 def test_formats(path, name, rw_comm):
     slab = rw.Slab.stacked(2)
@@ -193,6 +202,7 @@ def test_changing_attributes(f, path, rw_comm):
     f.put_att("only root", None if rw_comm.rank else 1.5, var="v")
     assert f.get_att("a") == 7 and f.get_att("a").dtype == "u2"
     assert f.get_att("a", dtype=float).dtype == "f8" and f.get_att("a", dtype=bool)
+    assert f.get_att_vec("a").tolist() == [7]
     assert f.get_atts("v", dtype="f4") == {"only root": 1.5}
     assert isinstance(refused(-56, f.get_att, "a", dtype=str), TypeError)
     assert isinstance(refused(-43, f.get_att, "b"), KeyError)

@@ -49,7 +49,7 @@ type Dataset struct {
 
 // Dataset opens the dataset of a variable in a committed file. It returns nil
 // if there is none that is chunked. The file cannot close while it is open.
-func (f *File) Dataset(v Ref, groupPath, variable string, ndims, itemSize int) *Dataset {
+func (f *File) Dataset(v Ref, groupPath, variable string, ndims int, t Type) *Dataset {
 	if f.hdf5 == 0 || ndims == 0 {
 		return nil
 	}
@@ -65,11 +65,25 @@ func (f *File) Dataset(v Ref, groupPath, variable string, ndims, itemSize int) *
 	if d.id < 0 {
 		return nil
 	}
-	if !d.describe(ndims, itemSize) {
+	if !d.measure(ndims) || t != String && !d.describe(ndims, t.Size()) {
 		C.call_H5Dclose(d.id)
 		return nil
 	}
 	return d
+}
+
+// measure finds the extent. That is all for strings, which count as chunks of
+// one: asking for their properties crashes HDF5 once another handle that opened
+// the file earlier has been closed.
+func (d *Dataset) measure(ndims int) bool {
+	space := C.call_H5Dget_space(d.id)
+	defer C.call_H5Sclose(space)
+	extent := make([]int, MaxRank)
+	if int(C.call_H5Sget_simple_extent_dims(space, array[C.uint64_t](extent), nil)) != ndims {
+		return false
+	}
+	d.Extent, d.Chunk = extent[:ndims], slices.Repeat([]int{1}, ndims)
+	return true
 }
 
 func (d *Dataset) describe(ndims, itemSize int) bool {
@@ -78,15 +92,11 @@ func (d *Dataset) describe(ndims, itemSize int) bool {
 	if C.call_H5Pget_layout(properties) != C.rw_H5D_CHUNKED {
 		return false
 	}
-	space, t := C.call_H5Dget_space(d.id), C.call_H5Dget_type(d.id)
-	defer C.call_H5Sclose(space)
-	defer C.call_H5Tclose(t)
-	extent, chunk := make([]int, MaxRank), make([]int, MaxRank)
-	if int(C.call_H5Sget_simple_extent_dims(space, array[C.uint64_t](extent), nil)) != ndims ||
-		int(C.call_H5Pget_chunk(properties, MaxRank, array[C.uint64_t](chunk))) != ndims {
+	if int(C.call_H5Pget_chunk(properties, C.int(ndims), array[C.uint64_t](d.Chunk))) != ndims {
 		return false
 	}
-	d.Extent, d.Chunk = extent[:ndims], chunk[:ndims]
+	t := C.call_H5Dget_type(d.id)
+	defer C.call_H5Tclose(t)
 
 	filters := C.call_H5Pget_nfilters(properties)
 	for i := range filters {

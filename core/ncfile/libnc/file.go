@@ -66,6 +66,13 @@ func Create(path string, format Format, replace bool, mpi *MPI) (*File, error) {
 
 // Open opens the file at path. With mpi it is collective.
 func Open(path string, writable bool, mpi *MPI) (*File, error) {
+	if !writable && mpi == nil {
+		return openShared(path)
+	}
+	return open(path, writable, mpi)
+}
+
+func open(path string, writable bool, mpi *MPI) (*File, error) {
 	flags := C.int(C.rw_NC_NOWRITE)
 	if writable {
 		flags = C.rw_NC_WRITE
@@ -162,6 +169,9 @@ func (f *File) Sync() error {
 // Close closes the file, unless it is an HDF5 file that cannot be flushed:
 // closing that would leave HDF5 with freed memory in use. It may be tried again.
 func (f *File) Close() (closed bool, err error) {
+	if f.leaveShared() {
+		return true, nil
+	}
 	if f.stuck != nil {
 		return false, f.stuck
 	}

@@ -50,8 +50,9 @@ class NcFile(Structure):
     ) -> None:
         ranks = comm if isinstance(comm, Comm) else Comm(comm)
         self._link = Link(ranks, worker_count(context, ranks))
+        self._format, self._atomic, self._parallel = format, atomic, parallel
         if path is not None:
-            self.open(path, mode, format=format, atomic=atomic, parallel=parallel)
+            self.open(path, mode, atomic=atomic)
 
     @collective
     def open(
@@ -59,11 +60,17 @@ class NcFile(Structure):
         path: FilePath,
         mode: str = "r",
         *,
-        format: str = "NETCDF4",
-        atomic: bool = False,
-        parallel: bool = False,
+        format: str | None = None,
+        atomic: bool | None = None,
+        parallel: bool | None = None,
     ) -> None:
-        """Collective. Open a file, as the constructor does. This object must be closed."""
+        """Collective. Open a file. This object must be closed.
+
+        Options left out are the constructor's; its `atomic` counts for the modes "w" and "x".
+        """
+        format = self._format if format is None else format
+        atomic = self._atomic and mode in ("w", "x") if atomic is None else atomic
+        parallel = self._parallel if parallel is None else parallel
         options = {
             "path": encode(os.fsencode(path)),
             "mode": text(mode, "mode"),

@@ -132,6 +132,13 @@ class Structure(Linked):
         value = attributes.value_of(self._link.ask("att", **options))
         return value != 0 if boolean else value
 
+    def get_att_vec(self, name: str, var: str = "", dtype: Any = None) -> Any:
+        """Local. `get_att`, but an array or a list of strings even for one value."""
+        value = self.get_att(name, var, dtype)
+        if isinstance(value, str | bytes):
+            return [value]
+        return value if isinstance(value, list) else np.atleast_1d(value)
+
     def get_atts(self, var: str = "", dtype: Any = None) -> dict[str, Any]:
         """Local. All attributes of the variable, or of the current group."""
         found = attributes.read_all(self._link, text(var))

@@ -1,5 +1,6 @@
 """NumPy's types and arrays, as the core takes and gives them."""
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,9 +37,11 @@ def numpy_type(name: str) -> np.dtype[Any]:
 
 def to_array(data: Any) -> Array:
     """Anything as an array of a type that the core knows, or of text; a view where possible."""
-    # Arrow's arrays offer DLPack, but not for strings.
-    is_arrow = hasattr(data, "__arrow_c_array__")
-    array = np.asarray(data) if is_arrow else _arrays.to_host(data)
+    array = _from_arrow(data) if _is_arrow(data) else _arrays.to_host(data)
+    if isinstance(data, list | tuple) and array.dtype == "f8" and (array >= 2.0**63).any():
+        exact = np.array(data, object)  # NumPy rounds a list that mixes int64 and uint64
+        if all(isinstance(n, int | np.integer) and n >= 0 for n in exact.flat):
+            return exact.astype("u8")
     if array.dtype.kind == "f" and array.dtype.itemsize not in (4, 8):
         return array.astype("f4" if array.dtype.itemsize < 4 else "f8")
     if array.dtype.kind in "biuf":
@@ -46,6 +49,19 @@ def to_array(data: Any) -> Array:
     if array.dtype.kind not in "SUTO":
         raise _errors.error("type", f"NetCDF has no type for {array.dtype}; store numbers or text")
     return array
+
+
+def _is_arrow(data: Any) -> bool:
+    pa = sys.modules.get("pyarrow")
+    return pa is not None and isinstance(data, pa.Array | pa.ChunkedArray)
+
+
+def _from_arrow(column: Any) -> Array:
+    """A column's values; null numbers are masked."""
+    types = sys.modules["pyarrow"].types
+    if column.null_count and (types.is_integer(column.type) or types.is_floating(column.type)):
+        return np.ma.masked_array(np.asarray(column.fill_null(0)), np.asarray(column.is_null()))
+    return np.asarray(column)
 
 
 def is_text(array: Array) -> bool:
