@@ -59,7 +59,6 @@ func forgetHandle(g *group.Group) {
 
 type commFacts struct {
 	Comm      uint64 `json:"comm"`
-	Process   uint64 `json:"process,omitempty"`
 	Rank      int    `json:"rank"`
 	Size      int    `json:"size"`
 	LocalRank int    `json:"local_rank"`
@@ -120,6 +119,13 @@ func commAgree(request *C.rw_request, reply *C.rw_reply) C.int {
 //export commInterrupt
 func commInterrupt(request *C.rw_request, reply *C.rw_reply) C.int {
 	return collective(request, reply, "interrupt", func(c *call) error {
+		var options ownError
+		if err := c.options(&options); err != nil {
+			return err
+		}
+		if options.Error != nil {
+			return c.answer(c.group.Desert(options.Error).Error())
+		}
 		return c.answer(c.group.Interrupt().Error())
 	})
 }
@@ -144,9 +150,13 @@ func commThreads(request *C.rw_request, reply *C.rw_reply) C.int {
 		}
 		facts := make([]commFacts, len(members))
 		for i, member := range members {
-			facts[i] = factsOf(member.Group, newHandle(communicator{member.Group, true}))
-			facts[i].Process = newHandle(communicator{member.Process, true})
+			facts[i] = factsOf(member, newHandle(communicator{member, true}))
 		}
 		return c.answer(facts)
 	})
+}
+
+//export commThreadBarrier
+func commThreadBarrier(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "thread_barrier", func(c *call) error { return c.group.ThreadBarrier() })
 }

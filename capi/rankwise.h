@@ -158,16 +158,19 @@ int rw_comm_open(const rw_request *request, rw_reply *reply);
  * Options: name (default "barrier"); error (this rank's, which all then get). */
 int rw_comm_agree(const rw_request *request, rw_reply *reply);
 
-/* LOCAL. Ends the collective call in progress on all ranks, as an interrupt would. */
+/* LOCAL. Ends the collective call in progress on all ranks, as an interrupt would.
+ * Options: error (for the others to get instead). Result: a message for this rank. */
 int rw_comm_interrupt(const rw_request *request, rw_reply *reply);
 
 /* COLLECTIVE. Makes a communicator usable again after a timeout or an interrupt. */
 int rw_comm_reset(const rw_request *request, rw_reply *reply);
 
 /* COLLECTIVE. Options: n. Result: a list of n communicators, one for each
- * thread, as from rw_comm_open; each also has process, a communicator of this
- * process's threads only. Give both handles to rw_release. */
+ * thread, as from rw_comm_open. Give their handles to rw_release. */
 int rw_comm_threads(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE among this process's communicators from rw_comm_threads: waits for the others. */
+int rw_comm_thread_barrier(const rw_request *request, rw_reply *reply);
 
 /* COLLECTIVE. Begins a block that an error on any rank ends on all. Result: its handle. */
 int rw_block_enter(const rw_request *request, rw_reply *reply);

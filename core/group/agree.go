@@ -18,8 +18,8 @@ func (g *Group) Agree(call Call, local error) error {
 // An entry is what a rank brings to an agreement besides its call and error.
 type entry struct {
 	payload []byte
-	carry   bool // the payload is wanted, and small enough to ride along
-	leaving int  // the depth of the block that this rank is leaving, or 0
+	carry   bool   // the payload is wanted, and small enough to ride along
+	leaving *Block // the one that this rank is leaving, if any
 }
 
 // agree returns every rank's payload if all of them could be carried.
@@ -41,12 +41,12 @@ func (g *Group) agree(call Call, local error, mine entry) ([][]byte, error) {
 
 	g.at.Turn++
 	digest := call.digest(&g.agreement.scratch)
-	all := summary{at: g.at, digest: digest, failed: none, leaving: none, dropped: !mine.carry}
+	all := summary{at: g.at, digest: digest, failed: none, leaving: noBlock, dropped: !mine.carry}
 	if own != nil {
 		all.failed = uint32(g.rank)
 	}
-	if mine.leaving > 0 {
-		all.leaving = uint32(mine.leaving)
+	if mine.leaving != nil {
+		all.leaving = mine.leaving.id
 	}
 	payloads, err := g.disseminate(&all, mine.payload, own)
 	g.arrived = true
@@ -62,9 +62,7 @@ func (g *Group) agree(call Call, local error, mine entry) ([][]byte, error) {
 	}
 	// A rank that was leaving a block is now outside it, so the others must not
 	// report to it when this error takes them out too.
-	if all.leaving != none {
-		g.abandonBlocks(int(all.leaving), fault.From(err))
-	}
+	g.abandonBlocks(all.leaving, fault.From(err))
 	return nil, err
 }
 

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"math"
 	"slices"
 
 	"rankwise/core/fault"
@@ -8,10 +9,17 @@ import (
 
 // A Block is a stretch of a program that an error on one rank ends on all.
 type Block struct {
+	id            blockID
 	onAbandon     func()
 	guardsChannel bool
 	abandoned     *fault.Error
 }
+
+// A blockID is the position of the agreement that entered a block, as one number.
+// Depths would not do: a rank may linger in a block that the others have left.
+type blockID uint64
+
+const noBlock = blockID(math.MaxUint64)
 
 // Abandoned is the error that ended the block early, or nil.
 func (b *Block) Abandoned() error {
@@ -21,10 +29,10 @@ func (b *Block) Abandoned() error {
 	return b.abandoned
 }
 
-// EnterBlock is local. onAbandon runs once, inside some call on this group, if
-// the block does not end well on all ranks; it must not communicate.
+// EnterBlock must follow an agreement. onAbandon runs once, inside some call on
+// this group, if the block does not end well on all ranks; it must not communicate.
 func (g *Group) EnterBlock(onAbandon func()) *Block {
-	b := &Block{onAbandon: onAbandon}
+	b := &Block{id: blockID(g.at.Epoch)<<44 | blockID(g.at.Turn), onAbandon: onAbandon}
 	g.blocks = append(g.blocks, b)
 	return b
 }
@@ -45,8 +53,7 @@ func (g *Group) EnterTogether() (*Block, error) {
 // be in a call that is not ours. Without one it is an agreement, unless the
 // block is already abandoned.
 func (g *Group) LeaveBlock(b *Block, cause *fault.Error) error {
-	depth := slices.Index(g.blocks, b) + 1
-	if depth == 0 {
+	if !slices.Contains(g.blocks, b) {
 		return nil
 	}
 	defer func() { g.blocks = slices.DeleteFunc(g.blocks, func(other *Block) bool { return other == b }) }()
@@ -56,12 +63,12 @@ func (g *Group) LeaveBlock(b *Block, cause *fault.Error) error {
 		if b.abandoned == nil && g.size > 1 && g.Err() == nil {
 			g.at.Turn++
 			g.post.notices = slices.DeleteFunc(g.post.notices, g.outdated)
-			g.announce(notice{Kind: abandoned, At: g.at, Cause: cause, Depth: depth})
+			g.announce(notice{Kind: abandoned, At: g.at, Cause: cause, Block: b.id})
 		}
 		b.abandon(cause)
 		return nil
 	case b.abandoned == nil:
-		_, err := g.agree(Call{Name: "the end of a with block"}, nil, entry{leaving: depth})
+		_, err := g.agree(Call{Name: "the end of a with block"}, nil, entry{leaving: b})
 		if err != nil {
 			b.abandon(fault.From(err))
 		}
@@ -79,10 +86,12 @@ func (b *Block) abandon(cause *fault.Error) {
 	}
 }
 
-// abandonBlocks abandons the block at depth, counted from 1, and those inside it.
-func (g *Group) abandonBlocks(depth int, cause *fault.Error) {
-	for _, b := range slices.Backward(g.blocks[min(depth-1, len(g.blocks)):]) {
-		b.abandon(cause)
+// abandonBlocks abandons a block and those inside it.
+func (g *Group) abandonBlocks(outermost blockID, cause *fault.Error) {
+	for _, b := range slices.Backward(g.blocks) {
+		if b.id >= outermost {
+			b.abandon(cause)
+		}
 	}
 }
 
@@ -91,7 +100,7 @@ func (g *Group) abandonBlocks(depth int, cause *fault.Error) {
 func (g *Group) answerAbandonment(own *fault.Error) error {
 	g.announce(notice{Kind: answering, At: g.at, Cause: own})
 	var cause *fault.Error
-	depth := len(g.blocks) + 1
+	outermost := noBlock
 	heard := g.rollCall(g.at)
 	for rank := range g.size {
 		n := heard[rank]
@@ -99,9 +108,9 @@ func (g *Group) answerAbandonment(own *fault.Error) error {
 			cause = n.Cause
 		}
 		if n.Kind == abandoned {
-			depth = min(depth, n.Depth)
+			outermost = min(outermost, n.Block)
 		}
 	}
-	g.abandonBlocks(depth, cause)
+	g.abandonBlocks(outermost, cause)
 	return cause
 }

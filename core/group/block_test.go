@@ -60,6 +60,7 @@ func TestAbandoningDoesNotWaitForTheOthers(t *testing.T) {
 		closed := 0
 		var blocks []*group.Block
 		for range depth {
+			expectInStep(t, g, 0)
 			blocks = append(blocks, g.EnterBlock(func() { closed++ }))
 		}
 		var raised error = errOwn
@@ -77,6 +78,28 @@ func TestAbandoningDoesNotWaitForTheOthers(t *testing.T) {
 			t.Errorf("rank %d closed %d blocks", g.Rank(), closed)
 		}
 		expectInStep(t, g, 0)
+	})
+}
+
+func TestARankMayLingerInAnAbandonedBlock(t *testing.T) {
+	grouptest.Each(t, 2, func(g *group.Group) {
+		expectInStep(t, g, 0)
+		file := g.EnterBlock(func() {})
+		if g.Rank() == 1 {
+			_ = leave(g, file, errOwn)
+		} else {
+			expectFault(t, barrier(g, group.Caller{}), fault.Peer, 1, "own")
+		}
+		err := together(g, func() error {
+			if g.Rank() == 0 {
+				return errOwn
+			}
+			return barrier(g, group.Caller{})
+		})
+		if err == nil {
+			t.Errorf("rank %d: the block did not fail", g.Rank())
+		}
+		expectInStep(t, g, 1)
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 // twice as many ranks each time. A message is a summary, then the payloads of
 // the ranks covered, each after its 16-bit length.
 const (
-	summarySize = 32
+	summarySize = 40
 	carryBudget = 4000 // all payloads together: MPI libraries send this much without a handshake
 	none        = math.MaxUint32
 )
@@ -26,9 +26,9 @@ func (g *Group) CarryLimit() int { return carryBudget/g.size - 2 }
 // A summary is what is known of a run of ranks. Merging overlapping runs is harmless.
 type summary struct {
 	at      position
-	digest  uint64 // the sender's own
-	failed  uint32 // the lowest rank with an error
-	leaving uint32 // the outermost block that a rank is leaving
+	digest  uint64  // the sender's own
+	failed  uint32  // the lowest rank with an error
+	leaving blockID // the outermost block that a rank is leaving
 	differs bool
 	dropped bool // some rank has no payload to carry, so none follow
 }
@@ -45,8 +45,8 @@ func (s *summary) encode(to []byte) {
 	order.PutUint32(to[8:], s.at.Epoch)
 	order.PutUint64(to[12:], s.digest)
 	order.PutUint32(to[20:], s.failed)
-	order.PutUint32(to[24:], s.leaving)
-	to[28], to[29] = flag(s.differs), flag(s.dropped)
+	order.PutUint64(to[24:], uint64(s.leaving))
+	to[32], to[33] = flag(s.differs), flag(s.dropped)
 }
 
 func decodeSummary(from []byte) summary {
@@ -54,9 +54,9 @@ func decodeSummary(from []byte) summary {
 		at:      position{Turn: order.Uint64(from), Epoch: order.Uint32(from[8:])},
 		digest:  order.Uint64(from[12:]),
 		failed:  order.Uint32(from[20:]),
-		leaving: order.Uint32(from[24:]),
-		differs: from[28] != 0,
-		dropped: from[29] != 0,
+		leaving: blockID(order.Uint64(from[24:])),
+		differs: from[32] != 0,
+		dropped: from[33] != 0,
 	}
 }
 

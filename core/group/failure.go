@@ -15,6 +15,9 @@ const (
 	resetRemedy  = "call comm.reset() on all ranks before using this communicator again"
 )
 
+// leastResetTimeout lets a reset outwait the rank that was too late for the call before it.
+var leastResetTimeout = time.Minute
+
 // heed acts on the notices that bear on this wait. A rank is late if it finds
 // them before it has begun to wait.
 func (g *Group) heed(w *wait, late bool) error {
@@ -135,6 +138,10 @@ func (g *Group) Interrupt() error {
 	return g.stop(g.settled(err))
 }
 
+// Desert retires the channel because this rank will not make the calls that
+// the others expect, and gives them cause. It is local.
+func (g *Group) Desert(cause *fault.Error) error { return g.retireBroken(cause) }
+
 // retireBroken ends a call that cannot reach its next agreement in step with the others.
 func (g *Group) retireBroken(cause *fault.Error) error {
 	err := g.blame(cause)
@@ -192,6 +199,9 @@ func (g *Group) Reset() error {
 	}
 	g.at, g.retired, g.arrived = position{Epoch: epoch + 1}, nil, false
 	g.stopped.Store(nil)
+	if g.caller.Timeout > 0 {
+		g.caller.Timeout = max(g.caller.Timeout, leastResetTimeout)
+	}
 	return g.Agree(call, nil)
 }
 

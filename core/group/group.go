@@ -27,6 +27,7 @@ type Group struct {
 	transport  Transport
 	rank, size int
 	threads    int
+	siblings   *siblings // the threads of this process; nil unless made by SplitThreads
 	node       Node
 	pieceSize  int
 

@@ -109,6 +109,7 @@ func (g *Group) depart(cause *fault.Error) {
 	if cause = g.blame(cause); g.dead == nil {
 		g.dead = cause
 	}
+	g.siblings.depart(cause)
 	if !wasOpen || g.transport.Usable() != nil {
 		return
 	}

@@ -32,7 +32,7 @@ type notice struct {
 	From    int
 	At      position
 	Cause   *fault.Error  `json:",omitempty"`
-	Depth   int           `json:",omitempty"` // of the abandoned block
+	Block   blockID       `json:",omitempty"` // the one abandoned
 	Timeout time.Duration `json:",omitempty"`
 	ToAll   bool          `json:",omitempty"` // a goodbye that went to every rank, not to neighbours only
 }

@@ -16,21 +16,9 @@ const (
 // Messages among them are copies in memory. Any goroutine may ask.
 func (g *Group) Threads() int { return g.threads }
 
-// A Member is one thread's place in a group of threads.
-type Member struct {
-	*Group
-	Process *Group // the same thread among those of its own process only
-}
-
-// Close closes both of the member's groups.
-func (m Member) Close() {
-	m.Group.Close()
-	m.Process.Close()
-}
-
 // SplitThreads makes this rank's n members of a group of size*n ranks, in
 // which thread t of rank r has rank r*n+t. It is collective.
-func (g *Group) SplitThreads(n int) ([]Member, error) {
+func (g *Group) SplitThreads(n int) ([]*Group, error) {
 	refusal := g.transport.ForThreads()
 	switch {
 	case n < 1 || n > mostThreads:
@@ -55,12 +43,12 @@ func (g *Group) SplitThreads(n int) ([]Member, error) {
 		node.CPUs = append(node.CPUs, g.node.CPUs[i/n])
 	}
 	shared := &sharedTransport{Transport: outer, users: n}
-	members, inner, process := make([]Member, n), InProcess(n), InProcess(n)
+	members, inner, family := make([]*Group, n), InProcess(n), &siblings{reached: make([]gate, n)}
 	for thread := range members {
 		member := New(&threadTransport{outer: shared, inner: inner[thread]})
 		node.Rank = g.node.Rank*n + thread
 		member.threads, member.node, member.pieceSize = n, node, g.pieceSize
-		members[thread] = Member{member, New(process[thread])}
+		member.siblings, members[thread] = family, member
 	}
 	return members, nil
 }

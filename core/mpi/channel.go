@@ -5,6 +5,7 @@ import "C"
 
 import (
 	"runtime/cgo"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -15,12 +16,14 @@ import (
 // A channel is the library's private duplicate of one of the user's
 // communicators. It is cached on that communicator, and closed when it is freed.
 type channel struct {
-	mutex      sync.Mutex
-	transport  *transport
-	duplicated group.Request // nil once done
-	group      *group.Group
-	ready      atomic.Bool
-	onFree     func(*group.Group)
+	mutex       sync.Mutex
+	transport   *transport
+	duplicated  group.Request // nil once done
+	group       *group.Group
+	ready       atomic.Bool // introduced, and in step with the other ranks
+	failures    int         // calls of Open that have failed here
+	allFailures []int       // on each rank, until it was introduced; nil before
+	onFree      func(*group.Group)
 }
 
 // Open gives the group of a communicator. The first time it is collective, and
@@ -71,9 +74,15 @@ func channelOf(comm uint64) (*channel, error) {
 	return c, check(C.rw_mpi_set_attribute(handle, bound.key, C.uintptr_t(cgo.NewHandle(c))))
 }
 
-func (c *channel) open(caller group.Caller, onFree func(*group.Group)) error {
+func (c *channel) open(caller group.Caller, onFree func(*group.Group)) (err error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
+	defer func() {
+		if err != nil {
+			c.failures++
+		}
+		c.ready.Store(err == nil)
+	}()
 	if c.duplicated != nil {
 		done, err := group.AwaitFirstUse(c.transport, c.duplicated, caller)
 		if done {
@@ -87,11 +96,35 @@ func (c *channel) open(caller group.Caller, onFree func(*group.Group)) error {
 	if c.group == nil {
 		return fault.New(fault.Runtime, "MPI could not duplicate this communicator; free those that are no longer needed")
 	}
-	if c.ready.Load() { // another thread was first
+	if c.allFailures == nil {
+		if err := c.group.Do(caller, c.introduce); err != nil {
+			return err
+		}
+	}
+	return c.lateness()
+}
+
+func (c *channel) introduce() (err error) {
+	if err = c.group.Introduce(); err == nil {
+		c.allFailures, err = group.ShareValue(c.group, group.Call{Name: "Comm"}, nil, c.failures)
+	}
+	return err
+}
+
+// lateness fails as many of this rank's calls as the others gave up while they
+// waited for it. Its first call would otherwise meet their second.
+func (c *channel) lateness() error {
+	most := slices.Max(c.allFailures)
+	if c.failures >= most {
 		return nil
 	}
-	err := c.group.Do(caller, c.group.Introduce)
-	c.ready.Store(err == nil)
+	err := fault.New(fault.Timeout, "the other ranks gave up waiting for this one to use the communicator for the first time; make the call again")
+	for rank, failures := range c.allFailures {
+		if failures < most {
+			err.Missing = append(err.Missing, rank)
+		}
+	}
+	err.Rank, err.Shared = err.Missing[0], true
 	return err
 }
 

@@ -177,9 +177,35 @@ def test_timeout_at_first_use_can_be_tried_again(rw_comm):
     if rw_comm.rank == 0:
         with pytest.raises(rw.CollectiveTimeout, match="first time"):
             rw.Comm(duplicate, timeout=0.1)
-    rw_comm.barrier()
+        rw_comm.barrier()
+    else:
+        rw_comm.barrier()
+        with pytest.raises(rw.CollectiveTimeout, match="first time") as caught:
+            rw.Comm(duplicate)
+        assert caught.value.missing == [1]
     assert rw.Comm(duplicate).allreduce(1) == 2
     duplicate.Free()
+
+
+@pytest.mark.ranks(2)
+def test_reset_outwaits_the_rank_that_was_late(own_comm):
+    own_comm.barrier()
+    comm = rw.Comm(own_comm, timeout=0.2)
+    time.sleep(1.5 * comm.rank)
+    with pytest.raises(rw.CollectiveTimeout):
+        comm.barrier()
+    comm.reset()
+    assert own_comm.allreduce(1) == 2
+
+
+@pytest.mark.ranks(2)
+def test_timeout_spares_a_slow_operator(own_comm):
+    def slowly(a, b):
+        time.sleep(1.5)
+        return a + b
+
+    own_comm.barrier()
+    assert rw.Comm(own_comm, timeout=1).reduce("a", slowly) == (None if own_comm.rank else "aa")
 
 
 @pytest.fixture
@@ -237,11 +263,15 @@ def test_a_waiting_rank_yields_its_core(rw_comm):
 
 @pytest.mark.ranks(1, 2)
 def test_threads_are_ranks_of_a_larger_communicator(rw_comm):
-    members = rw_comm.threads(3)
+    members, arrived = rw_comm.threads(3), []
 
     def work(member):
         member.thread_barrier()
         fail_in_block(member, [member.size - 1], member.barrier)
+        fail_in_block(member, [0], member.thread_barrier)
+        arrived.append(member.rank)
+        member.thread_barrier()
+        assert len(arrived) == 3
         return member.rank, member.size
 
     with ThreadPoolExecutor(3) as pool:
@@ -249,6 +279,16 @@ def test_threads_are_ranks_of_a_larger_communicator(rw_comm):
     assert places == [(3 * rw_comm.rank + thread, 3 * rw_comm.size) for thread in range(3)]
     with pytest.raises(ValueError, match="from 1 to"):
         rw_comm.threads(0)
+
+
+@pytest.mark.ranks(1)
+def test_thread_barrier_times_out_and_is_reset(rw_comm):
+    members = rw.Comm(rw_comm, timeout=0.5).threads(2)
+    with pytest.raises(rw.CollectiveTimeout) as caught:
+        members[0].thread_barrier()
+    assert caught.value.missing == [1]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda member: (member.reset(), member.thread_barrier()), members))
 
 
 @pytest.mark.ranks(1, 2)

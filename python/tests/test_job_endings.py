@@ -106,6 +106,44 @@ with {block}:
     assert not reports
 
 
+def test_the_job_ends_although_the_hook_was_replaced(job):
+    result, _ = job(
+        """
+sys.excepthook = lambda *_: print("my own hook", file=sys.stderr)
+if comm.rank == 1:
+    raise LookupError("first")
+comm.mpi.Barrier()
+""",
+        2,
+    )
+    assert result.status != 0
+    assert "my own hook" in result.stderr
+
+
+def test_a_members_thread_that_dies_is_named_to_the_others(job):
+    result, reports = job(
+        """
+blamed = []
+def work(member):
+    if member.rank == 3:
+        raise LookupError("first")
+    try:
+        member.barrier()
+    except rw.PeerError as error:
+        blamed.append(error.rank)
+members = comm.threads(2)
+threads = [threading.Thread(target=work, args=[member]) for member in members]
+for step in (threading.Thread.start, threading.Thread.join):
+    for thread in threads:
+        step(thread)
+report(str(blamed))
+""",
+        2,
+    )
+    assert reports == {0: "[3, 3]", 1: "[3]"}
+    assert "LookupError: first" in result.stderr
+
+
 def test_a_rank_that_caught_the_exit_and_sits_in_mpi4py_is_ended_too(job):
     result, reports = job(
         """

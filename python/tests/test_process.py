@@ -82,6 +82,20 @@ def test_a_forked_child_is_refused_and_can_drop_tables(run_job, tmp_path):
     assert output_of(run_job(source, 2)) == "{0} 1 2\n"
 
 
+def test_a_spawned_child_of_a_rank_works_alone(run_job):
+    source = """
+        import multiprocessing
+        import rankwise as rw
+        def size():
+            return rw.Comm().allreduce(1)
+        if __name__ == "__main__":
+            comm = rw.Comm()
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                comm.print(pool.apply(size), size())
+    """
+    assert output_of(run_job(source, 2)) == "1 2\n"
+
+
 FAULT_IN_GO = """
 import ctypes, faulthandler
 import numpy as np

@@ -42,7 +42,7 @@ func RunThreads(t testing.TB, processes, threads int, body func(g *group.Group) 
 		for _, member := range members {
 			running.Go(func() {
 				defer member.Close()
-				if err := member.Do(group.Caller{}, func() error { return body(member.Group) }); err != nil {
+				if err := member.Do(group.Caller{}, func() error { return body(member) }); err != nil {
 					t.Errorf("rank %d of %d x %d: %v", member.Rank(), processes, threads, err)
 				}
 			})

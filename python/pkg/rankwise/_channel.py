@@ -39,9 +39,7 @@ class Channel:
 
     _handle = 0
     _timeout = 0.0
-    # For a thread's member: the handles that it owns, and its process's threads.
-    _owned: tuple[_core.Handle, ...] = ()
-    _process: "Channel | None" = None
+    _member: _core.Handle | None = None  # of a thread, whose channel lives as long as it does
 
     def __init__(self, mpi_comm: CommLike = None, *, timeout: float | None = None) -> None:
         if isinstance(mpi_comm, Channel):
@@ -50,8 +48,10 @@ class Channel:
             return
         self._mpi = _mpi.world() if mpi_comm is None else mpi_comm
         options = {} if self._mpi is None else {"mpi_comm": _mpi.handle_of(self._mpi)}
-        self._timeout = _default_timeout() if timeout is None else _seconds(timeout)
-        self._attach(_core.call("rw_comm_open", options, comm=self).value)
+        try:
+            self._timeout = _default_timeout() if timeout is None else _seconds(timeout)
+        finally:  # even with a bad timeout: at first use, the others are waiting for this rank
+            self._attach(_core.call("rw_comm_open", options, comm=self).value)
 
     def _attach(self, facts: dict[str, Any]) -> None:
         self._handle = facts["comm"]
@@ -93,7 +93,11 @@ class Channel:
 
     def _agree(self, name: str) -> None:
         """End a step that may have failed on some ranks, so that all raise."""
-        _core.call("rw_comm_agree", {"name": name}, comm=self)
+        _core.call("rw_comm_agree", {"name": name}, comm=self._patient())
+
+    def _patient(self) -> "Channel":
+        """This channel for a call's later steps: all ranks have arrived, so no timeout applies."""
+        return Channel(self, timeout=math.inf) if self._timeout else self
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a communicator cannot be pickled or copied; make one on each rank")

@@ -1,9 +1,8 @@
 """Makes an exception in the Python part of a collective call reach every rank."""
 
-import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NoReturn, ParamSpec, TypeVar
 
 from rankwise import _core, _errors
@@ -68,14 +67,15 @@ def raise_on_all(channel: Channel, error: BaseException) -> NoReturn:
     raise error
 
 
-@contextlib.contextmanager
-def own_code() -> Iterator[None]:
+class own_code:
     """Run the user's own code: this rank keeps its exception, and the others get `PeerError`."""
-    try:
-        yield
-    except BaseException as error:
-        _errors.mark_own(error)
-        raise
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is not None:
+            _errors.mark_own(error)
 
 
 def block_options(error: BaseException | None) -> dict[str, object]:

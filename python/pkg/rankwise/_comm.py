@@ -5,8 +5,7 @@ import operator
 from types import TracebackType
 from typing import Any, Self
 
-from rankwise import _core, _errors
-from rankwise._channel import Channel
+from rankwise import _core, _errors, _thread_deaths
 from rankwise._collective import block_options, collective
 from rankwise._operands import Operands
 
@@ -56,20 +55,18 @@ class Comm(Operands):
         Member `t` has rank `rank * n + t`, and is for one thread to use.
         """
         reply = _core.call("rw_comm_threads", {"n": operator.index(n)}, comm=self)
-        return [self._member(facts) for facts in reply.value]
+        _thread_deaths.watch()
+        return [self._thread_member(facts) for facts in reply.value]
 
-    def _member(self, facts: dict[str, Any]) -> Self:
-        member, process = type(self)(self), Channel(self)
+    def _thread_member(self, facts: dict[str, Any]) -> Self:
+        member = type(self)(self)
         member._attach(facts)
-        process._attach(facts | {"comm": facts["process"]})
-        member._owned = (_core.Handle(facts["comm"]), _core.Handle(facts["process"]))
-        member._process = process
+        member._member = _core.Handle(facts["comm"])
         return member
 
     def thread_barrier(self) -> None:
         """Collective among the threads of this process: wait for its other members."""
-        if self._process is not None:
-            Channel(self._process, timeout=self.timeout)._agree("thread_barrier")
+        _core.call("rw_comm_thread_barrier", comm=self)
 
     def __repr__(self) -> str:
         return f"<rankwise.Comm: rank {self.rank} of {self.size}>"

@@ -1,10 +1,13 @@
 """The exceptions, and their form as the core's faults."""
 
+import os
 import traceback as tracebacks
 from collections.abc import Sequence
 from typing import Any
 
 Fault = dict[str, Any]
+
+world_rank = 0  # whom a local error blames; set once MPI is bound
 
 
 class Error(Exception):
@@ -26,7 +29,8 @@ class Error(Exception):
     def __reduce__(self) -> tuple[Any, ...]:
         cls = type(self)
         bases = cls.__bases__ if "_combined" in vars(cls) else (cls, Exception)
-        state = vars(self) | ({"errno": self.errno} if isinstance(self, OSError) else {})
+        of_os = ("errno", "strerror", "filename") if isinstance(self, OSError) else ()
+        state = vars(self) | {name: getattr(self, name) for name in of_os}
         return _build, (*bases, *self.args), state
 
 
@@ -130,11 +134,13 @@ def from_fault(fault: Fault) -> Error:
         if field in fault:
             setattr(error, field, fault[field])
     if errno and isinstance(error, OSError):
-        error.errno = errno
+        error.errno, error.strerror, error.filename = errno, os.strerror(errno), fault.get("path")
     if isinstance(error, CollectiveTimeout):
         error.missing = fault.get("missing", [])
     if fault.get("shared"):
         mark_told(error)
+    else:
+        error.rank = world_rank
     return error
 
 

@@ -1,6 +1,7 @@
 """Finds the MPI library through mpi4py, and hands its constants to the core."""
 
 import functools
+import multiprocessing
 import os
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -18,6 +19,8 @@ _SIZE_VARIABLES = (
     "SLURM_STEP_NUM_TASKS",
 )
 _RANK_VARIABLE = "PMIX_RANK"
+# Tells child processes which process holds the place in the job that they inherit variables for.
+_OWNER_VARIABLE = "_RANKWISE_RANK_PID"
 
 
 def launcher_evidence() -> str | None:
@@ -31,7 +34,13 @@ def launcher_evidence() -> str | None:
 
 @functools.cache
 def module() -> ModuleType | None:
-    """`mpi4py.MPI`, or None for a lone process on a machine with no MPI library."""
+    """`mpi4py.MPI`, or None for a lone process on a machine with no MPI library.
+
+    A rank's `multiprocessing` worker is alone too: MPI_Init would end it, and perhaps the job.
+    """
+    parent = multiprocessing.parent_process()
+    if parent and os.environ.get(_OWNER_VARIABLE) == str(parent.pid):
+        return None
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as cause:
@@ -96,5 +105,7 @@ def _bind(mpi: ModuleType) -> None:
         "tag_ub": mpi.TAG_UB,
     }
     _core.call("rw_mpi_bind", abi)
+    _errors.world_rank = mpi.COMM_WORLD.Get_rank()
+    os.environ[_OWNER_VARIABLE] = str(os.getpid())
     if size > 1:
         _uncaught.install()

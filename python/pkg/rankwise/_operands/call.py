@@ -83,6 +83,11 @@ class Call:
         """Have the next steps check that all ranks were given these."""
         self.agreed |= {name: str(value) for name, value in arguments.items()}
 
+    def step(self) -> Channel:
+        """The channel for one step through the core; only the first waits for ranks to arrive."""
+        channel, self.comm = self.comm, self.comm._patient()
+        return channel
+
     def finish(self) -> None:
         """Raise on all ranks if one failed since the last step."""
         self.comm._agree(self.name)
@@ -97,7 +102,7 @@ class Call:
         ]
         options |= {"name": self.name, "agree": agreed, "compress": self.compress}
         arrays = (array,) if out is None else (array, out)
-        return moved_in(_core.call(entry, options, comm=self.comm, arrays=arrays))
+        return moved_in(_core.call(entry, options, comm=self.step(), arrays=arrays))
 
     def reduction_options(self) -> dict[str, object]:
         return {"root": self.root, "scatter": self.scatters, "compress": self.compress}
@@ -108,7 +113,7 @@ class Call:
         """Reduce by the first column, in the core."""
         threads = worker_count(self.context, self.comm)
         options = self.reduction_options() | {"ops": ops, "owners": owners, "threads": threads}
-        reply = _core.call("rw_reduce_keyed", options, comm=self.comm, batches=batches)
+        reply = _core.call("rw_reduce_keyed", options, comm=self.step(), batches=batches)
         return reply.batches[0] if reply.batches else None
 
     def survey(self, fact: object) -> list[Any]:

@@ -100,7 +100,7 @@ def _reduce_in_core(
 ) -> Any:
     options = call.reduction_options() | {"op": operator.name, "counts": counts}
     arrays = (host,) if out is None else (host, out)
-    moved = moved_in(_core.call("rw_reduce", options, comm=call.comm, arrays=arrays))
+    moved = moved_in(_core.call("rw_reduce", options, comm=call.step(), arrays=arrays))
     return None if moved is None else moved.array
 
 

@@ -1,0 +1,3 @@
+package group
+
+func init() { leastResetTimeout = 0 }
