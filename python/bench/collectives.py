@@ -4,8 +4,10 @@
 
 In the keyed cases each rank holds N distinct keys in random order, half of them common to all
 ranks, with float64 values, and must end with the sum for each key. Every method is checked against
-an independent answer. A time is the slowest rank's, and the median of R runs after a warm-up; the
-methods take turns. Inputs are built and results freed outside the timed region.
+an independent answer. A time is the slowest rank's, and the median of R runs after a warm-up.
+Inputs are built and results freed outside the timed region. The methods take turns, except that
+the keyed columns are timed both ways: a virtual machine may give freed pages back to its host
+within seconds, which makes the first call after a pause slower than those in a loop.
 """
 
 import argparse
@@ -34,22 +36,23 @@ def race(
     make_input: Callable[[], Any],
     is_right: Callable[[Any], bool],
     loops: int = 1,
+    in_turns: bool = True,
 ) -> dict[str, float]:
     """Each method's seconds for one call."""
     from mpi4py import MPI
 
     chosen = [m for m in methods if m == OURS or any(word in m for word in options.only)]
     samples: dict[str, list[float]] = {name: [] for name in chosen}
-    for turn in range(options.repeat + 1):
-        for name in chosen:
-            method, operand, result = methods[name], make_input(), None
-            MPI.COMM_WORLD.Barrier()
-            start = time.perf_counter()
-            for _ in range(loops):
-                result = method(operand)
-            samples[name].append(MPI.COMM_WORLD.allreduce(time.perf_counter() - start, MPI.MAX))
-            if turn == 0 and not is_right(result):
-                raise AssertionError(f"{name} gave a wrong result")
+    runs = [(turn, name) for name in chosen for turn in range(options.repeat + 1)]
+    for turn, name in sorted(runs, key=lambda run: run[0]) if in_turns else runs:
+        method, operand, result = methods[name], make_input(), None
+        MPI.COMM_WORLD.Barrier()
+        start = time.perf_counter()
+        for _ in range(loops):
+            result = method(operand)
+        samples[name].append(MPI.COMM_WORLD.allreduce(time.perf_counter() - start, MPI.MAX))
+        if turn == 0 and not is_right(result):
+            raise AssertionError(f"{name} gave a wrong result")
     return {name: statistics.median(times[1:]) / loops for name, times in samples.items()}
 
 
@@ -97,7 +100,11 @@ def keyed(options: argparse.Namespace, container: str, kind: str) -> None:
     case = f"{container}, {kind} keys"
     if container == "columns":
         ours = {OURS: functools.partial(comm.allreduce, key="k")}
-        report(case, race(options, ours | peers.column_methods(kind), lambda: frame, is_right), 2)
+        timed = functools.partial(
+            race, options, ours | peers.column_methods(kind), lambda: frame, is_right
+        )
+        report(case, timed(in_turns=False), 2)
+        report("  in turns", timed(in_turns=True), 2)
         return
     # The pickled methods overwrite their input, so each run gets a copy.
     converting = "through polars"
