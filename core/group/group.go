@@ -127,7 +127,7 @@ func (g *Group) enter(caller Caller) error {
 		}
 		time.Sleep(200 * time.Microsecond)
 	}
-	g.caller, g.arrived, g.asked = caller, false, now()
+	g.caller, g.arrived, g.lent, g.asked = caller, false, false, now()
 	if g.stopped.Load() != nil {
 		g.stopped.Store(nil)
 	}
@@ -170,8 +170,8 @@ func (g *Group) settled(err error) *fault.Error {
 	return known
 }
 
-// Lent reports whether a transfer was ever given up while the transport could
-// still touch its memory. The arrays of a call that then failed must stay allocated.
+// Lent reports whether this call gave up a transfer while the transport could
+// still touch its memory. The call's arrays must then stay allocated.
 func (g *Group) Lent() bool { return g.lent }
 
 var started = time.Now()
