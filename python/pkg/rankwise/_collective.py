@@ -78,6 +78,13 @@ class own_code:
             _errors.mark_own(error)
 
 
-def block_options(error: BaseException | None) -> dict[str, object]:
-    """The options that tell the core how this rank is leaving a `with` block."""
-    return {} if error is None else {"error": _errors.to_peer_fault(error)}
+def leave_block(
+    channel: Channel, error: BaseException | None, leave: Callable[[dict[str, object]], object]
+) -> None:
+    """End a `with` block through `leave`, given the core's options. An own `error` wins."""
+    with channel._turn.lock:
+        try:
+            leave({} if error is None else {"error": _errors.to_peer_fault(error)})
+        except _errors.Error:
+            if error is None:
+                raise

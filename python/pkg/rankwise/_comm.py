@@ -1,12 +1,13 @@
 """The public communicator."""
 
 import builtins
+import functools
 import operator
 from types import TracebackType
 from typing import Any, Self
 
-from rankwise import _core, _errors, _thread_deaths
-from rankwise._collective import block_options, collective
+from rankwise import _core, _thread_deaths
+from rankwise._collective import collective, leave_block
 from rankwise._operands import Operands
 
 
@@ -90,10 +91,7 @@ class Together:
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
-        with self._comm._turn.lock:
-            try:
-                options = block_options(error)
-                _core.call("rw_block_leave", options, comm=self._comm, handle=self._blocks.pop())
-            except _errors.Error:
-                if error is None:
-                    raise
+        leave = functools.partial(
+            _core.call, "rw_block_leave", comm=self._comm, handle=self._blocks.pop()
+        )
+        leave_block(self._comm, error, leave)

@@ -9,7 +9,7 @@ import numpy as np
 
 from rankwise import _arrays, _errors
 from rankwise._channel import CommLike
-from rankwise._collective import block_options, collective
+from rankwise._collective import collective, leave_block
 from rankwise._comm import Comm
 from rankwise._context import Context, worker_count
 from rankwise._netcdf import access, attributes, display, library, values
@@ -98,12 +98,7 @@ class NcFile(Structure):
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
-        with self._comm._turn.lock:
-            try:
-                self._link.call("leave", block_options(error))
-            except _errors.Error:
-                if error is None:
-                    raise
+        leave_block(self._comm, error, lambda options: self._link.call("leave", options))
 
     @collective_if_writable
     def sync(self) -> None:
