@@ -130,6 +130,22 @@ def test_faulthandler_enabled_after_loading_works_too(run_job):
     assert "Fatal Python error: Segmentation fault" in result.stderr
 
 
+def test_exit_survives_faulthandler_taking_its_signal_stack_away(run_job):
+    # Go preempts its threads by SIGURG, also while rank 0 says goodbye after Python has ended.
+    source = """
+        import contextlib, faulthandler, os, signal, time
+        faulthandler.enable()
+        import rankwise as rw
+        comm = rw.Comm()
+        leaver = comm.bcast(os.getpid())
+        with contextlib.suppress(ProcessLookupError):
+            for _ in range(200 * comm.rank):
+                os.kill(leaver, signal.SIGURG)
+                time.sleep(0.005)
+    """
+    output_of(run_job(source, 2))
+
+
 def test_a_low_address_space_limit_is_an_error(run_job):
     source = """
         import resource

@@ -1,6 +1,7 @@
 #include "native.h"
 
 #include <dlfcn.h>
+#include <signal.h>
 #include <sys/prctl.h>
 
 void (*core_release)(rw_handle);
@@ -63,6 +64,10 @@ static PyObject *release(PyObject *module, PyObject *number) {
 
 static PyObject *note_exit(PyObject *module, PyObject *unused) {
     exiting = 1;
+    /* If faulthandler came first, Go uses its signal stack on this thread. Python is about to
+     * remove that, and a signal without one is fatal in Go, which still has to say goodbye. */
+    static char signal_stack[1 << 18];
+    sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
     Py_RETURN_NONE;
 }
 
@@ -70,7 +75,7 @@ static PyMethodDef methods[] = {
     {"load", load, METH_VARARGS, "Start the core."},
     {"call", native_call, METH_VARARGS, "Run one operation of rankwise.h."},
     {"release", release, METH_O, "Free an object of the core."},
-    {"note_exit", note_exit, METH_NOARGS, "Stop calling into Python from other threads."},
+    {"note_exit", note_exit, METH_NOARGS, "Prepare for the interpreter's exit."},
     {NULL},
 };
 
