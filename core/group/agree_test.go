@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"rankwise/core/fault"
@@ -104,6 +106,39 @@ func TestShareCarriesPayloadsOfAnySize(t *testing.T) {
 			return nil
 		})
 	})
+}
+
+type smallMessagesOnly struct {
+	group.Transport
+	t *testing.T
+}
+
+func (s smallMessagesOnly) Send(peer, tag int, data []byte) group.Request {
+	if len(data) > group.SmallMessage {
+		s.t.Errorf("a message of %d bytes", len(data))
+	}
+	return s.Transport.Send(peer, tag, data)
+}
+
+func TestValuesOnTheGoHeapTravelInSmallMessages(t *testing.T) {
+	long := strings.Repeat("x", 3*group.SmallMessage)
+	var running sync.WaitGroup
+	for _, transport := range group.InProcess(3) {
+		running.Go(func() {
+			g := group.New(smallMessagesOnly{transport, t})
+			defer g.Close()
+			err := do(g, func() error {
+				all, _ := group.ShareValue(g, group.Call{}, nil, long)
+				one, _ := group.BroadcastValue(g, group.Call{}, nil, 1, long)
+				if one != long || !slices.Equal(all, []string{long, long, long}) {
+					t.Errorf("rank %d got other values", g.Rank())
+				}
+				return fault.New(fault.Value, "%s", long)
+			})
+			expectFault(t, err, fault.Value, 0, long)
+		})
+	}
+	running.Wait()
 }
 
 func TestBroadcastValueFromEveryRoot(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 // the ranks covered, each after its 16-bit length.
 const (
 	summarySize = 40
-	carryBudget = 4000 // all payloads together: MPI libraries send this much without a handshake
+	carryBudget = SmallMessage - summarySize // all payloads together
 	none        = math.MaxUint32
 )
 

@@ -10,6 +10,7 @@ const defaultPieceSize = 64 << 20
 
 // A Message is data to send to a peer, or room for exactly what a peer sends.
 // Messages between two ranks are matched in order; empty ones are passed over.
+// One longer than SmallMessage must lie off the Go heap.
 type Message struct {
 	Peer int
 	Data []byte
@@ -43,6 +44,10 @@ type piece struct {
 
 // Start begins an Exchange. Its memory must be left alone until Wait returns.
 func (g *Group) Start(sends, receives []Message) *Transfer {
+	return g.start(sends, receives, g.pieceSize)
+}
+
+func (g *Group) start(sends, receives []Message, pieceSize int) *Transfer {
 	t := &Transfer{g: g, err: g.Err()}
 	if t.err == nil && g.size > 1 {
 		t.err = (&wait{g: g}).lookBeforeWaiting()
@@ -55,12 +60,12 @@ func (g *Group) Start(sends, receives []Message) *Transfer {
 	// Sends go first: a receive whose message is already there may copy it at
 	// once, and the peer could be copying ours meanwhile.
 	for _, m := range sends {
-		for data := range slices.Chunk(m.Data, g.pieceSize) {
+		for data := range slices.Chunk(m.Data, pieceSize) {
 			t.pieces = append(t.pieces, piece{g.transport.Send(m.Peer, tag, data), data, false})
 		}
 	}
 	for _, m := range receives {
-		for data := range slices.Chunk(m.Data, g.pieceSize) {
+		for data := range slices.Chunk(m.Data, pieceSize) {
 			t.pieces = append(t.pieces, piece{g.transport.Receive(m.Peer, tag, data), data, true})
 		}
 	}
@@ -114,13 +119,17 @@ func (g *Group) giveUpTransfers(cause error) {
 // Broadcast copies root's data into every other rank's, which has the same
 // length, along a binomial tree. Like Exchange, it must follow an agreement.
 func (g *Group) Broadcast(root int, data []byte) error {
+	return g.broadcast(root, data, g.pieceSize)
+}
+
+func (g *Group) broadcast(root int, data []byte, pieceSize int) error {
 	place := (g.rank - root + g.size) % g.size
 	reach := 1
 	for reach < g.size && place&reach == 0 {
 		reach *= 2
 	}
 	if place != 0 {
-		if err := g.Exchange(nil, []Message{{(place - reach + root) % g.size, data}}); err != nil {
+		if err := g.start(nil, []Message{{(place - reach + root) % g.size, data}}, pieceSize).Wait(); err != nil {
 			return err
 		}
 	}
@@ -130,5 +139,5 @@ func (g *Group) Broadcast(root int, data []byte) error {
 			sends = append(sends, Message{(place + reach + root) % g.size, data})
 		}
 	}
-	return g.Exchange(sends, nil)
+	return g.start(sends, nil, pieceSize).Wait()
 }

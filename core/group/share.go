@@ -31,9 +31,10 @@ func (g *Group) allgather(payload []byte, length func(rank int) int) ([][]byte, 
 	copy(all, payload)
 	for distance := 1; distance < g.size; distance *= 2 {
 		fresh := min(distance, g.size-distance)
-		err := g.Exchange(
+		err := g.start(
 			[]Message{{(g.rank - distance + g.size) % g.size, all[:starts[fresh]]}},
-			[]Message{{(g.rank + distance) % g.size, all[starts[distance]:starts[distance+fresh]]}})
+			[]Message{{(g.rank + distance) % g.size, all[starts[distance]:starts[distance+fresh]]}},
+			SmallMessage).Wait()
 		if err != nil {
 			return nil, err
 		}
@@ -92,5 +93,5 @@ func (g *Group) broadcastSized(root int, data []byte) ([]byte, error) {
 	if g.rank != root {
 		data = make([]byte, length[0])
 	}
-	return data, g.Broadcast(root, data)
+	return data, g.broadcast(root, data, SmallMessage)
 }

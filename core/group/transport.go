@@ -5,6 +5,11 @@ import "time"
 // AnyPeer receives from whichever rank sends.
 const AnyPeer = -1
 
+// SmallMessage is the most that MPI libraries send without a handshake, and the
+// longest message that may lie on the Go heap. An RDMA network may keep using
+// the pages of a longer one, which Go's runtime replaces without telling MPI.
+const SmallMessage = 4040
+
 // A Transport carries messages between ranks, and never blocks. Messages from
 // one rank to another with one tag are received in the order they were sent.
 // One goroutine at a time uses it.

@@ -1,11 +1,26 @@
 package mem
 
+/*
+#define _GNU_SOURCE
+#include <stdbool.h>
+#include <sys/mman.h>
+
+static bool remap_in_place(void *start, size_t size, size_t new_size) {
+	return mremap(start, size, new_size, 0) != MAP_FAILED;
+}
+*/
+import "C"
+
 import (
 	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
+
+// On RDMA networks MPI remembers which pages are behind an address, and hooks
+// libc to learn when that changes. Pages therefore leave an address through
+// libc: after a bare system call, a later message would use the old ones.
 
 const hugePage = 2 << 20
 
@@ -29,13 +44,14 @@ func mapHuge(size int) unsafe.Pointer {
 // remapHuge resizes a mapping, or returns nil. One that must move goes to an
 // aligned address, because its huge pages would otherwise be split.
 func remapHuge(start unsafe.Pointer, size, newSize int) unsafe.Pointer {
-	if same, err := unix.MremapPtr(start, uintptr(size), nil, uintptr(newSize), 0); err == nil {
-		return same
+	if C.remap_in_place(start, C.size_t(size), C.size_t(newSize)) {
+		return start
 	}
 	target := mapHuge(newSize)
 	if target == nil {
 		return nil
 	}
+	// The hooks have just been told, and those of UCX from before 2023 lose the target.
 	if _, err := unix.MremapPtr(start, uintptr(size), target, uintptr(newSize), unix.MREMAP_MAYMOVE|unix.MREMAP_FIXED); err != nil {
 		unmap(target, newSize)
 		return nil
@@ -45,7 +61,7 @@ func remapHuge(start unsafe.Pointer, size, newSize int) unsafe.Pointer {
 
 func unmap(start unsafe.Pointer, size int) {
 	if size > 0 {
-		_ = unix.MunmapPtr(start, uintptr(size)) // fails only on a range that is not ours
+		C.munmap(start, C.size_t(size)) // fails only on a range that is not ours
 	}
 }
 

@@ -46,8 +46,11 @@ func (t *transport) Usable() error         { return usable() }
 func (t *transport) Pause(d time.Duration) { C.rw_mpi_pause(C.int64_t(d)) }
 
 func (t *transport) Send(peer, tag int, data []byte) group.Request {
-	r, address := t.newRequest(data)
-	r.code = C.rw_mpi_send(address, C.int(len(data)), C.int(peer), C.int(tag), t.comm, r.slot)
+	r := t.newRequest()
+	if len(data) <= group.SmallMessage { // it may lie on the Go heap, and RDMA reads even short messages in place
+		data = append(r.outbox()[:0], data...)
+	}
+	r.code = C.rw_mpi_send(r.lend(data), C.int(len(data)), C.int(peer), C.int(tag), t.comm, r.slot)
 	return r
 }
 
@@ -55,8 +58,8 @@ func (t *transport) Receive(peer, tag int, into []byte) group.Request {
 	if peer == group.AnyPeer {
 		peer = bound.abi.AnySource
 	}
-	r, address := t.newRequest(into)
-	r.code = C.rw_mpi_receive(address, C.int(len(into)), C.int(peer), C.int(tag), t.comm, r.slot)
+	r := t.newRequest()
+	r.code = C.rw_mpi_receive(r.lend(into), C.int(len(into)), C.int(peer), C.int(tag), t.comm, r.slot)
 	return r
 }
 
@@ -71,7 +74,7 @@ func (t *transport) Duplicate() (group.Transport, group.Request) { return t.dupl
 
 func (t *transport) duplicate() (*transport, group.Request) {
 	twin := &transport{rank: t.rank, size: t.size}
-	r, _ := twin.newRequest(nil)
+	r := twin.newRequest()
 	r.code = C.rw_mpi_idup(t.comm, r.slot)
 	return twin, duplication{r}
 }
@@ -107,22 +110,32 @@ type request struct {
 	pinner runtime.Pinner // MPI keeps the buffer after that call returns
 }
 
-func (t *transport) newRequest(data []byte) (*request, C.uintptr_t) {
-	if len(data) > math.MaxInt32 {
-		panic("mpi: a message must be sent in pieces")
-	}
+func (t *transport) newRequest() *request {
 	var r *request
 	if last := len(t.spare) - 1; last >= 0 {
 		r, t.spare = t.spare[last], t.spare[:last]
 	} else {
-		r = &request{owner: t, slot: (*C.rw_mpi_slot)(C.malloc(C.sizeof_rw_mpi_slot))}
+		r = &request{owner: t, slot: (*C.rw_mpi_slot)(C.malloc(C.sizeof_rw_mpi_slot + group.SmallMessage))}
 	}
 	*r.slot = C.rw_mpi_slot{}
+	return r
+}
+
+// outbox is the room for a small message that follows the slot.
+func (r *request) outbox() []byte {
+	return unsafe.Slice((*byte)(unsafe.Add(unsafe.Pointer(r.slot), C.sizeof_rw_mpi_slot)), group.SmallMessage)
+}
+
+// lend keeps data where it is until the request has finished.
+func (r *request) lend(data []byte) C.uintptr_t {
+	if len(data) > math.MaxInt32 {
+		panic("mpi: a message must be sent in pieces")
+	}
 	start := unsafe.Pointer(unsafe.SliceData(data))
 	if len(data) > 0 {
 		r.pinner.Pin(start) // does nothing to memory outside the Go heap
 	}
-	return r, C.uintptr_t(uintptr(start))
+	return C.uintptr_t(uintptr(start))
 }
 
 func (r *request) Test() (bool, error) {

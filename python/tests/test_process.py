@@ -1,6 +1,8 @@
 """The core as a guest in someone else's process: start-up, fork, signals, limits and exit."""
 
 import os
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -161,6 +163,23 @@ def test_a_low_address_space_limit_is_an_error(run_job):
                 print("ulimit -v" in str(error))
     """
     assert output_of(run_job(source, None)).split() == ["True", "True", "True", "1"]
+
+
+def test_memory_is_unmapped_where_the_hooks_of_rdma_networks_see_it(run_job, tmp_path):
+    hooks = Path(__file__).parent / "programs" / "unmap_hooks.c"
+    subprocess.run(["cc", "-shared", "-fPIC", hooks, "-o", tmp_path / "hooks.so"], check=True)
+    source = """
+        import ctypes
+        import numpy as np
+        import rankwise as rw
+        watch = ctypes.CDLL(None).watch
+        result = rw.Comm().bcast(np.zeros(100 << 20, "u1"))
+        watch(ctypes.c_void_p(result.ctypes.data))
+        del result
+        print(watch(None))
+    """
+    preload = {"LD_PRELOAD": str(tmp_path / "hooks.so")}
+    assert output_of(run_job(source, None, env=NO_MPI | preload)) == "1\n"
 
 
 def test_calls_after_finalize_raise(run_job):
