@@ -31,6 +31,9 @@ var pageSize = os.Getpagesize()
 func mapHuge(size int) unsafe.Pointer {
 	raw, err := unix.MmapPtr(-1, 0, nil, uintptr(size+hugePage), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err != nil {
+		if releaseSpares() {
+			return mapHuge(size)
+		}
 		return nil
 	}
 	before := int(-uintptr(raw) & (hugePage - 1))

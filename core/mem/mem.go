@@ -36,8 +36,9 @@ func available(n int) bool { return int64(n) <= largest-withheld.Load()-inUse.Lo
 // A Block is one allocation. Bytes is aligned to 64, and its capacity is
 // rounded up to a non-zero multiple of 64.
 type Block struct {
-	Bytes  []byte
-	mapped bool
+	Bytes    []byte
+	mapped   bool
+	reusable bool
 }
 
 // Alloc returns n bytes of unspecified content.
@@ -107,9 +108,12 @@ func (b *Block) Free() {
 	}
 	if !isRetained(b.Bytes[:cap(b.Bytes)]) {
 		inUse.Add(-int64(cap(b.Bytes)))
-		if b.mapped {
+		switch {
+		case b.reusable:
+			keepSpare(b.Bytes[:cap(b.Bytes)])
+		case b.mapped:
 			unmap(b.start(), cap(b.Bytes))
-		} else {
+		default:
 			C.free(b.start())
 		}
 	}

@@ -22,7 +22,7 @@ func Make[T any](a *Arena, n int) []T {
 		return nil
 	}
 	var item T
-	block, err := mem.Alloc(n * int(unsafe.Sizeof(item)))
+	block, err := mem.Reusable(n * int(unsafe.Sizeof(item)))
 	if err != nil {
 		a.err = err
 		return nil
