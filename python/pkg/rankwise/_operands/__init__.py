@@ -195,7 +195,9 @@ def _gather(
 
 def _to_addends(x: Any) -> object:
     if kinds.is_array(x) or hasattr(type(x), "__array__"):
-        host = kinds.to_host(x)
+        if kinds.has_nulls(x):
+            raise TypeError("fsum cannot add nulls; drop or fill them first")
+        host = kinds.to_host(x if kinds.is_array(x) else np.asarray(x))
         if host.dtype == np.float16:
             host = host.astype(np.float32)
         return kinds.to_numbers(host, "fsum")

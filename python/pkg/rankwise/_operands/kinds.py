@@ -32,6 +32,12 @@ def is_masked(x: object) -> bool:
     return "numpy.ma" in sys.modules and isinstance(x, np.ma.MaskedArray)
 
 
+def has_nulls(x: object) -> bool:
+    """Whether `x` is a column of pyarrow or polars with nulls, which NumPy would turn into NaN."""
+    count = 0 if is_table(x) else getattr(x, "null_count", 0)
+    return bool(count() if callable(count) else count)
+
+
 def to_host(x: Any) -> HostArray:
     """The array in host memory, and numbers in native byte order."""
     host = _arrays.to_host(x)
