@@ -1,9 +1,11 @@
 """rw.Comm: wrapping, shared errors, blocks, timeouts and threads, in a job that lives on."""
 
 import copy
+import ctypes
 import os
 import pickle
 import signal
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,6 +20,19 @@ def own_comm(rw_comm):
     duplicate = rw_comm.mpi.Dup()
     yield rw.Comm(duplicate)
     duplicate.Free()
+
+
+@pytest.mark.ranks(3, fresh=True)
+def test_ranks_with_one_host_name_share_a_node():
+    from mpi4py import MPI
+
+    rank = MPI.COMM_WORLD.rank
+    clone_newuts = 0x04000000  # gives this process a host name of its own to change
+    if ctypes.CDLL(None).unshare(clone_newuts) != 0:
+        pytest.skip("this user may not make a UTS namespace")
+    socket.sethostname(["even", "odd"][rank % 2])
+    comm = rw.Comm()
+    assert (comm.local_rank, comm.local_size) == [(0, 2), (0, 1), (1, 2)][rank]
 
 
 @pytest.mark.ranks(1, 2, 3)
