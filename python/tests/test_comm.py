@@ -41,7 +41,9 @@ def test_ranks_are_those_of_mpi(rw_comm, capsys):
 
     world = MPI.COMM_WORLD
     assert (rw_comm.rank, rw_comm.size, rw_comm.mpi) == (world.rank, world.size, world)
-    assert (rw_comm.local_rank, rw_comm.local_size) == (world.rank, world.size)
+    node = world.Split_type(MPI.COMM_TYPE_SHARED)
+    assert (rw_comm.local_rank, rw_comm.local_size) == (node.rank, node.size)
+    node.Free()
     rw_comm.print("a", 1, sep="-")
     assert capsys.readouterr().out == ("a-1\n" if world.rank == 0 else "")
 
