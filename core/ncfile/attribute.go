@@ -2,6 +2,7 @@ package ncfile
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -108,7 +109,7 @@ func (f *File) encodeAtts(o owner, attributes []Attribute) (atts []libnc.Att, er
 		if a.Type == "" && f.g.Rank() != root {
 			continue
 		}
-		if err := checkName("attribute", a.Name); err != nil {
+		if err := checkAttName(a.Name, f.format); err != nil {
 			return nil, err
 		}
 		if err := f.checkFillIsOpen(o, a.Name); err != nil {
@@ -200,9 +201,9 @@ func (f *File) DelAtt(g *group.Group, variable, name string) error {
 // RenameAtt renames an attribute.
 func (f *File) RenameAtt(g *group.Group, variable, name, to string) error {
 	return f.editAtt(variable, name, func(o owner) error {
-		err := checkFree("attribute", to, o, o.atts)
-		if err == nil {
-			err = f.checkFillIsOpen(o, name, to)
+		err := cmp.Or(checkAttName(to, f.format), f.checkFillIsOpen(o, name, to))
+		if o.atts.has(to) {
+			err = nameInUse("attribute", to, o)
 		}
 		if err := g.Agree(f.call("rename_att", o.arg(), quoted("old", name), quoted("new", to)), err); err != nil {
 			return err

@@ -5,7 +5,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -75,6 +74,7 @@ type node struct {
 	dims   named[*dimension]
 	vars   named[*variable]
 	atts   named[libnc.Att]
+	types  named[libnc.UserType]
 }
 
 type dimension struct {
@@ -108,6 +108,9 @@ func newCatalog(top libnc.Group) *catalog {
 	add = func(described libnc.Group, parent *node) *node {
 		n := &node{id: described.ID, name: normal(described.Name), parent: parent, atts: namedAtts(described.Atts)}
 		c.types = append(c.types, described.Types...)
+		for _, t := range described.Types {
+			n.types.put(t.Name, t)
+		}
 		for _, d := range described.Dims {
 			d.Name = normal(d.Name)
 			dims[d.ID] = &dimension{Dim: d, group: n}
@@ -271,34 +274,4 @@ func (v *variable) shape() []int {
 		shape[i] = d.Len
 	}
 	return shape
-}
-
-// checkName applies NetCDF's rules to a new name.
-func checkName(kind, name string) error {
-	name = normal(name)
-	first, _ := utf8.DecodeRuneInString(name)
-	problem := ""
-	switch {
-	case name == "":
-		problem = "it is empty"
-	case len(name) > libnc.MaxName:
-		problem = fmt.Sprintf("it is longer than %d bytes", libnc.MaxName)
-	case !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r == 0x7f || r == '/' }):
-		problem = "it has a slash or a control character"
-	case first < utf8.RuneSelf && first != '_' && (first < '0' || first > '9') && (first|0x20 < 'a' || first|0x20 > 'z'):
-		problem = "it must begin with a letter, a digit or an underscore"
-	case strings.HasSuffix(name, " "):
-		problem = "it ends in a space"
-	default:
-		return nil
-	}
-	return refusal(libnc.EBadName, "%.300q cannot name a NetCDF %s: %s", name, kind, problem)
-}
-
-// checkFree makes sure that a new name is valid and that none of the others has it.
-func checkFree[T any](kind, name string, where fmt.Stringer, others *named[T]) error {
-	if others.has(name) {
-		return refusal(libnc.ENameInUse, "the %s %q is already defined in %s", kind, name, where)
-	}
-	return checkName(kind, name)
 }

@@ -57,7 +57,7 @@ func (f *File) DefGroups(g *group.Group, path string) error {
 }
 
 func (f *File) defGroup(parent *node, name string) error {
-	err := checkFree("group", name, parent, &parent.groups)
+	err := parent.checkFree("group", name)
 	if f.format != libnc.NetCDF4 {
 		err = refusal(libnc.ENotNC4, "the format %s has no groups; use the format NETCDF4", formatNames[f.format])
 	}
@@ -108,7 +108,7 @@ func (f *File) checkNewDim(name string, size int) (where *node, last string, err
 	if where.vars.has(last) && f.format.IsHDF5() && !where.dims.has(last) {
 		return nil, "", namesakeError(fmt.Sprintf("define dimension %q", last), last)
 	}
-	return where, last, checkFree("dimension", last, where, &where.dims)
+	return where, last, where.checkFree("dimension", last)
 }
 
 func (f *File) defDim(where *node, name string, size int) error {

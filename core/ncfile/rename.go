@@ -111,14 +111,6 @@ func (f *File) keepingValues(v *variable, change func() error) error {
 	return f.put(v, w)
 }
 
-// In HDF5 a dimension and a variable of one name are one dataset if the variable
-// is the dimension's coordinate. Any other such pair libnetcdf (4.10) can make
-// only by def_var; a rename that makes or passes one damages the file or crashes.
-func namesakeError(doing, name string) error {
-	return refusal(libnc.ENameInUse, "cannot %s: libnetcdf would damage the file, because a dimension and a variable that is "+
-		"not its coordinate would both be named %q; choose another name", doing, name)
-}
-
 func (f *File) checkVarRenaming(v *variable, to string) error {
 	if !f.format.IsHDF5() {
 		return nil
@@ -136,7 +128,7 @@ func (f *File) checkVarRenaming(v *variable, to string) error {
 
 // rename changes *name, that of one of the siblings in a group.
 func rename[T any](f *File, call, kind string, where *node, siblings *named[T], name *string, to string, change func(nc *libnc.File, to string) error) error {
-	err := checkFree(kind, to, where, siblings)
+	err := where.checkFree(kind, to)
 	if err := f.g.Agree(f.call(call, quoted("old", *name), quoted("new", to), quoted("the group", where.path())), err); err != nil {
 		return err
 	}

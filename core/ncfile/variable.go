@@ -105,7 +105,7 @@ func (f *File) draftVariable(d Definition) (*variable, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkFree("variable", name, where, &where.vars); err != nil {
+	if err := where.checkFree("variable", name); err != nil {
 		return nil, err
 	}
 	v := &variable{name: normal(name), group: where, unfilled: d.NoFill}

@@ -336,6 +336,29 @@ def test_renames_that_libnetcdf_would_botch_are_refused(f, path):
         assert d["z"].dimensions == d["y"].dimensions == ("z",) and d["scalar"][...] == 1
 
 
+def test_groups_and_types_share_their_names_with_nothing(path, rw_comm):
+    if rw_comm.rank == 0:
+        with netCDF4.Dataset(path, "w") as d:
+            d.createEnumType("i1", "kind", {"sea": 0})
+    with rw.NcFile(path, "r+") as f:
+        f.def_grp("group")
+        f.def_dim("x", 2)
+        f.defput_var("v", "x", rw.Slab(0, 2), [1, 2], {"units": "m"})
+        for name in ("group", "kind"):
+            refused(-42, f.def_dim, name, 2)
+            refused(-42, f.def_dimvar, name, "f4", 2)
+            refused(-42, f.rename_dim, "x", name)
+            refused(-42, f.rename_var, "v", name)
+        for name in ("x", "v", "kind"):
+            refused(-42, f.def_grp_p, name)
+            refused(-42, f.rename_grp, "group", name)
+        refused(-42, f.def_var, "w", "f4", (), {"NAME": "reserved"})
+        refused(-42, f.rename_att, "units", "CLASS", "v")
+    with netCDF4.Dataset(path) as d:
+        assert [*d.groups, *d.dimensions, *d.variables] == ["group", "x", "v"]
+        assert d["v"][:].tolist() == [1, 2] and d["v"].units == "m"
+
+
 @pytest.mark.parametrize("values", [[1.5, 2.5], ["a", "b"]], ids=["numbers", "strings"])
 @pytest.mark.parametrize("order", [1, -1])
 def test_renaming_a_dimension_with_its_coordinate(f, path, rw_comm, values, order):
