@@ -56,12 +56,12 @@ func (o owner) find(name string) (libnc.Att, error) {
 
 func (o owner) describe(name string) string { return fmt.Sprintf("attribute %q of %s", name, o) }
 
-// checkFillIsOpen refuses to change the fill value of a variable with data.
-// libnetcdf does not know of chunks stored behind its back, and would make the
-// variable anew, empty.
+// checkFillIsOpen refuses to change the fill value of a variable that is in the
+// file. libnetcdf 4.9 would make it anew, without the chunks stored behind its
+// back. 4.10 refuses, but leaves an empty attribute on which netCDF4 fails.
 func (f *File) checkFillIsOpen(o owner, names ...string) error {
-	if o.variable != nil && o.variable.written && f.format.IsHDF5() && slices.Contains(names, fillName) {
-		return refusal(libnc.ELateFill, "the fill value of %s cannot change once it holds data; give fill_value to def_var", o)
+	if o.variable != nil && o.variable.settled && f.format.IsHDF5() && slices.Contains(names, fillName) {
+		return refusal(libnc.ELateFill, "the fill value of %s cannot change after a write, read, rename or sync of the file; give fill_value to def_var", o)
 	}
 	return nil
 }

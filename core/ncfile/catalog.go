@@ -91,7 +91,9 @@ type variable struct {
 	dims     []*dimension
 	atts     named[libnc.Att]
 	unfilled bool // defined with NoFill
-	written  bool // it may hold data, so its fill value is settled
+	fitted   bool // its chunks are the default, which follows the slabs of the next write
+	settled  bool // it is in the file, so its chunks and fill value are final
+	written  bool // it may hold data
 }
 
 type catalog struct {
@@ -118,7 +120,7 @@ func newCatalog(top libnc.Group) *catalog {
 		}
 		addVariables = append(addVariables, func() {
 			for _, v := range described.Vars {
-				made := &variable{id: v.ID, name: normal(v.Name), group: n, element: c.element(v.Type), atts: namedAtts(v.Atts), written: true}
+				made := &variable{id: v.ID, name: normal(v.Name), group: n, element: c.element(v.Type), atts: namedAtts(v.Atts), settled: true, written: true}
 				for _, id := range v.Dims {
 					made.dims = append(made.dims, dims[id])
 				}

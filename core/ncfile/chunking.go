@@ -24,16 +24,15 @@ func (f *File) fitChunks(v *variable, shares []share) (err error) {
 			}
 		}
 	}
-	for _, u := range f.unsettled {
+	for _, u := range f.pending {
 		var like []share // variables of the same dimensions are usually written alike
 		if slices.Equal(u.dims, v.dims) {
 			like = shares
 		}
-		if f.nc != nil && err == nil {
+		if u.fitted && f.nc != nil && err == nil {
 			err = failed(f.nc.SetChunks(u.ref(), defaultChunks(u, like, f.g.Size())), "set the chunks of %s", u)
 		}
 	}
-	f.unsettled = nil
 	return err
 }
 

@@ -39,10 +39,17 @@ type session struct {
 	nc      *libnc.File // nil on a rank that does not hold the file
 	room    *room       // nil there too, and where none is reserved
 	current *node
-	// unsettled variables have default chunks that can still be fitted to the slabs.
-	unsettled []*variable
-	durable   bool // it holds data that a crash must not cost
-	spoilt    bool // a write failed part of the way through
+	pending []*variable // defined since libnetcdf last wrote definitions to the file
+	durable bool        // it holds data that a crash must not cost
+	spoilt  bool        // a write failed part of the way through
+}
+
+// settle must accompany every step that has libnetcdf write the definitions.
+func (s *session) settle() {
+	for _, v := range s.pending {
+		v.settled = true
+	}
+	s.pending = nil
 }
 
 func (f *File) writable() bool { return f.options.Mode != "r" }
@@ -145,7 +152,8 @@ func (f *File) Sync(g *group.Group) error {
 			return err
 		}
 		err := f.apply(func(nc *libnc.File) error { return failed(nc.Sync(), "sync the file") })
-		f.unsettled, f.durable, f.spoilt = nil, !f.options.Atomic, f.spoilt || err != nil
+		f.settle()
+		f.durable, f.spoilt = !f.options.Atomic, f.spoilt || err != nil
 		return err
 	})
 }

@@ -132,7 +132,7 @@ func rename[T any](f *File, call, kind string, where *node, siblings *named[T], 
 	if err := f.g.Agree(f.call(call, quoted("old", *name), quoted("new", to), quoted("the group", where.path())), err); err != nil {
 		return err
 	}
-	f.unsettled = nil
+	f.settle()
 	err = f.apply(func(nc *libnc.File) error {
 		return failed(change(nc, normal(to)), "rename the %s %q to %q", kind, *name, to)
 	})

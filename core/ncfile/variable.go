@@ -197,6 +197,7 @@ func (f *File) defVar(v *variable, d Definition) error {
 		return err
 	}
 	v.group.vars.put(v.name, v)
+	f.pending = append(f.pending, v)
 	if err := f.setStorage(v, d); err != nil {
 		return err
 	}
@@ -209,7 +210,7 @@ func (f *File) setStorage(v *variable, d Definition) error {
 	large := product(v.shape())*v.element.size() > 8*usualChunk && !d.NoFill && !f.parallel()
 	if d.Chunks == nil && f.format.IsHDF5() && (compressed || v.grows() || large) && v.element.atomic != libnc.String {
 		d.Chunks = defaultChunks(v, nil, f.g.Size())
-		f.unsettled = append(f.unsettled, v)
+		v.fitted = true
 	}
 	return f.apply(func(nc *libnc.File) (err error) {
 		if len(d.Chunks) > 0 {

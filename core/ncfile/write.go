@@ -156,7 +156,7 @@ func (f *File) route(t *transfer, writing bool) (err error) {
 		t.fail(errParallelStrings(t.v))
 	}
 	if f.writable() {
-		f.unsettled = nil
+		f.settle()
 	}
 	if f.nc != nil {
 		t.fail(failed(f.nc.Commit(), "write the definitions"))

@@ -336,6 +336,18 @@ def test_renames_that_libnetcdf_would_botch_are_refused(f, path):
         assert d["z"].dimensions == d["y"].dimensions == ("z",) and d["scalar"][...] == 1
 
 
+def test_a_late_fill_value_is_refused_without_a_trace(f, path):
+    f.def_var("early", "i4")
+    f.def_var("late", "i4")
+    f.put_att("_FillValue", 8, "early")
+    f.put_var("early", (), 1)
+    refused(-122, f.put_att, "_FillValue", 8, "late")
+    f.put_att("units", "m", "late")
+    f.close()
+    with netCDF4.Dataset(path) as d:
+        assert vars(d["early"]) == {"_FillValue": 8} and vars(d["late"]) == {"units": "m"}
+
+
 def test_groups_and_types_share_their_names_with_nothing(path, rw_comm):
     if rw_comm.rank == 0:
         with netCDF4.Dataset(path, "w") as d:
