@@ -169,7 +169,7 @@ func ncEdit(request *C.rw_request, reply *C.rw_reply) C.int {
 
 // withData adds the request's array to a write, unless that needs none.
 func withData(c *call, w ncfile.Write) (_ ncfile.Write, err error) {
-	if c.arrayCount() > 0 || w.Selection != nil && (!w.Single || c.group.Rank() == 0) {
+	if c.arrayCount() > 0 || w.Counts(c.group.Rank()) {
 		w.Data, err = c.array(0)
 	}
 	return w, err
@@ -187,13 +187,19 @@ func ncDefVar(request *C.rw_request, reply *C.rw_reply) C.int {
 			return f.DefVar(c.group, o.Definition)
 		}
 		w, err := withData(c, *o.Write)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case o.Stack != nil:
-			return f.DefPutDim(c.group, o.Definition, *o.Stack, w)
 		}
-		return f.DefPutVar(c.group, o.Definition, w)
+		var written bool
+		if o.Stack != nil {
+			written, err = f.DefPutDim(c.group, o.Definition, *o.Stack, w)
+		} else {
+			written, err = f.DefPutVar(c.group, o.Definition, w)
+		}
+		if err != nil {
+			return err
+		}
+		return c.answer(written)
 	}))
 }
 

@@ -138,9 +138,11 @@ func checkRandomWrites(g *group.Group, o Options, rng *rand.Rand) error {
 	d.Chunks = []int{1 + rng.IntN(3), 1 + rng.IntN(shape[1]), 30 + rng.IntN(shape[2]-30)}
 	model := slices.Repeat([]int32{-2147483647}, product(shape))
 	var f File
-	err := errors.Join(f.Open(g, o), f.DefDim(g, "t", 0), f.DefDim(g, "y", shape[1]), f.DefDim(g, "x", shape[2]), f.DefVar(g, d),
-		f.DefPutVar(g, Definition{Name: "time", Type: "int32", Dims: []string{"t"}},
-			Write{Selection: Selection{{Start: shape[0] - 1, Count: 1}}, Data: viewOf([]int32{1}, nil)}))
+	err := errors.Join(f.Open(g, o), f.DefDim(g, "t", 0), f.DefDim(g, "y", shape[1]), f.DefDim(g, "x", shape[2]), f.DefVar(g, d))
+	if err == nil {
+		_, err = f.DefPutVar(g, Definition{Name: "time", Type: "int32", Dims: []string{"t"}},
+			Write{Selection: Selection{{Start: shape[0] - 1, Count: 1}}, Data: viewOf([]int32{1}, nil)})
+	}
 	for round := 0; round < 3 && err == nil; round++ {
 		err = writeAtRandom(g, &f, rng, model, shape)
 	}

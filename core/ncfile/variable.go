@@ -37,63 +37,79 @@ func (f *File) DefVar(g *group.Group, d Definition) error {
 		if err != nil {
 			return err
 		}
-		return f.defVar(v, d)
+		if d.DimSize != nil {
+			return f.defVar("def_dimvar", v, d)
+		}
+		return f.defVar("def_var", v, d)
 	})
 }
 
 // DefPutVar makes a variable and writes to it, unless either would be refused.
-func (f *File) DefPutVar(g *group.Group, d Definition, w Write) error {
-	return f.modify(func() error { return f.defPutVar(d, w) })
+// If any rank's write is Incomplete it writes nothing, and the ranks go on with PutVar.
+func (f *File) DefPutVar(g *group.Group, d Definition, w Write) (written bool, err error) {
+	err = f.modify(func() (err error) {
+		written, err = f.defPutVar("defput_var", d, w)
+		return err
+	})
+	return written, err
 }
 
-// DefPutDim makes a dimension and its coordinate variable from the ranks'
-// pieces, joined in rank order. This rank's has count values.
-func (f *File) DefPutDim(g *group.Group, d Definition, count int, w Write) error {
-	return f.modify(func() error {
+// DefPutDim is DefPutVar for a dimension and its coordinate variable, made from
+// the ranks' pieces in rank order. This rank's has count values.
+func (f *File) DefPutDim(g *group.Group, d Definition, count int, w Write) (written bool, err error) {
+	err = f.modify(func() error {
 		start, total, err := stack(g, f.call("defput_dim", quoted("name", d.Name)), count)
 		if err != nil {
 			return err
 		}
 		w.Selection = Selection{{Start: start, Count: count}}
 		d.DimSize = &total
-		return f.defPutVar(d, w)
+		written, err = f.defPutVar("defput_dim", d, w)
+		return err
 	})
+	return written, err
 }
 
-func (f *File) defPutVar(d Definition, w Write) (err error) {
-	if d.Type, err = f.settleType(d, w.Selection != nil && !w.Selection.isEmpty() && (!w.Single || f.g.Rank() == root)); err != nil {
-		return err
+// A claim is what a rank brings to a variable that is defined by its data.
+type claim struct {
+	Type                string
+	HasData, Incomplete bool
+}
+
+func (f *File) defPutVar(callName string, d Definition, w Write) (written bool, err error) {
+	own := claim{d.Type, w.Counts(f.g.Rank()) && !w.Selection.isEmpty(), w.Incomplete}
+	claims, err := group.ShareValue(f.g, f.call(callName, quoted("name", d.Name)), nil, own)
+	if err != nil {
+		return false, err
+	}
+	if d.Type, err = commonType(callName, d.Name, claims, own); err != nil {
+		return false, err
 	}
 	v, err := f.draftVariable(d)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if w, err = f.checkWrite(v, w); err != nil {
-		return err
+		return false, err
 	}
-	if err := f.defVar(v, d); err != nil {
-		return err
+	if err := f.defVar(callName, v, d); err != nil || slices.ContainsFunc(claims, func(c claim) bool { return c.Incomplete }) {
+		return false, err
 	}
-	return f.put(v, w)
+	return true, f.put(v, w)
 }
 
-// settleType gives a rank without data the type of the first that has some: an
-// empty list has none of its own.
-func (f *File) settleType(d Definition, hasData bool) (string, error) {
-	type claim struct {
-		Type    string
-		HasData bool
-	}
-	claims, err := group.ShareValue(f.g, f.call("defput_var", quoted("name", d.Name)), nil, claim{d.Type, hasData})
-	if err != nil || hasData {
-		return d.Type, err
-	}
+// commonType is the type of the first rank that has data: an empty list has none of its own.
+func commonType(callName, name string, claims []claim, own claim) (string, error) {
 	first := slices.IndexFunc(claims, func(c claim) bool { return c.HasData })
 	if first < 0 {
 		first = slices.IndexFunc(claims, func(c claim) bool { return c.Type != "" })
 	}
-	if first < 0 {
-		return "", fault.New(fault.Value, "no rank has data for the variable %q, so its type is unknown; pass dtype", d.Name)
+	switch {
+	case first < 0:
+		return "", fault.New(fault.Value, "no rank has data for the variable %q, so its type is unknown; pass dtype", name)
+	case own.HasData && own.Type != claims[first].Type:
+		return "", fault.New(fault.Mismatch, "%s would store %q as %s, but as %s on rank %d; pass the same dtype on every rank",
+			callName, name, own.Type, claims[first].Type, first)
 	}
 	return claims[first].Type, nil
 }
@@ -166,12 +182,12 @@ func (f *File) checkStorage(v *variable, d Definition) error {
 	return nil
 }
 
-func (f *File) defVar(v *variable, d Definition) error {
+func (f *File) defVar(callName string, v *variable, d Definition) error {
 	var dimPaths []string
 	for _, dim := range v.dims {
 		dimPaths = append(dimPaths, dim.path())
 	}
-	call := f.call("def_var", quoted("name", v.path()), group.Text("dtype", v.element.String()),
+	call := f.call(callName, quoted("name", v.path()), group.Text("dtype", v.element.String()),
 		group.Text("dims", fmt.Sprintf("%q", dimPaths)), group.Ints("the shape", v.shape()...),
 		quoted("compression", d.Compression), group.Int("level", d.Level), group.Any("shuffle", d.Shuffle),
 		group.Ints("chunks", d.Chunks...), group.Any("fill_value=False", d.NoFill))

@@ -19,9 +19,15 @@ type Write struct {
 	Text  string `json:"text"`
 	Shape []int  `json:"shape"`
 	// Single means that the ranks all name one element, and rank 0 has its value.
-	Single  bool `json:"single"`
-	Threads int  `json:"threads"`
+	Single bool `json:"single"`
+	// Incomplete means that Data has stand-ins for missing values. Their mark is
+	// among rank 0's attributes, which a new variable does not have yet.
+	Incomplete bool `json:"incomplete"`
+	Threads    int  `json:"threads"`
 }
+
+// Counts reports whether the data that a rank brings is to be written.
+func (w Write) Counts(rank int) bool { return w.Selection != nil && (!w.Single || rank == root) }
 
 // PutVar writes every rank's selection; where they overlap the highest rank wins.
 // If an argument is refused on any rank, nothing is written.
@@ -43,7 +49,7 @@ func (f *File) checkWrite(v *variable, w Write) (_ Write, err error) {
 	if err := v.element.checkSupported(v); err != nil || w.Selection == nil {
 		return w, err
 	}
-	if err := w.Selection.check(v, true); err != nil || w.Single && f.g.Rank() != root {
+	if err := w.Selection.check(v, true); err != nil || !w.Counts(f.g.Rank()) {
 		return w, err
 	}
 	if w.Text == String {
@@ -91,7 +97,7 @@ func checkKind(v *variable, text string, t ndarray.Type) error {
 // put carries out a write that has been checked.
 func (f *File) put(v *variable, w Write) error {
 	var mine *portion
-	if w.Selection != nil && (!w.Single || f.g.Rank() == root) {
+	if w.Counts(f.g.Rank()) {
 		mine = &portion{w.Selection, w.Data}
 	}
 	t, err := beginTransfer(f.g, f.call("put_var", quoted("name", v.path())), f.nc, v, mine, w.Threads)

@@ -125,9 +125,9 @@ def test_conversions(path):
         assert f["u8"][:].tolist() == [2**64 - 1, None, 0]
         f.put_var("u8", whole, [2**63 + 1, 1, 0])
         assert f.get_var("u8", (0,)) == 2**63 + 1
-        for name in ("u8", "f4"):
-            f.put_var(name, rw.Slab(0, 2), pa.array([1, None]))
-            assert f[name][:2].tolist() == [1, None]
+        f.put_var("u8", whole, np.array([2**63 + 1, 1, 0], object))
+        for dtype in (">u8", "f2", "c8"):
+            assert f.get_var("i1", out=np.empty(3, dtype)).tolist() == [1, 0, 1]
         beyond = [("i1", 128), ("i1", np.nan), ("u8", -1), ("u8", 2.0**64), ("f4", 1e39)]
         for name, value in beyond:
             with pytest.raises(rw.NcError, match="outside the range") as caught:
@@ -140,6 +140,8 @@ def test_conversions(path):
             f.put_var("f4", whole, ["a", "b", "c"])
         with pytest.raises(TypeError, match="text"):
             f.get_var("f4", dtype=str)
+        with pytest.raises(TypeError, match="None"):
+            f.put_var("f4", whole, [1, None, 3])
         with pytest.raises(TypeError, match="complex"):
             f.put_var("f4", whole, np.zeros(3, "c8"))
 

@@ -68,6 +68,8 @@ def test_ranks_that_differ(path, rw_comm):
         f.def_var("w", "i2", "x")
         differences = {
             "size": lambda: f.def_dim("y", 1 + rank),
+            "def_dimvar was given": lambda: f.def_dimvar("y", "f4", 1 + rank),
+            "defput_dim .* same dtype": lambda: f.defput_dim("y", [0.5 if rank else 0]),
             "dtype": lambda: f.def_var("u", "f4" if rank else "f8"),
             "name": lambda: f.put_var("v" if rank else "w", None, None),
             "get_var": lambda: f.get_var("v") if rank else f.sync(),

@@ -61,31 +61,27 @@ def read_into(link: Link, stored: Stored, selection: Selection, out: Array) -> N
         )
     if out.dtype == "S1":
         _read(link, stored, selection, values.CHAR, out.view("u1"))
-    else:
+    elif out.dtype.kind not in "biufc":
+        raise _errors.error("type", f"variable {stored.name!r} cannot be read into {out.dtype}")
+    elif (nearest := values.nearest_type(out.dtype)) == out.dtype:
         _read(link, stored, selection, "", out)
+    else:
+        staging = np.empty(out.shape, nearest)
+        _read(link, stored, selection, "", staging)
+        out[...] = staging
 
 
-def read(link: Link, stored: Stored, selection: Selection, as_type: str) -> Array:
-    """A new array, in the shape of the selection's counts."""
+def read(link: Link, stored: Stored, selection: Selection, dtype: Any = None) -> Array:
+    """A new array in the shape of the selection's counts; by default of the stored type."""
     shape = tuple(axis["count"] for axis in selection)
-    if as_type == values.STRING:
+    dtype = values.numpy_type(stored.type) if dtype is None else np.dtype(dtype)
+    if values.type_name(dtype) == values.STRING:
         encoding = codecs.lookup(stored.encoding).name  # fail while the others can still be told
         strings = _read(link, stored, selection, values.STRING).buffers[0]
         return values.decode_strings(strings, shape, encoding)
-    out = np.empty(shape, values.numpy_type(as_type))
+    out = np.empty(shape, dtype)
     read_into(link, stored, selection, out)
     return out
-
-
-def read_as(link: Link, stored: Stored, selection: Selection, dtype: Any) -> Array:
-    """`read`, as a NumPy dtype or, with None, as it is stored."""
-    if dtype is None:
-        return read(link, stored, selection, stored.type)
-    wanted = np.dtype(dtype)
-    if wanted.char in "?egFDG":  # types that NetCDF lacks
-        return read(link, stored, selection, "float64").astype(wanted)
-    result = read(link, stored, selection, values.type_name(wanted))
-    return result if values.is_text(result) else result.astype(wanted, copy=False)
 
 
 def _read(link: Link, stored: Stored, selection: Selection, text: str, *out: Array) -> Any:
@@ -112,14 +108,6 @@ def array_to_write(link: Link, where: Where, data: Any) -> Array | None:
     raise _errors.error("value", "data is None; a rank with nothing to write passes slab=None too")
 
 
-def fill_for_new(array: Array, name: str, stored: str, atts: list[attributes.Described]) -> Array:
-    """A masked array's values, for a variable that is yet to be made with these attributes."""
-    dtype, given = values.numpy_type(stored), attributes.readable(a for a in atts if "type" in a)
-    if "_FillValue" in given:
-        given["_FillValue"] = np.array(given["_FillValue"]).astype(dtype)
-    return Conventions(name, dtype, given, enum=False).filled(array)
-
-
 def write_options(
     link: Link, where: Where, array: Array | None, stored: str, encoding: str = "utf-8"
 ) -> tuple[dict[str, object], list[Array]]:
@@ -131,11 +119,14 @@ def write_options(
     }
     if array is None:
         return options, []
-    if stored == values.CHAR and values.is_text(array):
-        width = where.count[-1] if isinstance(where, Slab) and where.count else 1
-        array = values.to_chars(array, width, encoding)
+    if stored == values.CHAR:
+        array = values.to_chars(array, _row_width(where), encoding)
     payload = values.payload(array, stored, encoding)
     return options | payload.options, [payload.array]
+
+
+def _row_width(where: Where) -> int:
+    return where.count[-1] if isinstance(where, Slab) and where.count else 1
 
 
 def put(link: Link, name: str, where: Where, data: Any) -> None:
@@ -144,6 +135,8 @@ def put(link: Link, name: str, where: Where, data: Any) -> None:
     if array is not None and (values.is_text(array) or np.ma.isMaskedArray(array)):
         stored = Stored(link, name)
         stored_type, encoding = stored.type, stored.encoding
+        if stored_type == values.CHAR:
+            array = values.to_chars(array, _row_width(where), encoding)
         if np.ma.is_masked(array):
             array = stored.conventions().filled(array)
     options, arrays = write_options(link, where, array, stored_type, encoding)

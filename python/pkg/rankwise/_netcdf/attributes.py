@@ -34,6 +34,10 @@ def describe(name: object, value: Any, dtype: Any = None) -> Described:
     listed = isinstance(value, list | tuple) and any(isinstance(v, str | bytes) for v in value)
     array = np.array(value, object) if listed or isinstance(value, str | bytes) else None
     array = values.to_array(value) if array is None else array
+    if np.ma.is_masked(array):
+        raise _errors.error(
+            "value", f"attribute {name!r} has a masked or null value; fill it first"
+        )
     if array.ndim > 1:
         raise _errors.error(
             "value", f"attribute {name!r} has shape {array.shape}, but can have only one dimension"

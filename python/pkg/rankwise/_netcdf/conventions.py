@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rankwise import _errors
-from rankwise._netcdf.values import Array
+from rankwise._netcdf.values import Array, blanked, is_text
 
 
 class Conventions:
@@ -36,7 +36,7 @@ class Conventions:
 
     def pack(self, values: Array) -> Array:
         """The reverse of `unpack`."""
-        scale, offset = self._packing()
+        scale, offset = (None, None) if is_text(values) else self._packing()
         if offset is not None:
             values = values - offset
         if scale is not None:
@@ -50,8 +50,12 @@ class Conventions:
         mask, data = np.ma.getmask(values), np.ma.getdata(values)
         if not mask.any() and self._meant == self._dtype:
             return data
-        data = np.where(mask, np.zeros((), data.dtype), data)
-        if self._meant.kind in "iu" and data.dtype.kind in "biuf":
+        if mask.any() and mask.all():  # of whatever type, such as numpy.ma.masked
+            return np.broadcast_to(self._mark(), data.shape)
+        if is_text(data) != (self._dtype.kind in "SO"):
+            return blanked(values)  # for the core to refuse
+        data = blanked(values)
+        if self._meant.kind in "iu":
             limits = np.iinfo(self._meant)
             if data.size == 0 or limits.min <= data.min().item() <= data.max().item() <= limits.max:
                 data = data.astype(self._meant).view(self._dtype)
@@ -59,8 +63,15 @@ class Conventions:
                 return data  # for the core to refuse
             elif data.dtype != self._dtype:
                 raise _errors.error("value", f"variable {self._name!r} cannot hold {data.min()}")
+        # As a 1-D array the mark keeps its type, which NumPy 1 would narrow to that of the data.
+        return np.where(mask, self._mark().reshape(1), data).reshape(data.shape)
+
+    def _mark(self) -> Array:
+        """What is stored for a missing value."""
+        if self._dtype.kind == "O":
+            return np.array(self._atts.get("_FillValue", ""), object)
         marks = self._marks("missing_value") or self._marks("_FillValue") or [self._default_fill()]
-        return np.where(mask, marks[0].view(self._dtype), data)
+        return np.array(marks[0], self._meant).view(self._dtype)
 
     def _masked(self, values: Array) -> Any:
         missing, fill = self._marks("missing_value"), self._marks("_FillValue")

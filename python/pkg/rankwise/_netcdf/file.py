@@ -175,7 +175,8 @@ class NcFile(Structure):
         """Collective. `def_var`, by default with the data's type, and then `put_var`."""
         storage = _storage(atts, compression, level, shuffle, chunks, fill_value)
         definition = {"name": text(name), "dims": names_of(dims)} | storage
-        self._define_and_write(definition, dtype, slab, data)
+        if not self._define_and_write(definition, dtype, slab, data):
+            access.put(self._link, text(name), slab, data)
 
     @collective_if_writable
     def def_dimvar(
@@ -192,21 +193,27 @@ class NcFile(Structure):
     @collective_if_writable
     def defput_dim(self, name: str, values: Any, atts: Atts = None, *, dtype: Any = None) -> None:
         """Collective. `def_dimvar`, sized and filled by the ranks' `values` in rank order."""
+        if values is not None and not hasattr(values, "__len__"):
+            raise _errors.error("type", f"values must be a sequence or None, not {values!r:.80}")
         count = 0 if values is None else len(values)
         definition = {"name": text(name), "stack": count, "atts": attributes.describe_all(atts)}
-        self._define_and_write(definition, dtype, Slab(0, count), values)
+        if not self._define_and_write(definition, dtype, Slab(0, count), values):
+            access.put(self._link, text(name), Slab.stacked(count, self._comm), values)
 
     def _define_and_write(
         self, definition: dict[str, Any], dtype: Any, slab: Where, data: Any
-    ) -> None:
+    ) -> bool:
+        """False if any rank has masked values: all then write anew, by rank 0's attributes."""
         array = access.array_to_write(self._link, slab, data)
         if dtype is None and array is not None and data is not None:
             dtype = array.dtype
         stored = "" if dtype is None else values.type_name(dtype)
-        if array is not None and np.ma.is_masked(array):
-            array = access.fill_for_new(array, definition["name"], stored, definition["atts"])
+        incomplete = array is not None and np.ma.is_masked(array)
+        if array is not None and incomplete:
+            array = values.blanked(array)
         write, arrays = access.write_options(self._link, slab, array, stored)
-        self._link.call("def_var", definition | {"type": stored, "write": write}, arrays)
+        options = definition | {"type": stored, "write": write | {"incomplete": incomplete}}
+        return bool(self._link.call("def_var", options, arrays).value)
 
     @collective_if_writable
     def put_var(self, name: str, slab: Where, data: Any) -> None:
@@ -230,7 +237,7 @@ class NcFile(Structure):
         if selection is None:
             selection = [{"count": length} for length in stored.shape]
         if out is None:
-            result = access.read_as(self._link, stored, selection, dtype)
+            result = access.read(self._link, stored, selection, dtype)
             return result if slab is None or isinstance(slab, Slab) else result.flat[0]
         target = _arrays.Target(out)
         if dtype is not None and np.dtype(dtype) != target.host.dtype:

@@ -1,12 +1,13 @@
 """NumPy's types and arrays, as the core takes and gives them."""
 
-import sys
+import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
-from rankwise import _arrays, _errors
+from rankwise import _errors
+from rankwise._netcdf import masks
 
 Array = npt.NDArray[Any]
 
@@ -35,13 +36,24 @@ def numpy_type(name: str) -> np.dtype[Any]:
     return np.dtype({CHAR: "S1", STRING: "O"}.get(name, name))
 
 
+def nearest_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The type of NetCDF's through which numbers of `dtype` are read."""
+    return np.dtype("f8") if dtype.char in "?egFDG" else dtype.newbyteorder("=")
+
+
 def to_array(data: Any) -> Array:
-    """Anything as an array of a type that the core knows, or of text; a view where possible."""
-    array = _from_arrow(data) if _is_arrow(data) else _arrays.to_host(data)
+    """Anything as an array of a type that the core knows, or of text; a view where possible.
+
+    It is masked where `data` is masked or null.
+    """
+    array = masks.to_host(data)
+    if array.dtype.kind == "O" and isinstance(_first(array), numbers.Number):
+        data = np.ma.filled(array, 0).tolist()
+        array = np.ma.masked_array(data, np.ma.getmask(array))
     if isinstance(data, list | tuple) and array.dtype == "f8" and (array >= 2.0**63).any():
         exact = np.array(data, object)  # NumPy rounds a list that mixes int64 and uint64
         if all(isinstance(n, int | np.integer) and n >= 0 for n in exact.flat):
-            return exact.astype("u8")
+            return np.ma.masked_array(exact.astype("u8"), np.ma.getmask(array))
     if array.dtype.kind == "f" and array.dtype.itemsize not in (4, 8):
         return array.astype("f4" if array.dtype.itemsize < 4 else "f8")
     if array.dtype.kind in "biuf":
@@ -51,17 +63,13 @@ def to_array(data: Any) -> Array:
     return array
 
 
-def _is_arrow(data: Any) -> bool:
-    pa = sys.modules.get("pyarrow")
-    return pa is not None and isinstance(data, pa.Array | pa.ChunkedArray)
+def _first(array: Array) -> object:
+    return next(iter(np.ma.compressed(array)), None)
 
 
-def _from_arrow(column: Any) -> Array:
-    """A column's values; null numbers are masked."""
-    types = sys.modules["pyarrow"].types
-    if column.null_count and (types.is_integer(column.type) or types.is_floating(column.type)):
-        return np.ma.masked_array(np.asarray(column.fill_null(0)), np.asarray(column.is_null()))
-    return np.asarray(column)
+def blanked(array: Array) -> Array:
+    """A masked array's values, with 0 or an empty string for those that are masked."""
+    return np.asarray(np.ma.filled(array, "" if is_text(array) else 0))
 
 
 def is_text(array: Array) -> bool:
@@ -71,12 +79,13 @@ def is_text(array: Array) -> bool:
 def encode_strings(array: Array, encoding: str = "utf-8") -> list[bytes]:
     """The elements of an array of text, in C order."""
     items = array.ravel().tolist()
-    for item in items:
-        if not isinstance(item, str | bytes):
-            raise _errors.error(
-                "type",
-                f"cannot store {item!r:.80}: NetCDF holds strings, and numbers of at most 64 bits",
-            )
+    if others := [item for item in items if not isinstance(item, str | bytes)]:
+        # Among numbers, the one that made NumPy fall back on objects.
+        worst = next((item for item in others if np.asarray(item).dtype.kind == "O"), others[0])
+        raise _errors.error(
+            "type",
+            f"cannot store {worst!r:.80}: NetCDF holds strings, or else numbers of at most 64 bits",
+        )
     return [s if isinstance(s, bytes) else s.encode(encoding, "surrogateescape") for s in items]
 
 
@@ -87,9 +96,13 @@ def decode_strings(buffer: Any, shape: tuple[int, ...], encoding: str) -> Array:
 
 
 def to_chars(array: Array, width: int, encoding: str) -> Array:
-    """Strings as rows of `width` characters. Characters stay as they are."""
-    if array.dtype == "S1":
+    """Strings as rows of `width` characters. Characters and numbers stay as they are."""
+    if array.dtype == "S1" or not is_text(array):
         return array
+    if np.ma.is_masked(array):
+        rows = to_chars(blanked(array), width, encoding)
+        mask = np.ma.getmask(array).repeat(rows.size // array.size)
+        return np.ma.masked_array(rows, mask)
     strings = encode_strings(array, encoding)
     longest = max(map(len, strings), default=0)
     if longest > width:
@@ -98,8 +111,8 @@ def to_chars(array: Array, width: int, encoding: str) -> Array:
         )
     if longest <= 1 and array.shape[-1:] == (width,):
         return np.array(strings, "S1").reshape(array.shape)
-    rows = b"".join(string.ljust(width, b"\0") for string in strings)
-    return np.frombuffer(rows, "S1").reshape(*array.shape, width)
+    padded = b"".join(string.ljust(width, b"\0") for string in strings)
+    return np.frombuffer(padded, "S1").reshape(*array.shape, width)
 
 
 def from_chars(array: Array, encoding: str) -> Array:

@@ -91,18 +91,17 @@ class Variable(Linked):
     def _read(self, key: Any) -> tuple[access.Stored, Index, Array]:
         stored = access.Stored(self._link, self._path)
         index = Index(key, stored.dims)
-        return stored, index, access.read(self._link, stored, index.selection, stored.type)
+        return stored, index, access.read(self._link, stored, index.selection)
 
     @collective_if_writable
     def __setitem__(self, key: Any, value: Any) -> None:
         """Collective. Write this rank's part; where parts overlap the highest rank wins."""
         stored = access.Stored(self._link, self._path)
         array = values.to_array(value)
-        if stored.type == values.CHAR and values.is_text(array):
+        if stored.type == values.CHAR:
             counts = Index(key, stored.dims, ()).counts
             array = values.to_chars(array, counts[-1] if counts else 1, stored.encoding)
-        if stored.type != values.STRING and (stored.type == values.CHAR) == values.is_text(array):
-            array = stored.conventions().pack(array)
+        array = stored.conventions().pack(array)
         index = Index(key, stored.dims, array.shape)
         payload = values.payload(index.spread(array, stored.name), stored.type, stored.encoding)
         options = {"name": self._path, "selection": index.selection, "threads": self._link.threads}
@@ -111,7 +110,7 @@ class Variable(Linked):
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise _errors.error("value", "a variable of a file cannot be read without a copy")
-        return np.asarray(self[...], dtype)
+        return np.asanyarray(self[...], dtype)
 
     def __repr__(self) -> str:
         return display.variable_text(self._link, self._path)
