@@ -101,8 +101,11 @@ func checkExisting(path string, o Options) error {
 
 // draftBeside makes the hidden file that an atomic write goes to.
 func draftBeside(path string, old fs.FileInfo) (place, error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target // replace the file, not a link to it
+	path = followLinks(path) // replace the file, not a link to it
+	if old != nil {
+		if err := unix.Access(path, unix.W_OK); err != nil { // a rename would ignore its protection
+			return place{}, err
+		}
 	}
 	folder, name := filepath.Split(path)
 	draft := folder + "." + name[:min(len(name), 200)] + "." + rand.Text()[:8] + ".part"
@@ -113,6 +116,19 @@ func draftBeside(path string, old fs.FileInfo) (place, error) {
 		_ = os.Chmod(draft, old.Mode().Perm()|0o600) // some file systems have no permissions
 	}
 	return place{Path: []byte(draft), Final: []byte(path), New: true}, nil
+}
+
+// followLinks gives the path that writing would reach, also if that does not
+// exist yet. The path must have passed os.Stat, which refuses a loop.
+func followLinks(path string) string {
+	target, err := os.Readlink(path)
+	if err != nil {
+		return path
+	}
+	if folder, _ := filepath.Split(path); !filepath.IsAbs(target) {
+		target = folder + target
+	}
+	return followLinks(target)
 }
 
 // publish gives a finished draft its name. Its data reaches the disk first,

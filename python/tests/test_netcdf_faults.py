@@ -190,6 +190,27 @@ def test_an_atomic_file_takes_its_name_on_close(path, rw_comm):
     assert sorted(os.listdir(path.parent)) == ["late.nc", "test.nc"]
 
 
+@pytest.mark.ranks(1)
+def test_an_atomic_file_goes_where_a_link_points(path, rw_comm):
+    target = path.with_name("scratch") / "checkpoint.nc"
+    target.parent.mkdir()
+    path.symlink_to("scratch/checkpoint.nc")
+    for value in (1, 2):  # the target is new, and then replaced
+        with rw.NcFile(path, "w", atomic=True) as f:
+            write_ranks(f, rw_comm, value)
+        assert path.is_symlink() and stored(target).tolist() == [value]
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may write any file")
+@pytest.mark.ranks(1)
+@pytest.mark.parametrize("atomic", [False, True])
+def test_a_protected_file_is_not_replaced(path, atomic):
+    path.touch(0o444)
+    with pytest.raises(PermissionError):
+        rw.NcFile(path, "w", atomic=atomic)
+    assert os.listdir(path.parent) == [path.name] and path.stat().st_size == 0
+
+
 @pytest.mark.ranks(2, fresh=True)
 def test_closing_is_local_after_a_timeout(path, rw_comm):
     comm = rw.Comm(timeout=0.3)
