@@ -68,7 +68,7 @@ func (c *Counter) contribution(process []holder, self int) (*tally, error) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	if c.running > 0 {
-		return nil, fault.New(fault.Runtime, "not all threads have been stopped: the counter is still running on %d; "+
+		return nil, fault.New(fault.Runtime, "not all threads have been stopped: the counter is still running on %d of them; "+
 			"call stop() on each thread that called start(), or leave the with block, before report()", c.running)
 	}
 	own := process[self]
