@@ -270,6 +270,10 @@ func (v *variable) String() string {
 	return fmt.Sprintf("variable %q", strings.TrimPrefix(v.path(), "/"))
 }
 
+func (v *variable) grows() bool {
+	return slices.ContainsFunc(v.dims, func(d *dimension) bool { return d.Unlimited })
+}
+
 func (v *variable) shape() []int {
 	shape := make([]int, len(v.dims))
 	for i, d := range v.dims {

@@ -1,10 +1,6 @@
 package ncfile
 
-import (
-	"slices"
-
-	"rankwise/core/ncfile/libnc"
-)
+import "slices"
 
 // The sizes of default chunks, in bytes.
 const (
@@ -112,12 +108,4 @@ func nearDivisor(length, wanted int) int {
 // evenPart is a multiple of unit, at most most, whose repeats overshoot length least.
 func evenPart(length, most, unit int) int {
 	return min(length, ceilDiv(ceilDiv(length, ceilDiv(length, most)), unit)*unit)
-}
-
-// openDataset opens the chunked dataset behind v, if this rank holds the file and there is one.
-func (f *File) openDataset(v *variable) *libnc.Dataset {
-	if f.nc == nil {
-		return nil
-	}
-	return f.nc.Dataset(v.ref(), v.group.path(), v.name, len(v.dims), v.element.atomic)
 }

@@ -135,7 +135,3 @@ func (f *File) Var(name string, query VarQuery) (info VarInfo, err error) {
 	})
 	return info, err
 }
-
-func (v *variable) grows() bool {
-	return slices.ContainsFunc(v.dims, func(d *dimension) bool { return d.Unlimited })
-}

@@ -107,42 +107,6 @@ func (f *File) read(t *transfer, strings *mem.Block) error {
 	return t.readThroughRoot()
 }
 
-// readThroughRoot has rank 0 read for each rank in turn, tile by tile.
-func (t *transfer) readThroughRoot() error {
-	size := t.bytes(t.Tiles.largest(t.region()))
-	staging := t.allocate(size)
-	var outbox []byte
-	if t.isRoot() && t.g.Size() > 1 {
-		outbox = t.allocate(size)
-	}
-	if err := t.agree(); err != nil {
-		return err
-	}
-	for _, s := range slices.Backward(t.shares) { // rank 0's own last, when nobody waits
-		if !t.isRoot() && s.rank != t.g.Rank() {
-			continue
-		}
-		for tile := range t.Tiles.over(s.Selection) {
-			err := t.g.Poll(0)
-			switch {
-			case err != nil:
-			case !t.isRoot():
-				err = t.unpacking(t.mine.within(tile).data, staging, func(values []byte) error { return t.receive(root, values) })
-			case s.rank == root:
-				t.getRuns(t.mine.within(tile), staging)
-			default:
-				part, _ := s.within(tile)
-				t.getRuns(portion{part, t.v.element.over(outbox, part.shape())}, staging)
-				err = t.send(s.rank, outbox[:t.bytes(part.size())])
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // A chunkReader is the memory with which one worker decodes chunks.
 type chunkReader struct {
 	values, scratch []byte

@@ -1,6 +1,7 @@
 package ncfile
 
 import (
+	"rankwise/core/group"
 	"rankwise/core/ncfile/chunk"
 	"rankwise/core/ncfile/libnc"
 )
@@ -28,6 +29,36 @@ const (
 func (r route) filtered() bool { return r.Pipeline != chunk.Pipeline{} }
 
 func (t *transfer) chunkBytes() int { return t.bytes(product(t.Tiles)) }
+
+// route commits the definitions and gives all ranks rank 0's choice of a route.
+func (f *File) route(t *transfer, writing bool) (err error) {
+	if t.v.element.atomic == libnc.String && f.parallel() {
+		t.fail(errParallelStrings(t.v))
+	}
+	if f.writable() {
+		f.settle()
+	}
+	if f.nc != nil {
+		t.fail(failed(f.nc.Commit(), "write the definitions"))
+	}
+	var chosen route
+	if t.isRoot() && t.err == nil {
+		t.dataset = f.openDataset(t.v)
+		if chosen = t.chooseRoute(writing); writing {
+			t.fail(failed(t.makeRoom(&chosen), "write %s", t.v))
+		}
+	}
+	t.route, err = group.BroadcastValue(t.g, group.Call{}, t.err, root, chosen)
+	return err
+}
+
+// openDataset opens the chunked dataset behind v, if this rank holds the file and there is one.
+func (f *File) openDataset(v *variable) *libnc.Dataset {
+	if f.nc == nil {
+		return nil
+	}
+	return f.nc.Dataset(v.ref(), v.group.path(), v.name, len(v.dims), v.element.atomic)
+}
 
 // chooseRoute runs on rank 0, once the dataset is open.
 func (t *transfer) chooseRoute(writing bool) route {

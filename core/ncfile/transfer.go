@@ -147,3 +147,22 @@ func (t *transfer) overlapsOthers() bool {
 		return s.rank != t.g.Rank() && s.mayOverlap(t.mine.Selection)
 	})
 }
+
+// inside is the part of a chunk that the dataset reaches. The rest must hold
+// the fill value, which appears if the dataset grows.
+func (t *transfer) inside(chunk box) box {
+	shape := make([]int, len(chunk.shape))
+	for i := range shape {
+		shape[i] = min(chunk.shape[i], t.Extent[i]-chunk.origin[i])
+	}
+	return box{chunk.origin, shape}
+}
+
+// land gives one rank's part of a tile with its values: this rank's own, or
+// another's, received into landing.
+func (t *transfer) land(part share, tile box, landing []byte) (portion, error) {
+	if part.rank == t.g.Rank() {
+		return t.mine.within(tile), nil
+	}
+	return portion{part.Selection, t.v.element.over(landing, part.shape())}, t.receive(part.rank, landing[:t.bytes(part.size())])
+}

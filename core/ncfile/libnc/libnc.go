@@ -74,7 +74,6 @@ const (
 	ETrunc       = C.rw_NC_ETRUNC
 	EHDF         = C.rw_NC_EHDFERR
 	ENotNC4      = C.rw_NC_ENOTNC4
-	ENoPar       = C.rw_NC_ENOPAR
 	ELateFill    = C.rw_NC_ELATEFILL
 	ENoGroup     = C.rw_NC_ENOGRP
 	EBadChunk    = C.rw_NC_EBADCHUNK
