@@ -45,7 +45,7 @@ func (j *job) unifyFactors(f *factors, local error) error {
 	rank, ranks := j.g.Rank(), j.g.Size()
 	distance := 1
 	for ; distance < ranks; distance *= 2 {
-		local = f.pass(j.g, local, rank%(2*distance) == distance, rank%(2*distance) == 0 && rank+distance < ranks, rank^distance)
+		local = j.passLevels(f, local, rank%(2*distance) == distance, rank%(2*distance) == 0 && rank+distance < ranks, rank^distance)
 	}
 	for i := 0; i < len(f.levels) && local == nil; i++ {
 		if rank == 0 {
@@ -55,7 +55,7 @@ func (j *job) unifyFactors(f *factors, local error) error {
 		}
 	}
 	for distance /= 2; distance > 0; distance /= 2 {
-		local = f.pass(j.g, local, rank%(2*distance) == 0 && rank+distance < ranks, rank%(2*distance) == distance, rank^distance)
+		local = j.passLevels(f, local, rank%(2*distance) == 0 && rank+distance < ranks, rank%(2*distance) == distance, rank^distance)
 	}
 
 	for b := range j.batches() {
@@ -66,8 +66,8 @@ func (j *job) unifyFactors(f *factors, local error) error {
 	return local
 }
 
-// pass is one collective step in which some ranks send their levels to a peer, which adds them to its own.
-func (f *factors) pass(g *group.Group, local error, sends, receives bool, peer int) error {
+// passLevels is one collective step in which some ranks send their levels to a peer, which adds them to its own.
+func (j *job) passLevels(f *factors, local error, sends, receives bool, peer int) error {
 	if fault.IsShared(local) {
 		return local
 	}
@@ -75,7 +75,7 @@ func (f *factors) pass(g *group.Group, local error, sends, receives bool, peer i
 	if sends {
 		size = f.packedSize()
 	}
-	sizes, err := group.ShareValue(g, step("levels"), local, size)
+	sizes, err := group.ShareValue(j.g, j.step("levels"), local, size)
 	if err != nil {
 		return err
 	}
@@ -84,16 +84,16 @@ func (f *factors) pass(g *group.Group, local error, sends, receives bool, peer i
 	}
 	block, err := mem.Alloc(size)
 	defer block.Free()
-	if err = g.Agree(step("levels"), err); err != nil {
+	if err = j.g.Agree(j.step("levels"), err); err != nil {
 		return err
 	}
 	message := []group.Message{{Peer: peer, Data: block.Bytes}}
 	switch {
 	case sends:
 		f.pack(block.Bytes[:0])
-		return g.Exchange(message, nil)
+		return j.g.Exchange(message, nil)
 	case receives:
-		if err := g.Exchange(nil, message); err != nil {
+		if err := j.g.Exchange(nil, message); err != nil {
 			return err
 		}
 		return f.unpack(block.Bytes)

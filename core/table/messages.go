@@ -3,6 +3,8 @@ package table
 import (
 	"cmp"
 	"fmt"
+	"strconv"
+	"unicode/utf8"
 
 	"rankwise/core/fault"
 	"rankwise/core/table/column"
@@ -20,6 +22,19 @@ func counted[N int | int64](n N, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// excerpt quotes text for a message, cut short if it is long.
+func excerpt[T string | []byte](text T) string {
+	const longest = 60
+	if len(text) <= longest {
+		return strconv.Quote(string(text))
+	}
+	cut := longest
+	for cut > longest-utf8.UTFMax && !utf8.RuneStart(text[cut]) {
+		cut--
+	}
+	return fmt.Sprintf("%q...", text[:cut])
 }
 
 // advised adds to a problem its likely cause or, if none is known, the general remedy.

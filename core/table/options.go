@@ -9,6 +9,8 @@ import "github.com/apache/arrow/go/v15/arrow"
 // Options says what to read and how. The zero value is not useful: start from
 // TableDefaults, CSVDefaults or CSV2Defaults. Read checks every value.
 type Options struct {
+	// Call is the name by which messages know the read.
+	Call string `json:"call"`
 	// Files are paths or glob patterns, read as one table in this order.
 	Files []string `json:"files"`
 
@@ -47,7 +49,7 @@ type Options struct {
 	Rows *[2]int64 `json:"rows"`
 	// Threads is how many goroutines this rank may use; below 1 means 1.
 	Threads int `json:"threads"`
-	// Kernel is "" for the best this CPU has, or one of the name of one of scan.Kernels.
+	// Kernel is "" for the best this CPU has, or the name of one of scan.Kernels.
 	Kernel string `json:"kernel"`
 	// Progress, if set, is called now and then on the calling goroutine with an estimate of
 	// the whole job's bytes done, and their total. An error from it stops the read.
@@ -57,7 +59,7 @@ type Options struct {
 // TableDefaults are the options of read_table.
 func TableDefaults() Options {
 	return Options{
-		Quote: `"'`, Dec: ".", CommentChar: "#", NAStrings: []string{"NA"}, NRows: -1,
+		Call: "read_table", Quote: `"'`, Dec: ".", CommentChar: "#", NAStrings: []string{"NA"}, NRows: -1,
 		BlankLinesSkip: true, CheckNames: true, ReadMethod: "gbd", BalanceMethod: "block",
 	}
 }
@@ -66,14 +68,14 @@ func TableDefaults() Options {
 func CSVDefaults() Options {
 	fill := true
 	o := TableDefaults()
-	o.Header, o.Sep, o.Quote, o.CommentChar, o.Fill = true, ",", `"`, "", &fill
+	o.Call, o.Header, o.Sep, o.Quote, o.CommentChar, o.Fill = "read_csv", true, ",", `"`, "", &fill
 	return o
 }
 
 // CSV2Defaults are the options of read_csv2.
 func CSV2Defaults() Options {
 	o := CSVDefaults()
-	o.Sep, o.Dec = ";", ","
+	o.Call, o.Sep, o.Dec = "read_csv2", ";", ","
 	return o
 }
 

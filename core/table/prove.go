@@ -70,7 +70,7 @@ func (j *job) readPieces() error {
 		for _, p := range j.pieces {
 			mine = append(mine, p.outcome)
 		}
-		byRank, err := group.ShareValue(j.g, step("boundaries"), err, mine)
+		byRank, err := group.ShareValue(j.g, j.step("boundaries"), err, mine)
 		if err != nil {
 			return err
 		}
@@ -120,7 +120,7 @@ func (j *job) raise(o outcome, failed int) error {
 		}
 		return err
 	})
-	byRank, err := group.ShareValue(j.g, step("lines"), err, sum(counts))
+	byRank, err := group.ShareValue(j.g, j.step("lines"), err, sum(counts))
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (j *job) raise(o outcome, failed int) error {
 	default:
 		err = parseError(j.layout.Files[o.File].Path, 1+sum(byRank), failure.problem)
 	}
-	return j.g.Agree(step("fault"), err)
+	return j.g.Agree(j.step("fault"), err)
 }
 
 func sum(counts []int64) (total int64) {

@@ -70,9 +70,9 @@ func (j *job) agreeLayout() (err error) {
 		}
 	}
 	if j.g.Size() == 1 {
-		return j.g.Agree(step("head"), err)
+		return j.g.Agree(j.step("head"), err)
 	}
-	j.layout, err = group.BroadcastValue(j.g, step("head"), err, 0, j.layout)
+	j.layout, err = group.BroadcastValue(j.g, j.step("head"), err, 0, j.layout)
 	return err
 }
 
@@ -93,7 +93,7 @@ func (j *job) deliver(r *Result) error {
 	if r.Schema = j.plainSchema(kinds); err == nil {
 		err = j.finishBatches(r)
 	}
-	if err := j.g.Agree(step("columns"), err); err != nil {
+	if err := j.g.Agree(j.step("columns"), err); err != nil {
 		return err
 	}
 
@@ -111,7 +111,7 @@ func (j *job) deliver(r *Result) error {
 	if err == nil {
 		err = j.progress.finish()
 	}
-	return j.g.Agree(step("result"), err)
+	return j.g.Agree(j.step("result"), err)
 }
 
 func (j *job) wantedRows(total int64) balance.Run {

@@ -1,9 +1,7 @@
 package table
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -75,13 +73,17 @@ func badOption(format string, args ...any) error { return fault.New(fault.Value,
 
 func isASCIICharacter(s string) bool { return len(s) == 1 && s[0] < utf8.RuneSelf }
 
+func (o *Options) fills() bool {
+	if o.Fill == nil {
+		return !o.BlankLinesSkip
+	}
+	return *o.Fill
+}
+
 func (o *Options) dialect() (scan.Dialect, error) {
 	d := scan.Dialect{
 		Whitespace: o.Sep == "", Comment: o.CommentChar, Escapes: o.AllowEscapes, StripWhite: o.StripWhite,
-		KeepBlankLines: !o.BlankLinesSkip, SkipEmptyRows: o.SkipEmptyRows, Fill: !o.BlankLinesSkip, Flush: o.Flush,
-	}
-	if o.Fill != nil {
-		d.Fill = *o.Fill
+		KeepBlankLines: !o.BlankLinesSkip, SkipEmptyRows: o.SkipEmptyRows, Fill: o.fills(), Flush: o.Flush,
 	}
 	if o.Sep != "" {
 		if !isASCIICharacter(o.Sep) {
@@ -151,7 +153,7 @@ func (o *Options) checkSelection() error {
 
 // call lists the options on which ranks must agree.
 func (o *Options) call() group.Call {
-	call := group.Call{Name: "read_table"}
+	call := group.Call{Name: o.Call}
 	rows := "None"
 	if o.Rows != nil {
 		rows = "(start, stop)"
@@ -163,7 +165,7 @@ func (o *Options) call() group.Call {
 		{"file", o.Files}, {"header", o.Header}, {"sep", o.Sep}, {"quote", o.Quote}, {"dec", o.Dec},
 		{"thousands", o.Thousands}, {"comment_char", o.CommentChar}, {"na_strings", o.NAStrings},
 		{"skip", o.Skip}, {"nrows", max(o.NRows, -1)}, {"blank_lines_skip", o.BlankLinesSkip},
-		{"fill", o.Fill == nil && !o.BlankLinesSkip || o.Fill != nil && *o.Fill}, {"flush", o.Flush},
+		{"fill", o.fills()}, {"flush", o.Flush},
 		{"strip_white", o.StripWhite}, {"skip_empty_rows", o.SkipEmptyRows}, {"allow_escapes", o.AllowEscapes},
 		{"file_encoding", strings.ToUpper(o.FileEncoding)}, {"col_names", o.ColNames}, {"check_names", o.CheckNames},
 		{"col_classes", o.classesAsGiven()}, {"columns", o.Columns},
@@ -177,17 +179,4 @@ func (o *Options) call() group.Call {
 }
 
 // step names a later agreement of the same read.
-func step(name string) group.Call { return group.Call{Name: "read_table: " + name} }
-
-// excerpt quotes text for a message, cut short if it is long.
-func excerpt[T string | []byte](text T) string {
-	const longest = 60
-	if len(text) <= longest {
-		return strconv.Quote(string(text))
-	}
-	cut := longest
-	for cut > longest-utf8.UTFMax && !utf8.RuneStart(text[cut]) {
-		cut--
-	}
-	return fmt.Sprintf("%q...", text[:cut])
-}
+func (o *Options) step(name string) group.Call { return group.Call{Name: o.Call + ": " + name} }

@@ -14,7 +14,7 @@ func (j *job) agreeKinds() ([]column.Kind, error) {
 			evidence[i] = evidence[i].With(b.columns[i].Evidence)
 		}
 	}
-	byRank, err := j.g.Share(step("types"), nil, mem.BytesOf(evidence))
+	byRank, err := j.g.Share(j.step("types"), nil, mem.BytesOf(evidence))
 	if err != nil {
 		return nil, err
 	}

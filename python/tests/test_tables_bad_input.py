@@ -92,6 +92,7 @@ BAD_OPTIONS = [
     ("col_classes", int, TypeError),
     ("columns", ["absent"], rw.Error),
     ("rows", (1, 2, 3), ValueError),
+    ("rows", range(2), TypeError),
     ("read_method", "all", ValueError),
     ("balance_method", "cyclic", ValueError),
     ("progress", "on", TypeError),
@@ -112,6 +113,17 @@ def test_one_ranks_bad_option_raises_on_all(rw_comm, good, refused):
         rw.read_csv(io.StringIO(ROWS) if rw_comm.rank == last else good)
     with refused(ValueError, "give only one"):
         rw.read_csv(good, encoding="latin1", file_encoding="UTF-8")
+
+
+@pytest.mark.ranks(2)
+@pytest.mark.parametrize("form", ["table", "csv", "csv2"])
+def test_messages_name_the_call_that_was_made(rw_comm, rw_tmp_path, good, refused, form):
+    for call, args in {"read": [good], "write": [{"a": [1]}, rw_tmp_path / "t"]}.items():
+        name = f"{call}_{form}"
+        with refused(TypeError, f"{name}() got an unexpected keyword argument 'colnames'"):
+            getattr(rw, name)(*args, colnames=["x"])
+        with refused(rw.MismatchError, f"{name} was given col_names"):
+            getattr(rw, name)(*args, col_names=[f"x{rw_comm.rank}"])
 
 
 @pytest.mark.ranks(2, 3)

@@ -90,6 +90,12 @@ def test_columns_are_picked_in_order_and_the_rest_not_converted(rw_comm, rw_tmp_
     assert list(joined(rw_comm, table).items()) == [("c.d", ["x", "y"]), ("a", [1, 2])]
 
 
+def test_a_set_means_the_same_on_every_rank(rw_comm, rw_tmp_path):
+    path = save(rw_comm, rw_tmp_path / "t.csv", "b,a\nx,1\n2,y\n")
+    table = rw.read_csv(path, na_strings=set("qrstuvwxyz"), columns={"b", "a"})
+    assert list(joined(rw_comm, table).items()) == [("a", [1, None]), ("b", [None, 2])]
+
+
 def test_thousands_marks(rw_comm, rw_tmp_path):
     path = save(rw_comm, rw_tmp_path / "t.csv", "a;b\n1.200;1.200,5\n12.345.678;3\n")
     assert rw.read_csv2(path).schema.types == [pa.string()] * 2

@@ -79,7 +79,7 @@ func columnKinds(schema *arrow.Schema, hasRows bool, sep string) ([]byte, error)
 }
 
 // sameKinds finds, alike on all ranks, a column that holds different things on two of them.
-func sameKinds(schema *arrow.Schema, kindsByRank [][]byte) error {
+func sameKinds(call string, schema *arrow.Schema, kindsByRank [][]byte) error {
 	holder := make([]int, schema.NumFields()) // the first rank with values in each column
 	for rank, kinds := range kindsByRank {
 		for i, found := range kinds {
@@ -87,8 +87,8 @@ func sameKinds(schema *arrow.Schema, kindsByRank [][]byte) error {
 			case first == anyKind:
 				holder[i] = rank
 			case kind(found) != anyKind && kind(found) != first:
-				err := fault.New(fault.Mismatch, "write_table: column %q is %s on rank %d but %s on rank %d; cast it to one type",
-					schema.Field(i).Name, kind(found), rank, first, holder[i])
+				err := fault.New(fault.Mismatch, "%s: column %q is %s on rank %d but %s on rank %d; cast it to one type",
+					call, schema.Field(i).Name, kind(found), rank, first, holder[i])
 				err.Rank, err.Shared = rank, true
 				return err
 			}

@@ -15,6 +15,8 @@ import (
 
 // Options says where and how to write. Start from Defaults; Table checks every value.
 type Options struct {
+	// Call is the name by which messages know the write.
+	Call   string `json:"call"`
 	File   string `json:"file"`
 	Append bool   `json:"append"`
 
@@ -36,12 +38,12 @@ type Options struct {
 
 // Defaults are the options of write_table.
 func Defaults() Options {
-	return Options{Quote: true, QMethod: "escape", Sep: " ", EOL: "\n", NA: "NA", Dec: ".", Header: true}
+	return Options{Call: "write_table", Quote: true, QMethod: "escape", Sep: " ", EOL: "\n", NA: "NA", Dec: ".", Header: true}
 }
 
 // call lists what all ranks must share.
 func (o Options) call(schema *arrow.Schema) group.Call {
-	return group.Call{Name: "write_table", Args: []group.Arg{
+	return group.Call{Name: o.Call, Args: []group.Arg{
 		group.Text("file", o.File),
 		group.Any("append", o.Append),
 		group.Any("quote", o.Quote),
@@ -56,6 +58,9 @@ func (o Options) call(schema *arrow.Schema) group.Call {
 		group.Text("data with the columns", list(names(schema))),
 	}}
 }
+
+// step names a later agreement of the same write.
+func (o Options) step(name string) group.Call { return group.Call{Name: o.Call + ": " + name} }
 
 // check refuses options under which the file could not be split into its values again.
 func (o Options) check(schema *arrow.Schema) error {

@@ -36,12 +36,12 @@ type opening struct {
 }
 
 // open is collective. An error in reaching the file is carried by its agreements.
-func (t *target) open(g *group.Group) error {
+func (t *target) open(g *group.Group, options Options) error {
 	var err error
 	if g.Rank() == 0 {
 		err = t.explain(t.create())
 	}
-	opened, err := group.BroadcastValue(g, group.Call{Name: "write_table: create"}, err, 0, opening{[]byte(t.path), t.inPlace, t.start})
+	opened, err := group.BroadcastValue(g, options.step("create"), err, 0, opening{[]byte(t.path), t.inPlace, t.start})
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (t *target) open(g *group.Group) error {
 			err = t.refuse(syscall.ENOENT, "this rank does not see the file that rank 0 made; use a folder that all ranks share")
 		}
 	}
-	return g.Agree(group.Call{Name: "write_table: open"}, t.explain(err))
+	return g.Agree(options.step("open"), t.explain(err))
 }
 
 func (t *target) create() (err error) {

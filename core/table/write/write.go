@@ -21,7 +21,7 @@ func Table(g *group.Group, schema *arrow.Schema, batches []arrow.Record, options
 	if err != nil {
 		file.undo(g.Rank() == 0)
 		// No rank may look at the file before it is restored. On a broken channel this returns at once.
-		_ = g.Agree(group.Call{Name: "write_table: undo"}, nil)
+		_ = g.Agree(options.step("undo"), nil)
 	}
 	return err
 }
@@ -39,13 +39,13 @@ func agreeOnArguments(g *group.Group, schema *arrow.Schema, batches []arrow.Reco
 	if err != nil {
 		return err
 	}
-	return sameKinds(schema, kindsByRank)
+	return sameKinds(options.Call, schema, kindsByRank)
 }
 
 func writeAll(g *group.Group, file *target, schema *arrow.Schema, batches []arrow.Record, options Options) error {
 	owner := g.Rank() == 0
 	codec := codecOf(options.File)
-	if err := file.open(g); err != nil {
+	if err := file.open(g, options); err != nil {
 		return err
 	}
 
@@ -68,7 +68,7 @@ func writeAll(g *group.Group, file *target, schema *arrow.Schema, batches []arro
 		}
 		return err
 	})
-	sizes, err := group.ShareValue(g, group.Call{Name: "write_table: sizes"}, err, size)
+	sizes, err := group.ShareValue(g, options.step("sizes"), err, size)
 	if err != nil {
 		return err
 	}
@@ -84,11 +84,11 @@ func writeAll(g *group.Group, file *target, schema *arrow.Schema, batches []arro
 	if err == nil {
 		err = file.close()
 	}
-	if err := g.Agree(group.Call{Name: "write_table: written"}, err); err != nil {
+	if err := g.Agree(options.step("written"), err); err != nil {
 		return err
 	}
 	if owner {
 		err = file.publish()
 	}
-	return g.Agree(group.Call{Name: "write_table: done"}, err)
+	return g.Agree(options.step("done"), err)
 }

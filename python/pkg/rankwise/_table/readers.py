@@ -3,7 +3,7 @@
 import inspect
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -15,7 +15,16 @@ from rankwise._collective import collective
 from rankwise._context import Context, worker_count
 from rankwise._errors import TableWarning
 from rankwise._table import arguments
-from rankwise._table.arguments import PathLike, flag, integer, text, texts
+from rankwise._table.arguments import (
+    PathLike,
+    flag,
+    integer,
+    keyword_defaults,
+    optional,
+    text,
+    texts,
+    with_defaults,
+)
 from rankwise._table.progress import progress_bar
 from rankwise._table.result import Table
 
@@ -95,46 +104,7 @@ def read_table(
         comm: The ranks that read together; by default, all.
         context: Sets how many threads each rank uses.
     """
-    channel = channel_of(comm)
-    files = arguments.paths("file", file)
-    options = {
-        "files": files,
-        "header": flag("header", header),
-        "sep": text("sep", sep),
-        "quote": text("quote", quote),
-        "dec": text("dec", dec),
-        "thousands": text("thousands", thousands),
-        "comment_char": text("comment_char", comment_char),
-        "na_strings": texts("na_strings", na_strings),
-        "col_names": None if col_names is None else texts("col_names", col_names),
-        **_classes(col_classes),
-        "columns": None if columns is None else texts("columns", columns),
-        "check_names": flag("check_names", check_names),
-        "skip": integer("skip", skip),
-        "nrows": integer("nrows", nrows),
-        "fill": None if fill is None else flag("fill", fill),
-        "flush": flag("flush", flush),
-        "strip_white": flag("strip_white", strip_white),
-        "blank_lines_skip": flag("blank_lines_skip", blank_lines_skip),
-        "skip_empty_rows": flag("skip_empty_rows", skip_empty_rows),
-        "allow_escapes": flag("allow_escapes", allow_escapes),
-        "file_encoding": _one_encoding(file_encoding, encoding),
-        "read_method": text("read_method", read_method),
-        "balance_method": text("balance_method", balance_method),
-        "rows": None if rows is None else _run(rows),
-        "threads": worker_count(context, channel),
-        **_kernel_option(),
-    }
-    wanted = None if progress is None else flag("progress", progress)
-    label = os.path.basename(files[0]) if len(files) == 1 else f"{len(files)} files"
-    with progress_bar(wanted if channel.rank == 0 else False, label) as show:
-        reply = _core.call("rw_table_read", options, comm=channel, progress=show)
-    table = Table(pa.Table.from_batches(reply.batches), reply.value, channel, read_method)
-    if channel.rank == 0:
-        for message in reply.value["warnings"] or ():
-            warnings.warn(message, TableWarning, stacklevel=_callers_level())
-    channel._agree("read_table: done")  # a filter may have made a warning an error
-    return table
+    return _read("read_table", **locals())
 
 
 @collective
@@ -152,7 +122,8 @@ def read_csv(
 ) -> Table:
     """Collective. `read_table` for comma-separated files; it takes all the same options."""
     options.update(header=header, sep=sep, quote=quote, dec=dec, fill=fill)
-    return read_table(file, comment_char=comment_char, comm=comm, **options)
+    options.update(comment_char=comment_char, comm=comm)
+    return _read("read_csv", file, **with_defaults("read_csv", options, read_table))
 
 
 @collective
@@ -160,7 +131,50 @@ def read_csv2(
     file: Files, *, sep: str = ";", dec: str = ",", comm: CommLike = None, **options: Any
 ) -> Table:
     """Collective. `read_csv` for files with semicolons and decimal commas."""
-    return read_csv(file, sep=sep, dec=dec, comm=comm, **options)
+    options = keyword_defaults(read_csv) | options | {"sep": sep, "dec": dec, "comm": comm}
+    return _read("read_csv2", file, **with_defaults("read_csv2", options, read_table))
+
+
+def _read(
+    call: str, file: Files, *, comm: CommLike, context: Context | None, **given: Any
+) -> Table:
+    channel = channel_of(comm)
+    files = arguments.paths("file", file)
+    options = {
+        "call": call,
+        "files": files,
+        **_core_options(given),
+        "threads": worker_count(context, channel),
+        **_kernel_option(),
+    }
+    wanted = optional(flag)("progress", given["progress"])
+    label = os.path.basename(files[0]) if len(files) == 1 else f"{len(files)} files"
+    with progress_bar(wanted if channel.rank == 0 else False, label) as show:
+        reply = _core.call("rw_table_read", options, comm=channel, progress=show)
+    table = Table(pa.Table.from_batches(reply.batches), reply.value, channel, given["read_method"])
+    if channel.rank == 0:
+        for message in reply.value["warnings"] or ():
+            warnings.warn(message, TableWarning, stacklevel=_callers_level())
+    channel._agree(f"{call}: done")  # a filter may have made a warning an error
+    return table
+
+
+def _core_options(given: dict[str, Any]) -> dict[str, object]:
+    def each(convert: Callable[[str, object], object], names: str) -> dict[str, object]:
+        return {name: convert(name, given[name]) for name in names.split()}
+
+    return {
+        **each(flag, "header check_names flush strip_white"),
+        **each(flag, "blank_lines_skip skip_empty_rows allow_escapes"),
+        **each(text, "sep quote dec thousands comment_char read_method balance_method"),
+        **each(integer, "skip nrows"),
+        **each(texts, "na_strings"),
+        **each(optional(texts), "col_names columns"),
+        **each(optional(flag), "fill"),
+        **each(optional(_run), "rows"),
+        **_classes(given["col_classes"]),
+        "file_encoding": _one_encoding(given["file_encoding"], given["encoding"]),
+    }
 
 
 def kernel_name() -> str:
@@ -192,11 +206,14 @@ def _one_encoding(file_encoding: object, encoding: object) -> str:
     return first or second
 
 
-def _run(rows: object) -> list[int]:
-    ends = arguments.items("rows", "a pair (start, stop)", rows)
+def _run(name: str, value: object) -> list[int]:
+    wanted = "a pair (start, stop)"
+    if isinstance(value, range):  # range(0, 2) would pass for the pair (0, 1)
+        raise arguments.wrong_type(name, wanted, value)
+    ends = arguments.items(name, wanted, value)
     if len(ends) != 2:
-        raise ValueError(f"rows must be a pair (start, stop), not {len(ends)} values")
-    return [integer("each end of rows", end) for end in ends]
+        raise ValueError(f"{name} must be {wanted}, not a sequence of length {len(ends)}")
+    return [integer(f"each end of {name}", end) for end in ends]
 
 
 def _callers_level() -> int:

@@ -7,7 +7,7 @@ from rankwise import _core
 from rankwise._channel import CommLike, channel_of
 from rankwise._collective import collective
 from rankwise._context import Context, worker_count
-from rankwise._table.arguments import PathLike, flag, is_flag, path, text, texts
+from rankwise._table.arguments import PathLike, flag, is_flag, path, text, texts, with_defaults
 from rankwise._table.inputs import batches_of, own_rows
 
 
@@ -48,42 +48,53 @@ def write_table(
         comm: The ranks that write together; by default, all.
         context: Sets how many threads each rank uses.
     """
-    channel = channel_of(comm)
-    if flag("row_names", row_names):
-        raise ValueError("row_names must be False: Arrow data has none, so add them as a column")
-    options = {
-        "file": path("file", file),
-        "append": flag("append", append),
-        **_flag_or_names("quote", quote, "quote", "quote_columns"),
-        "sep": text("sep", sep),
-        "eol": text("eol", eol),
-        "na": text("na", na),
-        "dec": text("dec", dec),
-        **_flag_or_names("col_names", col_names, "header", "col_names"),
-        "qmethod": text("qmethod", qmethod),
-        "threads": worker_count(context, channel),
-    }
-    _core.call("rw_table_write", options, comm=channel, batches=batches_of(own_rows(data, channel)))
+    _write("write_table", **locals())
 
 
 @collective
 def write_csv(data: object, file: PathLike, *, comm: CommLike = None, **options: Any) -> None:
     """Collective. `write_table` with `sep=","`, `dec="."` and `qmethod="double"`."""
-    write_table(data, file, comm=comm, **_fixed("write_csv", options, sep=",", dec="."))
+    _write_csv("write_csv", data, file, options | {"comm": comm}, sep=",", dec=".")
 
 
 @collective
 def write_csv2(data: object, file: PathLike, *, comm: CommLike = None, **options: Any) -> None:
     """Collective. `write_table` with `sep=";"`, `dec=","` and `qmethod="double"`."""
-    write_table(data, file, comm=comm, **_fixed("write_csv2", options, sep=";", dec=","))
+    _write_csv("write_csv2", data, file, options | {"comm": comm}, sep=";", dec=",")
 
 
-def _fixed(function: str, options: dict[str, Any], *, sep: str, dec: str) -> dict[str, Any]:
+def _write_csv(
+    call: str, data: object, file: PathLike, given: dict[str, Any], *, sep: str, dec: str
+) -> None:
     fixed = {"sep": sep, "dec": dec, "qmethod": "double"}
     for name, value in fixed.items():
-        if options.get(name, value) != value:
-            raise ValueError(f"{function} always has {name}={value!r}; use write_table for another")
-    return options | fixed
+        if given.get(name, value) != value:
+            raise ValueError(f"{call} always has {name}={value!r}; use write_table for another")
+    _write(call, data, file, **with_defaults(call, given | fixed, write_table))
+
+
+def _write(
+    call: str,
+    data: object,
+    file: PathLike,
+    *,
+    comm: CommLike,
+    context: Context | None,
+    **given: Any,
+) -> None:
+    channel = channel_of(comm)
+    if flag("row_names", given["row_names"]):
+        raise ValueError("row_names must be False: Arrow data has none, so add them as a column")
+    options = {
+        "call": call,
+        "file": path("file", file),
+        "append": flag("append", given["append"]),
+        **_flag_or_names("quote", given["quote"], "quote", "quote_columns"),
+        **_flag_or_names("col_names", given["col_names"], "header", "col_names"),
+        **{name: text(name, given[name]) for name in ("sep", "eol", "na", "dec", "qmethod")},
+        "threads": worker_count(context, channel),
+    }
+    _core.call("rw_table_write", options, comm=channel, batches=batches_of(own_rows(data, channel)))
 
 
 def _flag_or_names(name: str, value: object, flag_key: str, names_key: str) -> dict[str, object]:
