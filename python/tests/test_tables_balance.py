@@ -102,6 +102,17 @@ def test_types_that_each_rank_inferred_for_itself(rw_comm):
     assert joined(rw_comm, table) == {name: [v for p in parts for v in p[name]] for name in mine}
 
 
+@pytest.mark.parametrize("length", [0, ROWS])
+def test_ranks_with_nothing_pass_none(rw_comm, length):
+    whole = every_type()[:length]
+    for holder in range(rw_comm.size):
+        table = rw.balance(whole if rw_comm.rank == holder else None)
+        assert table.schema.equals(whole.schema, check_metadata=True)
+        assert table.local.to_pydict() == block_of(rw_comm, whole).to_pydict()
+    with pytest.raises(TypeError, match="data is None"):
+        rw.balance(None)
+
+
 def test_a_table_that_all_ranks_hold_counts_once(rw_comm, rw_tmp_path):
     path = save(rw_comm, rw_tmp_path / "t.csv", "n\n1\n2\n3\n4\n")
     assert joined(rw_comm, rw.balance(rw.read_csv(path, read_method="common"))) == {

@@ -57,6 +57,19 @@ def test_rank_0_writes_the_header_even_without_rows(rw_comm, rw_tmp_path):
     assert (rw_tmp_path / "t").read_text() == '"n"\n7\n'
 
 
+@pytest.mark.parametrize("nothing", [None, {}, pd.DataFrame()], ids=["None", "dict", "pandas"])
+def test_ranks_with_nothing_need_not_know_the_columns(rw_comm, rw_tmp_path, nothing):
+    for holder in range(rw_comm.size):
+        rw.write_csv(SMALL if rw_comm.rank == holder else nothing, rw_tmp_path / "t")
+        assert (rw_tmp_path / "t").read_text() == TEXTS["csv"][2]
+
+
+@pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
+def test_a_series_is_one_column(rw_comm, rw_tmp_path, library):
+    rw.write_csv(library.Series([7]).rename("n"), rw_tmp_path / "t")
+    assert (rw_tmp_path / "t").read_text() == '"n"\n' + "7\n" * rw_comm.size
+
+
 def awkward_table(n=20_000):
     rng = np.random.default_rng(2)
     doubles = rng.integers(0, 2**64, n, dtype=np.uint64).view(float).copy()
@@ -191,7 +204,9 @@ def test_refusals_reach_all_ranks_and_write_nothing(rw_comm, rw_tmp_path):
         ({"data": {"x": [[1]]}}, TypeError, 'column "x" has the type list'),
         ({"data": {"x": [b"\xff"]}}, TypeError, "binary"),
         ({"data": periods}, TypeError, "pandas.period"),
-        ({"data": {}}, ValueError, "no columns"),
+        ({"data": pa.table({"x": [1]}).select([])}, ValueError, "no columns"),
+        ({"data": {"x": 1}}, TypeError, r"data\['x'\] must be a sequence"),
+        ({"data": {1: ["a"]}}, TypeError, "each key of data"),
         ({"data": np.zeros(3)}, TypeError, "data must be"),
         ({"data": {"x": ["C:\\"]}}, ValueError, "backslash"),
         ({"sep": ",", "dec": ","}, ValueError, "sep and dec"),
@@ -212,6 +227,8 @@ def test_refusals_reach_all_ranks_and_write_nothing(rw_comm, rw_tmp_path):
         with pytest.raises(kind, match=words) as raised:
             rw.write_table(**good | (changes if rw_comm.rank == rw_comm.size - 1 else {}))
         assert same_everywhere(rw_comm, raised.value)
+    with pytest.raises(ValueError, match="no columns on any rank"):
+        rw.write_csv(None, good["file"])
     with pytest.raises(FileNotFoundError, match="absent/t"):
         rw.write_csv(good["data"], rw_tmp_path / "absent/t")
     with pytest.raises(ValueError, match="use write_table"):

@@ -43,7 +43,7 @@ func (c *compressor) compress(codec codec, text []byte) (_ []byte, err error) {
 	}
 	if codec == zstandard {
 		if c.zstd == nil {
-			if c.zstd, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1)); err != nil {
+			if c.zstd, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(true)); err != nil {
 				return nil, err
 			}
 		}

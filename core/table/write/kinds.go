@@ -77,22 +77,3 @@ func columnKinds(schema *arrow.Schema, hasRows bool, sep string) ([]byte, error)
 	}
 	return kinds, nil
 }
-
-// sameKinds finds, alike on all ranks, a column that holds different things on two of them.
-func sameKinds(call string, schema *arrow.Schema, kindsByRank [][]byte) error {
-	holder := make([]int, schema.NumFields()) // the first rank with values in each column
-	for rank, kinds := range kindsByRank {
-		for i, found := range kinds {
-			switch first := kind(kindsByRank[holder[i]][i]); {
-			case first == anyKind:
-				holder[i] = rank
-			case kind(found) != anyKind && kind(found) != first:
-				err := fault.New(fault.Mismatch, "%s: column %q is %s on rank %d but %s on rank %d; cast it to one type",
-					call, schema.Field(i).Name, kind(found), rank, first, holder[i])
-				err.Rank, err.Shared = rank, true
-				return err
-			}
-		}
-	}
-	return nil
-}

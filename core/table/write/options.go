@@ -41,8 +41,8 @@ func Defaults() Options {
 	return Options{Call: "write_table", Quote: true, QMethod: "escape", Sep: " ", EOL: "\n", NA: "NA", Dec: ".", Header: true}
 }
 
-// call lists what all ranks must share.
-func (o Options) call(schema *arrow.Schema) group.Call {
+// call lists the options that all ranks must share.
+func (o Options) call() group.Call {
 	return group.Call{Name: o.Call, Args: []group.Arg{
 		group.Text("file", o.File),
 		group.Any("append", o.Append),
@@ -55,7 +55,6 @@ func (o Options) call(schema *arrow.Schema) group.Call {
 		group.Text("dec", strconv.Quote(o.Dec)),
 		group.Any("col_names", o.Header),
 		group.Text("col_names list", list(o.ColNames)),
-		group.Text("data with the columns", list(names(schema))),
 	}}
 }
 
@@ -68,8 +67,6 @@ func (o Options) check(schema *arrow.Schema) error {
 	switch {
 	case o.File == "":
 		return fault.New(fault.Value, "file is empty; give the path to write")
-	case schema.NumFields() == 0:
-		return fault.New(fault.Value, "the data has no columns, so there is nothing to write")
 	case o.QMethod != "escape" && o.QMethod != "double":
 		return fault.New(fault.Value, `qmethod must be "escape" or "double", not %q`, o.QMethod)
 	case len(o.Dec) != 1 || o.Dec[0] >= utf8.RuneSelf || strings.ContainsFunc(o.Dec, inValues) || strings.ContainsFunc(o.Dec, unicode.IsSpace):
@@ -82,6 +79,8 @@ func (o Options) check(schema *arrow.Schema) error {
 		return fault.New(fault.Value, `eol must not be empty; use "\n" or "\r\n"`)
 	case strings.Contains(o.NA, o.Sep) || strings.ContainsAny(o.NA, "\r\n"):
 		return fault.New(fault.Value, "na must not hold the separator or a line end: got %q", o.NA)
+	case schema.NumFields() == 0:
+		return nil // the ranks that have columns check the rest
 	case o.ColNames != nil && len(o.ColNames) != schema.NumFields():
 		return fault.New(fault.Value, "col_names has %d names, but the data has %d columns", len(o.ColNames), schema.NumFields())
 	}

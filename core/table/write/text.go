@@ -45,6 +45,9 @@ func (t *text) addLineEnd() {
 	t.addLines([]column{{cells: constant("")}}, 1, 0)
 }
 
+// addNothing adds a chunk without rows.
+func (t *text) addNothing() { t.chunks = append(t.chunks, chunk{}) }
+
 func (t *text) addHeader() {
 	header := t.ColNames
 	if header == nil {

@@ -12,34 +12,20 @@ import (
 )
 
 // Table writes each rank's batches to options.File. Collective. If it fails, the file is as it was.
+// A rank with nothing to write may pass a schema without columns.
 func Table(g *group.Group, schema *arrow.Schema, batches []arrow.Record, options Options) error {
-	if err := agreeOnArguments(g, schema, batches, options); err != nil {
+	schema, err := agreeOnArguments(g, schema, batches, options)
+	if err != nil {
 		return err
 	}
 	file := target{name: options.File, append: options.Append}
-	err := writeAll(g, &file, schema, batches, options)
+	err = writeAll(g, &file, schema, batches, options)
 	if err != nil {
 		file.undo(g.Rank() == 0)
 		// No rank may look at the file before it is restored. On a broken channel this returns at once.
 		_ = g.Agree(options.step("undo"), nil)
 	}
 	return err
-}
-
-func agreeOnArguments(g *group.Group, schema *arrow.Schema, batches []arrow.Record, options Options) error {
-	hasRows := false
-	for _, batch := range batches {
-		hasRows = hasRows || batch.NumRows() > 0
-	}
-	kinds, err := columnKinds(schema, hasRows, options.Sep)
-	if bad := options.check(schema); bad != nil {
-		err = bad
-	}
-	kindsByRank, err := g.Share(options.call(schema), err, kinds)
-	if err != nil {
-		return err
-	}
-	return sameKinds(options.Call, schema, kindsByRank)
 }
 
 func writeAll(g *group.Group, file *target, schema *arrow.Schema, batches []arrow.Record, options Options) error {
@@ -61,6 +47,8 @@ func writeAll(g *group.Group, file *target, schema *arrow.Schema, batches []arro
 		}
 		if owner && options.Header {
 			text.addHeader()
+		} else if owner && codec != plain {
+			text.addNothing() // a file of no bytes is not a valid archive
 		}
 		text.addRows(batches)
 		if workers.chunks = text.chunks; measured {

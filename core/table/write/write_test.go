@@ -111,6 +111,18 @@ func TestRowsLandInRankOrderAndAppend(t *testing.T) {
 	}
 }
 
+func TestAnArchiveOfNoTextIsValid(t *testing.T) {
+	whole, _ := numbered(t, 0, "")
+	for name, magic := range map[string]string{"t.gz": "\x1f\x8b", "t.zst": "\x28\xb5\x2f\xfd"} {
+		options := inFolder(t, name)
+		options.Header = false
+		must(t, writeSplit(t, 2, whole, options)...)
+		if stored, _ := os.ReadFile(options.File); !bytes.HasPrefix(stored, []byte(magic)) || content(t, options.File) != "" {
+			t.Errorf("%s holds %q", name, stored)
+		}
+	}
+}
+
 func TestAppendingFinishesTheLastLine(t *testing.T) {
 	whole, text := numbered(t, 3, `"end"`)
 	options := inFolder(t, "t.txt")

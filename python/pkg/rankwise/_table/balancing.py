@@ -20,8 +20,8 @@ def balance(data: object, method: BalanceMethod = "block", *, comm: CommLike = N
     Only the rows that change rank travel; the others are not copied.
 
     Args:
-        data: This rank's rows, perhaps none: a `Table`, any Arrow data, a pandas or polars
-            DataFrame, or a dict of columns. All ranks must have the same column names, and the same
+        data: This rank's rows: a `Table`, any Arrow data, a pandas or polars DataFrame, a dict of
+            columns, or None if it has none. All ranks must have the same column names, and the same
             types apart from columns without values, string layouts and dictionary indices.
         method: As the readers' `balance_method`.
         comm: The ranks that share the rows; by default, all.
@@ -31,6 +31,8 @@ def balance(data: object, method: BalanceMethod = "block", *, comm: CommLike = N
     options = {"method": text("method", method)}
     channel._agree("balance")  # so that the exchange of types is not taken for another call
     rows = in_common_types(rows, Comm(channel))
+    if data is None and not rows.num_columns:
+        raise TypeError("data is None, and no other rank has any columns to balance")
     reply = _core.call("rw_table_balance", options, comm=channel, batches=batches_of(rows))
     batches = [_as_given(batch, rows.schema) for batch in reply.batches]
     table = Table(pa.Table.from_batches(batches, rows.schema), reply.value, channel)

@@ -6,18 +6,22 @@ from collections.abc import Mapping
 import pyarrow as pa
 
 from rankwise._channel import Channel
-from rankwise._table.arguments import wrong_type
+from rankwise._table.arguments import text, wrong_type
 from rankwise._table.result import Table
 
 
 def own_rows(data: object, channel: Channel) -> pa.Table:
-    """The rows that this rank adds to the table of all ranks."""
+    """The rows that this rank adds to the table of all ranks. None has no rows and no columns."""
     if isinstance(data, Table):
         if data.read_method != "common":
             return data.local
         # Every rank holds the whole table, which must count only once.
         start, stop = (data.global_rows * (channel.rank + i) // channel.size for i in (0, 1))
         return data.local.slice(start, stop - start)
+    if data is None:
+        return pa.table({})
+    if hasattr(data, "to_frame"):  # a Series of pandas or polars
+        data = data.to_frame()
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(data, pandas.DataFrame):
         # An index is data if it has a name, and otherwise only labels the rows.
@@ -26,10 +30,18 @@ def own_rows(data: object, channel: Channel) -> pa.Table:
     if isinstance(data, pa.Array | pa.ChunkedArray) and not pa.types.is_struct(data.type):
         return pa.table({"V1": data})
     if isinstance(data, Mapping):
-        return pa.table(dict(data))
+        return pa.table({text("each key of data", key): _column(key, data[key]) for key in data})
     if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
         return data if isinstance(data, pa.Table) else pa.table(data)
     raise wrong_type("data", "Arrow data, a pandas or polars DataFrame, or a dict of columns", data)
+
+
+def _column(name: str, values: object) -> pa.ChunkedArray:
+    try:
+        return pa.table({name: values}).column(0)
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"data[{name!r}] must be a sequence of values of one type: {error}") from error
 
 
 def batches_of(rows: pa.Table) -> list[pa.RecordBatch]:

@@ -12,14 +12,19 @@ _STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 def in_common_types(rows: pa.Table, comm: Comm) -> pa.Table:
     """Collective. Cast the rows, without loss, to the types of the other ranks.
 
-    Differences that no such cast removes are left, for the core to refuse.
+    A rank with neither rows nor columns takes the others'. Differences that no such cast removes
+    are left, for the core to refuse.
     """
-    own = rows.schema.remove_metadata().serialize().to_pybytes()
-    if len(set(comm.allgather(hashlib.sha256(own).digest()))) == 1:
+    digest = hashlib.sha256(rows.schema.remove_metadata().serialize()).digest()
+    if len(set(comm.allgather(digest))) == 1:
         return rows
-    everyones = comm.allgather((own, len(rows) > 0))
-    deciding = [text for text, has_rows in everyones if has_rows] or [everyones[0][0]]
+    everyones = comm.allgather((rows.schema.serialize().to_pybytes(), rows.shape))
+    deciding = [text for text, (length, _) in everyones if length]
+    deciding = deciding or [text for text, (_, width) in everyones if width][:1]
     schemas = [pa.ipc.read_schema(pa.py_buffer(text)) for text in dict.fromkeys(deciding)]
+    if rows.shape == (0, 0):
+        nothing = [pa.nulls(0)] * len(schemas[0])
+        rows = pa.Table.from_arrays(nothing, schemas[0].names, metadata=schemas[0].metadata)
     if any(schema.names != rows.schema.names for schema in schemas):
         return rows
     fields = [_common_field(list(versions)) for versions in zip(*schemas, strict=True)]

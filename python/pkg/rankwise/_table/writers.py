@@ -33,8 +33,8 @@ def write_table(
     Every double reads back exactly. If the call fails, an existing file is left as it was.
 
     Args:
-        data: This rank's rows, perhaps none: a `Table`, any Arrow data, a pandas or polars
-            DataFrame, or a dict of columns. A `Table` that all ranks hold whole is written once.
+        data: This rank's rows: a `Table`, any Arrow data, a pandas or polars DataFrame, a dict of
+            columns, or None if it has none. A `Table` that all ranks hold whole is written once.
         file: A path that all ranks can reach. A name ending in `.gz` or `.zst` is compressed.
         append: Whether to add to the file's end. Pass `col_names=False` too for no second header.
         quote: Whether to quote names and strings; or the names of the columns to quote.
