@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -29,11 +28,10 @@ func List(patterns []string) ([]File, error) {
 	var files []File
 	for _, pattern := range patterns {
 		paths := []string{pattern}
-		if _, err := os.Lstat(pattern); err != nil && strings.ContainsAny(pattern, "*?[") {
+		if _, err := os.Lstat(pattern); err != nil && strings.ContainsAny(pattern, wildcards) {
 			if paths = glob(pattern); len(paths) == 0 {
 				return nil, osFault(pattern, syscall.ENOENT, "no file matches %s", pattern)
 			}
-			slices.Sort(paths)
 		}
 		for _, path := range paths {
 			file, err := describe(path)
@@ -44,25 +42,6 @@ func List(patterns []string) ([]File, error) {
 		}
 	}
 	return files, nil
-}
-
-// glob matches as a shell does: ** stands for any depth of folders, and wildcards pass over hidden files.
-func glob(pattern string) []string {
-	if root, rest, deep := strings.Cut("/"+pattern, "/**/"); deep {
-		var paths []string
-		for folders := (root + "/")[1:]; ; folders += "[^.]*/" {
-			paths = append(paths, glob(folders+rest)...)
-			if len(glob(folders+"*")) == 0 {
-				return paths
-			}
-		}
-	}
-	paths, _ := filepath.Glob(strings.ReplaceAll(pattern, "[!", "[^")) // a malformed pattern matches nothing
-	isHidden := func(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
-	if isHidden(pattern) {
-		return paths
-	}
-	return slices.DeleteFunc(paths, isHidden)
 }
 
 func describe(path string) (File, error) {
