@@ -13,7 +13,7 @@ type batch struct {
 	start     int64 // the position of its first record
 	text      int64 // its length
 	rows      int64
-	emptyRows int64
+	vacancies scan.Vacancies
 	plans     []columnPlan
 	columns   []column.Builder
 }
@@ -137,6 +137,7 @@ func (w *worker) convert(b *batch, cursor *source.Cursor, growth float64, mostRo
 			rows = misfit
 		}
 	}
-	b.rows, b.emptyRows = b.rows+int64(rows), b.emptyRows+int64(w.scanner.EmptyRows)
+	b.rows += int64(rows)
+	b.vacancies.Add(w.scanner.Vacancies)
 	return first, nil
 }

@@ -73,6 +73,26 @@ func TestFaultsNameTheirFile(t *testing.T) {
 	wantMentions(t, readJoined(t, 3, o, fine).Err, "c.gz, line 30002:")
 }
 
+func TestAllFilesOrNoneHaveRowNames(t *testing.T) {
+	for _, rows := range []int{1, 9} { // the head ends in the second file, or in the first
+		folder, o := t.TempDir(), CSVDefaults()
+		bare := writeFile(t, folder, "bare.csv", "a,b\n")
+		with := writeFile(t, folder, "with.csv", "a,b\n"+strings.Repeat("r,1,2\n", rows))
+		without := writeFile(t, folder, "without.csv", "a,b\n"+strings.Repeat("3,4\n", rows))
+		for ranks := 1; ranks < 12; ranks++ {
+			for _, o.Files = range [][]string{{with, without}, {without, with}, {bare, with, without}} {
+				got := readJoined(t, ranks, o, fine)
+				if wantMentions(t, got.Err, with, without, "line 2:", "row names"); strings.Contains(got.Err, "skip") {
+					t.Errorf("got %v", got)
+				}
+			}
+			o.Files = []string{with, bare, with}
+			column := func(value string) string { return strings.Repeat("|"+value, 2*rows)[1:] }
+			wantColumns(t, readJoined(t, ranks, o, fine), "string int32 int32", column("r"), column("1"), column("2"))
+		}
+	}
+}
+
 func TestFilesThatCannotBeRead(t *testing.T) {
 	folder := t.TempDir()
 	if err := syscall.Mkfifo(folder+"/pipe", 0o600); err != nil {

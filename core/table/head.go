@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"rankwise/core/fault"
 	"rankwise/core/table/source"
@@ -16,23 +17,20 @@ type layout struct {
 	Files   []source.File
 	Width   int
 	Columns []columnPlan
-	// Header is the first header, from HeaderPath, which those of other files must equal.
-	Header     []string
-	HeaderPath string
-	Warnings   []string
+	// Model is what the other files must be like, if there are several and they have headers.
+	Model    *model
+	Warnings []string
 	// Hint is a likely cause of any later fault in the shape of a record.
 	Hint string
 	// Extent is where reading may stop in the last file, because of nrows.
 	Extent int64
 }
 
-// headRecord is the shape of one of the first records.
+// headRecord is one of the first records.
 type headRecord struct {
-	path      string
-	line      int64
-	fields    int
-	blank     bool
-	endsEmpty bool // its last field is empty and unquoted
+	path string
+	line int64
+	outline
 }
 
 // head is the first records of the table, the header included.
@@ -49,7 +47,7 @@ func (j *job) survey() (l layout, err error) {
 		return l, err
 	}
 	l.Extent = l.Files[len(l.Files)-1].Size
-	var h head
+	h := head{sample: sample{settings: j.settings}}
 	for _, file := range l.Files {
 		if len(h.records) < j.headLength() {
 			if err := j.readHead(&h, &l, file); err != nil {
@@ -62,12 +60,9 @@ func (j *job) survey() (l layout, err error) {
 		return l, withHint(err, h.sample.notText())
 	}
 	l.Width = len(names)
-	l.Warnings, l.Hint = h.sample.advise(j.settings, l.Width, rowNames && l.Width == 2)
+	l.Warnings, l.Hint = h.sample.warnings(l.Width, rowNames), h.sample.cause()
 	if l.Columns, err = j.planColumns(l.Files[0].Path, names, rowNames); err != nil {
 		return l, withHint(err, l.Hint)
-	}
-	if len(l.Files) == 1 {
-		l.Header = nil
 	}
 	return l, nil
 }
@@ -103,36 +98,20 @@ func (j *job) readHead(h *head, l *layout, file source.File) error {
 		if found, err := r.next(); !found {
 			return err
 		}
-		if isHeader && len(h.records) > 0 {
-			if err := l.checkHeader(r); err != nil {
+		if isHeader && len(l.Files) > 1 {
+			if err := l.learn(r); err != nil {
 				return err
 			}
+		}
+		if isHeader && len(h.records) > 0 {
 			continue
 		}
 		if isHeader {
 			h.header, h.badName = r.names()
-			l.Header, l.HeaderPath = h.header, file.Path
 		}
-		last := r.Fields[r.Count-1]
-		h.records = append(h.records, headRecord{file.Path, r.line, r.Count, r.Blank, !last.Quoted() && r.IsEmpty(cursor.Text(), last)})
+		h.records = append(h.records, headRecord{file.Path, r.line, outlineOf(r.Tokeniser, cursor.Text())})
 	}
 	return nil
-}
-
-// checkHeader compares the current record with the first file's header.
-func (l *layout) checkHeader(r *recordReader) error {
-	names, _ := r.names()
-	difference := fmt.Sprintf("it has %s, not %d", counted(len(names), "name"), len(l.Header))
-	for i := range min(len(names), len(l.Header)) {
-		if names[i] != l.Header[i] {
-			difference = fmt.Sprintf("name %d is %s, not %s", i+1, excerpt(names[i]), excerpt(l.Header[i]))
-			break
-		}
-	}
-	if slices.Equal(names, l.Header) {
-		return nil
-	}
-	return r.errorAt(0, fmt.Sprintf("the header differs from that of %s: %s; files read as one table need the same header", l.HeaderPath, difference))
 }
 
 // nameFields decides the table's width, and gives each field its final name.
@@ -161,7 +140,7 @@ func (s *settings) nameFields(h *head, path string) (names []string, rowNames bo
 		if s.Header {
 			data = data[1:]
 		}
-		if rowNames = s.Header && haveRowNames(data, len(names)); !rowNames {
+		if rowNames = s.Header && haveRowNames(outlines(data), len(names)); !rowNames {
 			return nil, false, s.widerThanNames(h, data, len(names))
 		}
 		names = append([]string{"row.names"}, names...)
@@ -172,10 +151,21 @@ func (s *settings) nameFields(h *head, path string) (names []string, rowNames bo
 	return names, rowNames, nil
 }
 
+func outlines(records []headRecord) (outlines []outline) {
+	for _, record := range records {
+		outlines = append(outlines, record.outline)
+	}
+	return outlines
+}
+
 // haveRowNames is strict, so that neither a trailing separator nor one long record shifts every column.
-func haveRowNames(data []headRecord, names int) bool {
-	return !slices.ContainsFunc(data, func(r headRecord) bool { return !r.blank && r.fields != names+1 }) &&
-		slices.ContainsFunc(data, func(r headRecord) bool { return !r.blank && !r.endsEmpty })
+func haveRowNames(data []outline, names int) bool {
+	return haveWidth(data, names+1) && slices.ContainsFunc(data, func(r outline) bool { return !r.blank && !r.endsEmpty })
+}
+
+// haveWidth reports whether some records are not blank, and all those have so many fields.
+func haveWidth(data []outline, fields int) bool {
+	return !all(data, func(r outline) bool { return r.blank }) && all(data, func(r outline) bool { return r.blank || r.fields == fields })
 }
 
 func (s *settings) noRecords(path string, blanks int) error {
@@ -196,9 +186,10 @@ func (s *settings) widerThanNames(h *head, data []headRecord, names int) error {
 	if s.ColNames != nil {
 		origin = "col_names"
 	}
-	cause := h.sample.cause(s)
+	cause := h.sample.cause()
 	if long.fields == names+1 && long.endsEmpty {
-		cause = either("if records end with a separator, name that empty column too in col_names", cause)
+		const trailing = "if records end with a separator, name that empty column too in col_names"
+		cause = strings.TrimSuffix(trailing+"; or "+cause, "; or ")
 	}
 	problem := fmt.Sprintf("the record has %d fields, but %s has %s", long.fields, origin, counted(names, "name"))
 	return parseError(long.path, long.line, advised(problem, cause, advice))

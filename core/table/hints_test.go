@@ -37,6 +37,12 @@ func TestFilesSavedAnotherWayNameTheCause(t *testing.T) {
 		{csv2, "sep=;\na;b;c;d\n1;2;3;4\n", []string{"line 2", "skip=1"}},
 		{csv, "a,b\n1,2\n,\n3,4\n,\n", []string{"2 rows", "skip_empty_rows"}},
 		{csv, "a,b\n1,2,\n3,4,\n", []string{"end with a separator"}},
+		{csv, ",,\na,b,c\n1,2,3\n", []string{"line 2", "skip=1"}},
+		{csv, "Sales, by month\na,b,c\n1,2,3\n", []string{"row names", "line 2", "skip=1"}},
+		{csv, "Sales\na;b;c\n1;2;3\n4;5;6\n", []string{"line 2", "skip=1", `sep=";"`}},
+		{csv, "Sales\n\na;b\n1,5;2\n4,5;5\n", []string{"line 3", "skip=2", `sep=";"`}},
+		{csv, "a, b\n1, NA\n2, 3\n", []string{"strip_white"}},
+		{csv, "a,b\n1,2\n  \n3,4\n\t\n", []string{"2 lines", "strip_white"}},
 		{csv, "a,b\ncaf\xe9,1\n", []string{"file_encoding", "CP1252"}},
 	} {
 		c.options.Files = csvOf(t, c.text).Files
@@ -48,8 +54,25 @@ func TestFilesSavedAnotherWayNameTheCause(t *testing.T) {
 func TestOrdinaryFilesGetNoWarning(t *testing.T) {
 	for _, text := range []string{
 		"a,b\n1,2\n", "name\n\"Smith, J\"\n\"Lee, K\"\n", "a\nx;y\nz\n", ",a\n1,2\n", "a,b\nx;y,1\n", "a,b\nr1,1,2\n", "a,b\n\"\",\"\"\n", "a,b,c\n1\n1,2,3\n",
+		"a,b\nr1,x,y\nr2,z,w\n", "a,b\nr1,NA,NA\nr2,1,2\n", "tags\nx;y\nz;w\n", "a, b\n1, 2\n", "a,b\n1, x\n", "a\n \nx\n",
 	} {
 		if got := readJoined(t, 2, csvOf(t, text), fine); got.Err != "" || got.Warnings != nil {
+			t.Errorf("%q gave %v", text, got)
+		}
+	}
+}
+
+func TestDataIsNotTakenForAHeaderBelowATitle(t *testing.T) {
+	table := TableDefaults()
+	table.Header = true
+	for text, o := range map[string]Options{
+		"a,b\n" + strings.Repeat("r,1,2\n", 6) + "r,1,2,3,4\n": CSVDefaults(),
+		"a,b\n1,2,\n3,4,\n":       CSVDefaults(),
+		"a;b\n1,5;2,5\n3,5;4,5\n": CSVDefaults(),
+		"a\tb\n1\t\n\t2\n":        table,
+	} {
+		o.Files = csvOf(t, text).Files
+		if got := readJoined(t, 2, o, fine); got.Err == "" || strings.Contains(got.Err+strings.Join(got.Warnings, ""), "skip=") {
 			t.Errorf("%q gave %v", text, got)
 		}
 	}

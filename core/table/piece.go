@@ -24,7 +24,7 @@ type outcome struct {
 	Length    int64 // of its text, or source.Unknown
 	Limit     int64 // the most rows that it may take
 	Rows      int64 // before any failure
-	EmptyRows int64
+	Vacancies scan.Vacancies
 	Failed    bool
 	NeedsLine bool // the failure's line is still to be counted
 }
@@ -60,7 +60,7 @@ func (p *piece) discard() {
 		b.free()
 	}
 	p.batches, p.failure = nil, nil
-	p.Rows, p.EmptyRows, p.Failed = 0, 0, false
+	p.Rows, p.Vacancies, p.Failed = 0, scan.Vacancies{}, false
 }
 
 // readPiece converts some columns of a piece, from its Start or else from a guess. What is wrong
@@ -94,8 +94,8 @@ func (j *job) findStart(p *piece, cursor *source.Cursor) error {
 		}
 		if j.Header {
 			found, err := r.next()
-			if found && j.layout.Header != nil {
-				err = j.layout.checkHeader(r)
+			if found && j.layout.Model != nil {
+				err = j.layout.Model.check(r)
 			}
 			if err != nil {
 				return err
@@ -152,7 +152,8 @@ func (j *job) readBatches(worker int, p *piece, cursor *source.Cursor, columns [
 		var err error
 		p.failure, err = j.worker(worker).fill(b, cursor, p.Limit-p.Rows, j.sizes.batch)
 		b.text = cursor.Position - b.start
-		p.Rows, p.EmptyRows = p.Rows+b.rows, p.EmptyRows+b.emptyRows
+		p.Rows += b.rows
+		p.Vacancies.Add(b.vacancies)
 		if err != nil {
 			return err
 		}

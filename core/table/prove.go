@@ -94,7 +94,7 @@ func (j *job) readPieces() error {
 		if proved {
 			for i, p := range outcomes {
 				if !rulings[i].discard {
-					j.emptyRows += p.EmptyRows
+					j.vacancies.Add(p.Vacancies)
 				}
 			}
 			return nil

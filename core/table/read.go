@@ -8,6 +8,7 @@ import (
 	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/table/balance"
+	"rankwise/core/table/scan"
 	"rankwise/core/table/source"
 )
 
@@ -23,7 +24,7 @@ type job struct {
 	layout    layout
 	pieces    []*piece
 	workers   []*worker
-	emptyRows int64 // on all ranks
+	vacancies scan.Vacancies // on all ranks
 	bytesRead atomic.Int64
 	progress  progress
 }
@@ -122,21 +123,6 @@ func (j *job) wantedRows(total int64) balance.Run {
 		return balance.Run{Stop: total}
 	}
 	return j.method.Run(total, j.g.Rank(), j.g.Size())
-}
-
-func (j *job) warnings() []string {
-	if j.emptyRows == 0 {
-		return j.layout.Warnings
-	}
-	return append(j.layout.Warnings, fmt.Sprintf("%s has %s of separators only, read as missing values; skip_empty_rows=True drops them",
-		j.subject(), counted(j.emptyRows, "row")))
-}
-
-func (j *job) subject() string {
-	if files := j.layout.Files; len(files) > 1 {
-		return fmt.Sprintf("the table in %s and %s", files[0].Path, counted(len(files)-1, "more file"))
-	}
-	return j.layout.Files[0].Path
 }
 
 func (j *job) batches() iter.Seq[*batch] {

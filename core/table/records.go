@@ -14,13 +14,13 @@ type recordReader struct {
 	settings *settings
 	cursor   *source.Cursor
 	path     string
-	sample   sample // for hints, if one was taken
+	sample   sample // for hints; it has no text unless one was taken
 	line     int64  // the one at the cursor, where the current record starts
 }
 
 // newRecordReader takes a cursor at the start of a file, and passes the lines that skip discards.
 func newRecordReader(s *settings, path string, cursor *source.Cursor) (*recordReader, error) {
-	r := &recordReader{Tokeniser: scan.NewTokeniser(s.dialect), settings: s, cursor: cursor, path: path, line: 1}
+	r := &recordReader{Tokeniser: scan.NewTokeniser(s.dialect), settings: s, cursor: cursor, path: path, sample: sample{settings: s}, line: 1}
 	for r.line <= s.Skip {
 		next, ended := scan.NextLine(cursor.Text(), 0, cursor.Last)
 		if ended || cursor.Last {
@@ -60,9 +60,43 @@ func (r *recordReader) next() (bool, error) {
 		case status == scan.Complete || status == scan.NeedMore:
 			return false, r.errorAt(max(r.OpenQuote, 0), r.settings.longRecordProblem(r.OpenQuote >= 0))
 		default:
-			return false, r.errorAt(max(r.OpenQuote, 0), r.settings.syntaxProblem(status, 0, 0, r.sample.otherSeparator(r.settings)))
+			return false, r.errorAt(max(r.OpenQuote, 0), r.settings.syntaxProblem(status, 0, 0, r.sample.otherSeparator()))
 		}
 	}
+}
+
+// outline is as much of a record as decides the table's width.
+type outline struct {
+	start     int // in the text that it was read from
+	fields    int
+	blank     bool
+	endsEmpty bool // its last field is empty and unquoted
+}
+
+// outlineOf describes the record that a tokeniser has just read from text.
+func outlineOf(t *scan.Tokeniser, text []byte) outline {
+	last := t.Fields[t.Count-1]
+	return outline{t.Start, t.Count, t.Blank, !last.Quoted() && t.IsEmpty(text, last)}
+}
+
+// peek outlines the records after the current one, without moving on. It stops at a fault or
+// after sampleBytes, so its answer does not depend on where the cursor's range ends.
+func (r *recordReader) peek(most int) (records []outline, err error) {
+	t, end := scan.NewTokeniser(r.settings.dialect), r.Next+sampleBytes
+	for at := r.Next; len(records) < most && err == nil; {
+		text := r.cursor.Text()
+		switch status := t.Read(text, at, r.cursor.Last); {
+		case status == scan.NeedMore && len(text) <= end:
+			err = r.cursor.Extend(sampleBytes)
+		case status != scan.Complete || t.Next > end:
+			return records, nil
+		default:
+			if at = t.Next; !t.Ignored() {
+				records = append(records, outlineOf(t, text))
+			}
+		}
+	}
+	return records, err
 }
 
 // pass moves the cursor past the current record.

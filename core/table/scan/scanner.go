@@ -24,10 +24,21 @@ type Fault struct {
 	Fields int // how many the record has
 }
 
+// Vacancies counts rows that hold no value, which their author hardly meant as rows.
+type Vacancies struct {
+	Separators int64 // rows of nothing but separators
+	Blanks     int64 // lines of nothing but blanks, filled to a width of several fields
+}
+
+// Add counts other rows too.
+func (v *Vacancies) Add(other Vacancies) {
+	v.Separators += other.Separators
+	v.Blanks += other.Blanks
+}
+
 // Scanner splits blocks of text into rows of a fixed width.
 type Scanner struct {
-	// EmptyRows counts the rows of the block that hold nothing but separators.
-	EmptyRows int
+	Vacancies Vacancies // of the block
 
 	kernel    *Kernel // nil for a dialect that only the tokeniser reads
 	alphabet  alphabet
@@ -104,7 +115,7 @@ func (s *Scanner) OpenQuote() int { return s.tokeniser.OpenQuote }
 // text holds no whole record. With a fault, the block holds the values that precede it.
 func (s *Scanner) Scan(in Input) (next int, fault *Fault) {
 	in.Stop = min(in.Stop, in.To)
-	s.in, s.next, s.EmptyRows, s.checked = in, in.From, 0, false
+	s.in, s.next, s.Vacancies, s.checked = in, in.From, Vacancies{}, false
 	s.regular, s.tokenised, s.tokenisedSpans = s.regular[:0], s.tokenised[:0], s.tokenisedSpans[:0]
 	s.resolver.reset(in.Buffer, in.From)
 
@@ -190,7 +201,9 @@ func (s *Scanner) tokenise() (bool, *Fault) {
 			return false, &Fault{Status: LongRecord, At: t.Start, Fields: t.Count}
 		}
 		if t.Empty {
-			s.EmptyRows++
+			s.Vacancies.Separators++
+		} else if t.Count == 1 && s.width > 1 && !t.Blank && s.holdsNoValue(t.Fields[0].In(text)) {
+			s.Vacancies.Blanks++
 		}
 		s.addTokenised()
 	}
