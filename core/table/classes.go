@@ -78,9 +78,6 @@ func (o *Options) planColumns(path string, names []string, rowNames bool) ([]col
 			return nil, badOption(`columns asks for %s, which col_classes drops with "NULL"`, excerpt(plan.Name))
 		}
 	}
-	if len(plans) == 0 {
-		return nil, badOption("col_classes or columns leave no column of %s; keep at least one", path)
-	}
 	return plans, nil
 }
 

@@ -141,6 +141,8 @@ func (o *Options) checkSelection() error {
 		return badOption("col_names must have from 1 to %d names, not %d", MaxColumns, len(o.ColNames))
 	case slices.ContainsFunc(o.ColNames, func(name string) bool { return !scan.IsText([]byte(name)) }):
 		return badOption("col_names must be text with no NUL")
+	case o.Columns != nil && len(o.Columns) == 0:
+		return badOption("columns is an empty list; name at least one column, or pass None for all")
 	case o.ReadMethod != "gbd" && o.ReadMethod != "common":
 		return badOption(`read_method must be "gbd" or "common", not %q`, o.ReadMethod)
 	case o.Rows != nil && o.ReadMethod == "common":

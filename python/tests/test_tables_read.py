@@ -90,6 +90,14 @@ def test_columns_are_picked_in_order_and_the_rest_not_converted(rw_comm, rw_tmp_
     assert list(joined(rw_comm, table).items()) == [("c.d", ["x", "y"]), ("a", [1, 2])]
 
 
+def test_dropping_every_column_leaves_the_rows(rw_comm, rw_tmp_path):
+    for rows in (1, 5000):
+        path = save(rw_comm, rw_tmp_path / "t.csv", numbered(0, rows))
+        table = rw.read_csv(path, col_classes="NULL")
+        assert table.local.shape == (len(block_of(rw_comm, range(rows))), 0)
+        assert f"{rows} rows x 0 columns" in repr(table)
+
+
 def test_a_set_means_the_same_on_every_rank(rw_comm, rw_tmp_path):
     path = save(rw_comm, rw_tmp_path / "t.csv", "b,a\nx,1\n2,y\n")
     table = rw.read_csv(path, na_strings=set("qrstuvwxyz"), columns={"b", "a"})
