@@ -4,9 +4,6 @@
 package columns
 
 import (
-	"sync"
-	"unsafe"
-
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
 	"rankwise/core/mem"
@@ -23,35 +20,3 @@ type owner struct{ block *mem.Block }
 func (owner) Allocate(int) []byte           { panic("columns: the buffer cannot grow") }
 func (owner) Reallocate(int, []byte) []byte { panic("columns: the buffer cannot grow") }
 func (o owner) Free([]byte)                 { o.block.Free() }
-
-// Allocator gives Arrow's builders memory that may be exported. Its interface
-// has no errors, so it panics with a Memory fault, which fault.Guard returns.
-var Allocator memory.Allocator = &allocator{}
-
-type allocator struct {
-	blocks sync.Map // by the address of their first byte
-}
-
-func (a *allocator) Allocate(size int) []byte {
-	block, err := mem.Zeroed(size)
-	if err != nil {
-		panic(err)
-	}
-	a.blocks.Store(address(block.Bytes), block)
-	return block.Bytes
-}
-
-func (a *allocator) Reallocate(size int, old []byte) []byte {
-	grown := a.Allocate(size)
-	copy(grown, old)
-	a.Free(old)
-	return grown
-}
-
-func (a *allocator) Free(bytes []byte) {
-	if block, ok := a.blocks.LoadAndDelete(address(bytes)); ok {
-		block.(*mem.Block).Free()
-	}
-}
-
-func address(bytes []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(bytes))) }
