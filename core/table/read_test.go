@@ -225,6 +225,40 @@ func TestThousandsAndNumericNAStrings(t *testing.T) {
 	wantColumns(t, readJoined(t, 2, o, fine), "int32 float64 float64", "1200|7", "1200.5|"+null, null+"|-999")
 }
 
+func TestNAStringsAreFoundInEveryBlockAndKind(t *testing.T) {
+	const rows = 1500
+	r := rand.New(rand.NewPCG(5, 6))
+	values := []struct{ written, read string }{
+		{"12", "12"}, {"123456789", "123456789"}, {"5000000000", "5000000000"}, {" 7", "7"}, {"1.5", "1.5"},
+		{"0.30000000000000004", "0.30000000000000004"}, {"TRUE", "true"}, {"NAN.", "NAN."}, {strings.Repeat("long", 9), strings.Repeat("long", 9)},
+	}
+	for _, naStrings := range [][]string{{"NA"}, {"", "NA"}, {"not available", "-", "n/a"}, {"-999"}, {" -999"}, {"8 bytes."}} {
+		var text strings.Builder
+		want := make([][]string, len(values))
+		for range rows {
+			for i, v := range values {
+				if r.IntN(1+5*i) == 0 && r.IntN(2) == 0 {
+					v.written, v.read = naStrings[r.IntN(len(naStrings))], null
+				}
+				want[i] = append(want[i], v.read)
+				text.WriteString(v.written + ",")
+			}
+			text.WriteString("0\n")
+		}
+		o, z := csvOf(t, text.String()), fine
+		o.Header, o.NAStrings, z.block = false, naStrings, 10_000
+		for _, kernel := range scan.Kernels() {
+			o.Kernel = kernel.Name()
+			got := readJoined(t, 2, o, z)
+			for i := range want {
+				if got.Err != "" || !slices.Equal(got.Columns[i], want[i]) {
+					t.Fatalf("%s, na_strings %q: column %d of %v", o.Kernel, naStrings, i, got)
+				}
+			}
+		}
+	}
+}
+
 func TestFactorsShareOneSortedDictionary(t *testing.T) {
 	text, levels := "f,none\n", []string{"", "Z", "é", "🙂", "\uffff"}
 	for i := range 300 {

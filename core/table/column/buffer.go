@@ -12,7 +12,7 @@ import (
 )
 
 // slack is the room after a buffer's content, into which whole vectors may be written.
-const slack = 32
+const slack = value.ShortString
 
 // buffer is memory off the Go heap that grows.
 type buffer struct{ block *mem.Block }

@@ -32,7 +32,7 @@ type Builder struct {
 	sawNegativeZero bool // as an integer, which lost its sign
 	padded          bool // some number has whitespace around it
 	exponents       bool // many floats are written with one
-	boolSpelling    int  // an index of trueWords
+	boolSpelling    int  // an index of boolWords
 }
 
 // NewBuilder returns a builder of the declared kind, or with Unknown one that infers it.

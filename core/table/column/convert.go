@@ -18,11 +18,9 @@ type Converter struct {
 	// Growth is the expected final size of a column over its size with this block.
 	Growth float64
 
-	format    value.Format
-	naStrings []string
-	naLengths uint64 // the lengthBit of each
-	numericNA bool   // a kernel may convert one of naStrings
-	kernel    *value.Kernel
+	format value.Format
+	na     naStrings
+	kernel *value.Kernel
 
 	nulls, missed, truths []uint64 // a bit for each value of the block
 	unpadded              []scan.Span
@@ -30,34 +28,13 @@ type Converter struct {
 
 // NewConverter returns a converter for which naStrings are null.
 func NewConverter(format value.Format, naStrings []string, kernel *scan.Kernel) *Converter {
-	c := &Converter{format: format, naStrings: naStrings, kernel: value.KernelFor(kernel)}
-	for _, na := range naStrings {
-		c.naLengths |= lengthBit(uint32(len(na)))
-		c.numericNA = c.numericNA || format.Number([]byte(na)).Spelling != value.NotANumber
-	}
-	return c
+	return &Converter{format: format, na: newNAStrings(naStrings, format), kernel: value.KernelFor(kernel)}
 }
 
 func (c *Converter) prepare(rows int) {
 	words := value.Words(rows)
 	c.nulls, c.missed = slices.Grow(c.nulls[:0], words)[:words], slices.Grow(c.missed[:0], words)[:words]
 	clear(c.nulls)
-}
-
-// findNulls marks the values that are exactly one of the NA strings or, with orEmpty, empty.
-func (c *Converter) findNulls(spans []scan.Span, orEmpty bool) {
-	c.kernel.Find(c.Text, spans, c.naStrings, orEmpty, c.nulls)
-}
-
-// trimmed returns a value without its whitespace, or false after marking it null.
-func (c *Converter) trimmed(spans []scan.Span, i int, declared bool) ([]byte, bool) {
-	text := value.Trim(spans[i].In(c.Text))
-	isNA := func(na string) bool { return string(text) == na }
-	if len(text) == 0 || declared && len(text) < spans[i].Len() && slices.ContainsFunc(c.naStrings, isNA) {
-		set(c.nulls, i)
-		return nil, false
-	}
-	return text, true
 }
 
 // convert writes a block's values after the builder's rows, and its nulls to the converter.
@@ -69,7 +46,7 @@ func (b *Builder) convert(c *Converter, spans []scan.Span) (misfit int, err erro
 		return b.convertBools(c, spans), nil
 	case Int32:
 		out := unwritten[int32](b)
-		c.kernel.Int32s(c.Text, b.unpadded(c, spans), out, c.missed)
+		c.kernel.Int32s(c.Text, b.unpadded(c, spans), out, c.missed, b.search(c))
 		return convertMissed(b, c, spans, out, integer[int32]), nil
 	case Int64:
 		return b.convertInt64s(c, spans), nil
@@ -97,9 +74,18 @@ func (b *Builder) convert(c *Converter, spans []scan.Span) (misfit int, err erro
 
 func unwritten[T any](b *Builder) []T { return mem.As[T](b.values.bytes())[b.rows:] }
 
+// search is what a number kernel looks for as it works: nothing in a column that has had no null,
+// nor where it gets values without their spaces, which would make " NA" null.
+func (b *Builder) search(c *Converter) value.Search {
+	if b.nulls == 0 || b.padded || b.Kind >= Date {
+		return value.Search{}
+	}
+	return c.searchFor(c.na.inOthers)
+}
+
 // unpadded returns the values without their spaces, for a kernel, in a column known to have some.
 func (b *Builder) unpadded(c *Converter, spans []scan.Span) []scan.Span {
-	if !b.padded || c.numericNA {
+	if !b.padded || c.na.numeric {
 		return spans
 	}
 	c.unpadded = append(slices.Grow(c.unpadded[:0], len(spans)+value.Group), spans...)
@@ -122,12 +108,16 @@ func (c *Converter) missAll(rows int) {
 
 // convertMissed finds the nulls, and parses one by one the other values that a kernel missed.
 func convertMissed[T any](b *Builder, c *Converter, spans []scan.Span, out []T, parse func(*Builder, value.Format, []byte) (T, bool)) int {
-	if !c.numericNA && countBits(c.missed) == 0 {
+	if !c.na.numeric && countBits(c.missed) == 0 {
 		return Fits
 	}
 	var zero T
-	c.findNulls(spans, true)
-	if c.numericNA || b.Kind >= Date {
+	if b.search(c).Word == nil {
+		c.findNulls(spans, c.na.inOthers)
+	} else {
+		c.findRestOfNulls(spans)
+	}
+	if c.na.numeric || b.Kind >= Date {
 		for i := range setBits(c.nulls) {
 			out[i] = zero
 		}
@@ -158,7 +148,7 @@ func integer[T int32 | int64](b *Builder, format value.Format, text []byte) (T, 
 
 func (b *Builder) convertInt64s(c *Converter, spans []scan.Span) int {
 	out := unwritten[int64](b)
-	c.kernel.Int64s(c.Text, b.unpadded(c, spans), out, c.missed)
+	c.kernel.Int64s(c.Text, b.unpadded(c, spans), out, c.missed, b.search(c))
 	misfit := convertMissed(b, c, spans, out, integer[int64])
 	if misfit == Fits && !b.Huge {
 		b.Huge = slices.ContainsFunc(out[:len(spans)], func(n int64) bool { return uint64(n+value.MaxExact) > 2*value.MaxExact })
@@ -168,7 +158,7 @@ func (b *Builder) convertInt64s(c *Converter, spans []scan.Span) int {
 
 func (b *Builder) convertFloats(c *Converter, spans []scan.Span) int {
 	out := unwritten[float64](b)
-	c.kernel.Float64s(c.Text, b.unpadded(c, spans), out, c.missed, c.format.Dec, b.exponents)
+	c.kernel.Float64s(c.Text, b.unpadded(c, spans), out, c.missed, b.search(c), c.format.Dec, b.exponents)
 	misfit := convertMissed(b, c, spans, out, func(_ *Builder, format value.Format, text []byte) (float64, bool) {
 		n := format.Number(text)
 		return n.Float, n.Spelling != value.NotANumber
@@ -187,7 +177,7 @@ func (b *Builder) convertFloats(c *Converter, spans []scan.Span) int {
 }
 
 func (b *Builder) convertBlanks(c *Converter, spans []scan.Span) int {
-	c.findNulls(spans, false)
+	c.findNulls(spans, c.na.inText)
 	sawWhitespace := false
 	for i, span := range spans {
 		if span.Len() > 0 && !isSet(c.nulls, i) {
@@ -201,17 +191,27 @@ func (b *Builder) convertBlanks(c *Converter, spans []scan.Span) int {
 	return Fits
 }
 
+// boolWords are the spellings of true and false, in pairs.
+var boolWords = func() (pairs [][2]*value.Word) {
+	for i := range trueTexts {
+		pairs = append(pairs, [2]*value.Word{value.NewWord(trueTexts[i]), value.NewWord(falseTexts[i])})
+	}
+	return pairs
+}()
+
 var (
-	trueWords  = []string{"T", "TRUE", "true", "True"}
-	falseWords = []string{"F", "FALSE", "false", "False"}
+	trueTexts  = []string{"T", "TRUE", "true", "True"}
+	falseTexts = []string{"F", "FALSE", "false", "False"}
 )
 
 func (b *Builder) convertBools(c *Converter, spans []scan.Span) int {
 	c.truths = slices.Grow(c.truths[:0], len(c.nulls))[:len(c.nulls)]
-	c.findNulls(spans, true)
+	clear(c.truths)
+	clear(c.missed)
+	c.findNulls(spans, c.na.inOthers)
 	// Files keep to one spelling, so look for the one that served last.
-	c.kernel.Find(c.Text, spans, trueWords[b.boolSpelling:][:1], false, c.truths)
-	c.kernel.Find(c.Text, spans, falseWords[b.boolSpelling:][:1], false, c.missed)
+	c.kernel.Find(c.Text, spans, value.Search{Word: boolWords[b.boolSpelling][0], Found: c.truths})
+	c.kernel.Find(c.Text, spans, value.Search{Word: boolWords[b.boolSpelling][1], Found: c.missed})
 	for i := range c.missed {
 		c.missed[i] = ^(c.missed[i] | c.truths[i] | c.nulls[i])
 	}
@@ -228,7 +228,7 @@ func (b *Builder) convertBools(c *Converter, spans []scan.Span) int {
 		if truth {
 			set(c.truths, i)
 		}
-		b.boolSpelling = max(slices.Index(trueWords, string(text)), slices.Index(falseWords, string(text)))
+		b.boolSpelling = max(slices.Index(trueTexts, string(text)), slices.Index(falseTexts, string(text)))
 	}
 	appendBits(mem.As[uint64](b.values.bytes()), b.rows, c.truths, len(spans), 0)
 	return Fits

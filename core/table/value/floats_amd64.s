@@ -48,20 +48,20 @@
 	VPOR    Y12, Y0, Y0   \
 	STORE_64
 
-// func floatsAVX2(text *byte, spans []scan.Span, out *float64, missed *uint64, c *constants, one *power, mark byte, exponents bool)
-TEXT ·floatsAVX2(SB), 0, $4160-66
-	MOVQ         text+0(FP), SI
-	MOVQ         spans_base+8(FP), BX
-	MOVQ         spans_len+16(FP), R13
-	MOVQ         out+32(FP), DI
-	MOVQ         missed+40(FP), DX
-	MOVQ         c+48(FP), R12
-	MOVBLZX      mark+64(FP), AX
+// func floatsAVX2(s Search, text *byte, spans []scan.Span, out *float64, missed *uint64, c *constants, one *power, mark byte, exponents bool)
+TEXT ·floatsAVX2(SB), 0, $4160-98
+	MOVQ         text+32(FP), SI
+	MOVQ         spans_base+40(FP), BX
+	MOVQ         spans_len+48(FP), R13
+	MOVQ         out+64(FP), DI
+	MOVQ         missed+72(FP), DX
+	MOVQ         c+80(FP), R12
+	MOVBLZX      mark+96(FP), AX
 	VMOVD        AX, X15
 	VPBROADCASTB X15, Y15
 	XORL         CX, CX
 	VPXOR        Y14, Y14, Y14
-	CMPB         exponents+65(FP), $0
+	CMPB         exponents+97(FP), $0
 	JNE          long
 
 	// Up to 16 characters: the digits and the power of ten are exact, so one division rounds correctly.
@@ -69,7 +69,7 @@ short:
 	FIRST_PASS
 
 loadShort:
-	MEASURE
+	MEASURE(signShort)
 	IF_LONGER(C(constants_n128), long)
 	LOAD_TWO_WORDS
 	NEXT_PASS(loadShort)
@@ -122,9 +122,9 @@ long:
 	FIRST_PASS
 
 loadLong:
-	MEASURE
+	MEASURE(signLong)
 	VMOVDQU Y14, EXPONENT
-	CMPB    exponents+65(FP), $0
+	CMPB    exponents+97(FP), $0
 	JEQ  mantissa
 
 	// Take off an exponent of the form e+dd, or e+d, which is first given a zero.
@@ -232,7 +232,7 @@ scale:
 	VMOVDQU     WORD1, Y1
 	VMOVDQU     WORD2, Y2
 	VMOVDQU     GOOD, Y11
-	MOVQ        one+56(FP), R10
+	MOVQ        one+88(FP), R10
 	LEAQ        PLACES, AX
 	MOVQ        (AX), R8
 	MOVQ        8(AX), R9

@@ -17,17 +17,17 @@
 	VMOVDQU X0, (DI)(CX*4) \
 	RECORD_MISSES
 
-// func integersAVX2(text *byte, spans []scan.Span, out unsafe.Pointer, missed *uint64, c *constants, narrow bool)
-TEXT ·integersAVX2(SB), 0, $4160-57
-	MOVQ    text+0(FP), SI
-	MOVQ    spans_base+8(FP), BX
-	MOVQ    spans_len+16(FP), R13
-	MOVQ    out+32(FP), DI
-	MOVQ    missed+40(FP), DX
-	MOVQ    c+48(FP), R12
+// func integersAVX2(s Search, text *byte, spans []scan.Span, out unsafe.Pointer, missed *uint64, c *constants, narrow bool)
+TEXT ·integersAVX2(SB), 0, $4160-89
+	MOVQ    text+32(FP), SI
+	MOVQ    spans_base+40(FP), BX
+	MOVQ    spans_len+48(FP), R13
+	MOVQ    out+64(FP), DI
+	MOVQ    missed+72(FP), DX
+	MOVQ    c+80(FP), R12
 	XORL    CX, CX
 	VPXOR   Y14, Y14, Y14
-	CMPB    narrow+56(FP), $0
+	CMPB    narrow+88(FP), $0
 	JEQ     long
 
 short:
@@ -40,6 +40,7 @@ loadShort:
 	VPSLLQ  $3, Y13, Y3
 	VPSUBQ  Y3, Y11, Y3
 	VPSRLVQ Y3, Y0, Y3 // the first byte is in the word, or the field is too long anyway
+	SEARCH_IF_ASKED(signShort)
 	SIGNS
 	IF_LONGER(Y11, medium)
 	DIGITS(Y11, Y0)
@@ -63,7 +64,7 @@ medium:
 	FIRST_PASS
 
 loadMedium:
-	MEASURE
+	MEASURE(signMedium)
 	LOAD_TWO_WORDS
 	NEXT_PASS(loadMedium)
 	COMBINING_CONSTANTS
@@ -92,7 +93,7 @@ long:
 	FIRST_PASS
 
 loadLong:
-	MEASURE
+	MEASURE(signLong)
 	LOAD_THREE_WORDS
 	NEXT_PASS(loadLong)
 	COMBINING_CONSTANTS

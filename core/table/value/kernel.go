@@ -11,17 +11,25 @@ import (
 // Group is how many values a kernel converts at once. Its output needs room for a whole last group.
 const Group = 4
 
+// vector has a value for each of a group.
+type vector [Group]uint64
+
+func all(x uint64) vector { return vector{x, x, x, x} }
+
 // Kernel converts the common spellings in a column. For any other value it writes 0 and sets the
 // value's bit in missed, so kernels may differ in what they miss but never in what they give.
 // The spans lie in text, which has scan.Padding.
+//
+// Values are looked for while they are converted or copied, since a pass of its own would load them all again.
 type Kernel struct {
-	int32s   func(text []byte, spans []scan.Span, out []int32, missed []uint64)
-	int64s   func(text []byte, spans []scan.Span, out []int64, missed []uint64)
-	float64s func(text []byte, spans []scan.Span, out []float64, missed []uint64, dec byte, exponents bool)
-	equal    func(text []byte, spans []scan.Span, tail uint64, length int, orEmpty bool, found []uint64)
+	int32s   func(text []byte, spans []scan.Span, out []int32, missed []uint64, s Search)
+	int64s   func(text []byte, spans []scan.Span, out []int64, missed []uint64, s Search)
+	float64s func(text []byte, spans []scan.Span, out []float64, missed []uint64, s Search, dec byte, exponents bool)
+	strings  func(text []byte, spans []scan.Span, out []byte, offsets []int32, s Search) (done int)
+	find     func(text []byte, spans []scan.Span, s Search)
 }
 
-var portable = Kernel{integersPortable[int32], integersPortable[int64], floatsPortable, equalPortable}
+var portable = Kernel{integersPortable[int32], integersPortable[int64], floatsPortable, stringsPortable, findPortable}
 
 // KernelFor returns the conversions that go with a scanner's kernel.
 func KernelFor(k *scan.Kernel) *Kernel {
@@ -32,55 +40,33 @@ func KernelFor(k *scan.Kernel) *Kernel {
 }
 
 // Int32s converts an optional sign and digits. It misses "-0", whose sign a later float64 needs.
-func (k *Kernel) Int32s(text []byte, spans []scan.Span, out []int32, missed []uint64) {
-	whole := wholeGroups(spans, missed)
-	k.int32s(text, whole, out[:len(whole)], missed)
-	clearFrom(missed, len(spans))
+func (k *Kernel) Int32s(text []byte, spans []scan.Span, out []int32, missed []uint64, s Search) {
+	convert(spans, missed, s, func(whole []scan.Span) { k.int32s(text, whole, out[:len(whole)], missed, s) })
 }
 
 // Int64s is Int32s for a wider range.
-func (k *Kernel) Int64s(text []byte, spans []scan.Span, out []int64, missed []uint64) {
-	whole := wholeGroups(spans, missed)
-	k.int64s(text, whole, out[:len(whole)], missed)
-	clearFrom(missed, len(spans))
+func (k *Kernel) Int64s(text []byte, spans []scan.Span, out []int64, missed []uint64, s Search) {
+	convert(spans, missed, s, func(whole []scan.Span) { k.int64s(text, whole, out[:len(whole)], missed, s) })
 }
 
 // Float64s converts decimal numbers. Looking for exponents such as "e-05" takes a little longer.
-func (k *Kernel) Float64s(text []byte, spans []scan.Span, out []float64, missed []uint64, dec byte, exponents bool) {
-	whole := wholeGroups(spans, missed)
-	k.float64s(text, whole, out[:len(whole)], missed, dec, exponents)
-	clearFrom(missed, len(spans))
+func (k *Kernel) Float64s(text []byte, spans []scan.Span, out []float64, missed []uint64, s Search, dec byte, exponents bool) {
+	convert(spans, missed, s, func(whole []scan.Span) { k.float64s(text, whole, out[:len(whole)], missed, s, dec, exponents) })
 }
 
-// Find sets the bit of each value that equals one of the words or, with orEmpty, is empty.
-func (k *Kernel) Find(text []byte, spans []scan.Span, words []string, orEmpty bool, found []uint64) {
-	whole := wholeGroups(spans, found)
-	for _, word := range words {
-		if len(word) > 8 {
-			for i, span := range spans {
-				if string(span.In(text)) == word {
-					found[i/64] |= 1 << (i % 64)
-				}
-			}
-			continue
-		}
-		var tail [8]byte
-		copy(tail[:], word)
-		k.equal(text, whole, binary.LittleEndian.Uint64(tail[:]), len(word), orEmpty, found)
-		orEmpty = false
+func convert(spans []scan.Span, missed []uint64, s Search, run func(whole []scan.Span)) {
+	clear(missed[:Words(len(spans))])
+	run(wholeGroups(spans))
+	if clearFrom(missed, len(spans)); s.Word != nil {
+		clearFrom(s.Found, len(spans))
 	}
-	if orEmpty {
-		k.equal(text, whole, 0, 0, true, found)
-	}
-	clearFrom(found, len(spans))
 }
 
 // Words returns how many words a bitmap of n bits has.
 func Words(n int) int { return (n + 63) / 64 }
 
-// wholeGroups repeats the last span to fill its group, and clears the bitmap. There must be a span.
-func wholeGroups(spans []scan.Span, bitmap []uint64) []scan.Span {
-	clear(bitmap[:Words(len(spans))])
+// wholeGroups repeats the last span to fill its group. There must be a span.
+func wholeGroups(spans []scan.Span) []scan.Span {
 	for last := spans[len(spans)-1]; len(spans)%Group != 0; {
 		spans = append(spans, last)
 	}
@@ -134,7 +120,8 @@ func afterSign(text []byte, span scan.Span) (start int, negative uint64) {
 	return int(span.Start) + int(negative|bit(first == '+')), negative
 }
 
-func integersPortable[T int32 | int64](text []byte, spans []scan.Span, out []T, missed []uint64) {
+func integersPortable[T int32 | int64](text []byte, spans []scan.Span, out []T, missed []uint64, s Search) {
+	findPortable(text, spans, s)
 	for i, span := range spans {
 		start, negative := afterSign(text, span)
 		length := int(span.End) - start
@@ -148,7 +135,8 @@ func integersPortable[T int32 | int64](text []byte, spans []scan.Span, out []T, 
 	}
 }
 
-func floatsPortable(text []byte, spans []scan.Span, out []float64, missed []uint64, dec byte, exponents bool) {
+func floatsPortable(text []byte, spans []scan.Span, out []float64, missed []uint64, s Search, dec byte, exponents bool) {
+	findPortable(text, spans, s)
 	marks := uint64(dec^'0') * eachByte
 	for i, span := range spans {
 		start, negative := afterSign(text, span)
@@ -210,12 +198,4 @@ func plainDecimal(text []byte, start, end int, dec byte, exponent int) (float64,
 		return 0, false
 	}
 	return scale(whole*wholePowers[places]+fraction, exponent-places)
-}
-
-func equalPortable(text []byte, spans []scan.Span, tail uint64, length int, orEmpty bool, found []uint64) {
-	for i, span := range spans {
-		last := binary.LittleEndian.Uint64(text[span.End-8:span.End]) >> uint(64-8*length)
-		same := bit(span.Len() == length)&bit(last == tail) | bit(orEmpty)&bit(span.Len() == 0)
-		found[i/64] |= same << (i % 64)
-	}
 }

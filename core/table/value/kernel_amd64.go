@@ -8,30 +8,32 @@ import (
 )
 
 var vectorKernels = map[string]*Kernel{"avx2": {
-	int32s: func(text []byte, spans []scan.Span, out []int32, missed []uint64) {
-		integersAVX2(&text[0], spans, unsafe.Pointer(&out[0]), &missed[0], &vectorConstants, true)
+	int32s: func(text []byte, spans []scan.Span, out []int32, missed []uint64, s Search) {
+		integersAVX2(s, &text[0], spans, unsafe.Pointer(&out[0]), &missed[0], &vectorConstants, true)
 	},
-	int64s: func(text []byte, spans []scan.Span, out []int64, missed []uint64) {
-		integersAVX2(&text[0], spans, unsafe.Pointer(&out[0]), &missed[0], &vectorConstants, false)
+	int64s: func(text []byte, spans []scan.Span, out []int64, missed []uint64, s Search) {
+		integersAVX2(s, &text[0], spans, unsafe.Pointer(&out[0]), &missed[0], &vectorConstants, false)
 	},
-	float64s: func(text []byte, spans []scan.Span, out []float64, missed []uint64, dec byte, exponents bool) {
-		floatsAVX2(&text[0], spans, &out[0], &missed[0], &vectorConstants, &powers()[-minPower], dec^'0', exponents)
+	float64s: func(text []byte, spans []scan.Span, out []float64, missed []uint64, s Search, dec byte, exponents bool) {
+		floatsAVX2(s, &text[0], spans, &out[0], &missed[0], &vectorConstants, &powers()[-minPower], dec^'0', exponents)
 	},
-	equal: func(text []byte, spans []scan.Span, tail uint64, length int, orEmpty bool, found []uint64) {
-		equalAVX2(&text[0], spans, tail, length, &found[0], orEmpty)
+	strings: func(text []byte, spans []scan.Span, out []byte, offsets []int32, s Search) int {
+		return stringsAVX2(s, &text[0], spans[:len(spans)/Group*Group], out, &offsets[0])
 	},
+	find: func(text []byte, spans []scan.Span, s Search) { findAVX2(s, &text[0], spans) },
 }}
 
 //go:noescape
-func integersAVX2(text *byte, spans []scan.Span, out unsafe.Pointer, missed *uint64, c *constants, narrow bool)
+func integersAVX2(s Search, text *byte, spans []scan.Span, out unsafe.Pointer, missed *uint64, c *constants, narrow bool)
 
 //go:noescape
-func floatsAVX2(text *byte, spans []scan.Span, out *float64, missed *uint64, c *constants, one *power, mark byte, exponents bool)
+func floatsAVX2(s Search, text *byte, spans []scan.Span, out *float64, missed *uint64, c *constants, one *power, mark byte, exponents bool)
 
 //go:noescape
-func equalAVX2(text *byte, spans []scan.Span, tail uint64, length int, found *uint64, orEmpty bool)
+func stringsAVX2(s Search, text *byte, spans []scan.Span, out []byte, offsets *int32) (done int)
 
-type vector [Group]uint64
+//go:noescape
+func findAVX2(s Search, text *byte, spans []scan.Span)
 
 // constants are the operands that the assembly has no registers for.
 type constants struct {
@@ -53,7 +55,6 @@ type constants struct {
 }
 
 var vectorConstants = func() constants {
-	all := func(x uint64) vector { return vector{x, x, x, x} }
 	signed := func(x int64) vector { return all(uint64(x)) }
 	float := func(x float64) vector { return all(math.Float64bits(x)) }
 	const places, oneDigit = 0x4041424344454647, 0x8080808003800201

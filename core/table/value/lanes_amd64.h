@@ -103,15 +103,42 @@
 	VPADDQ   Y3, Y13, Y13  \
 	VPSLLQ   $3, Y13, Y13
 
-// MEASURE finds the signs and lengths, and loads the ends.
-#define MEASURE \
+#define STARTS \
 	MOVL (BX)(CX*8), R8    \
 	MOVL 8(BX)(CX*8), R9   \
 	MOVL 16(BX)(CX*8), R10 \
-	MOVL 24(BX)(CX*8), R11 \
+	MOVL 24(BX)(CX*8), R11
+
+// SEARCH takes the first bytes in Y3, the lengths in Y13 and a Word at R8. It sets Y4, and the bits
+// of the Search that is every kernel's first argument, where they match.
+#define SEARCH \
+	VPAND     Word_mask(R8), Y3, Y4         \
+	VPCMPEQQ  Word_bytes(R8), Y4, Y4        \
+	VPCMPEQQ  Word_length(R8), Y13, Y5      \
+	VPCMPEQQ  Word_otherLength(R8), Y13, Y6 \
+	VPAND     Y5, Y4, Y4                    \
+	VPOR      Y6, Y4, Y4                    \
+	VMOVMSKPD Y4, AX                        \
+	SHLXQ     CX, AX, AX                    \
+	MOVQ      CX, R9                        \
+	SHRQ      $6, R9                        \
+	MOVQ      s_Found_base+8(FP), R10       \
+	ORQ       AX, (R10)(R9*8)
+
+#define SEARCH_IF_ASKED(after) \
+	MOVQ  s_Word+0(FP), R8 \
+	TESTQ R8, R8           \
+	JZ    after            \
+	SEARCH                 \
+after:
+
+// MEASURE finds the signs and lengths, and loads the ends. It needs a label of its own.
+#define MEASURE(label) \
+	STARTS                 \
 	WORD_AT(0, Y3)         \
-	ENDS                   \
 	LENGTHS                \
+	SEARCH_IF_ASKED(label) \
+	ENDS                   \
 	SIGNS
 
 // IF_LONGER jumps if any field has more bits than a limit.

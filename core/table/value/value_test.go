@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -82,32 +83,75 @@ func checkAgainstStrconv(t *testing.T, values []string) (mostMissed int) {
 			return misses
 		}
 		narrow, wide, doubles := make([]int32, len(values)+Group), make([]int64, len(values)+Group), make([]float64, len(values)+Group)
-		k.Int32s(text, spans, narrow, missed)
+		k.Int32s(text, spans, narrow, missed, Search{})
 		check("int32", func(i int) bool {
 			return isInt[i] && int64(narrow[i]) == ints[i] && same(float64(narrow[i]), floats[i])
 		})
-		k.Int64s(text, spans, wide, missed)
+		k.Int64s(text, spans, wide, missed, Search{})
 		check("int64", func(i int) bool { return isInt[i] && wide[i] == ints[i] && same(float64(wide[i]), floats[i]) })
 		for _, exponents := range []bool{false, true} {
-			k.Float64s(text, spans, doubles, missed, '.', exponents)
+			k.Float64s(text, spans, doubles, missed, Search{}, '.', exponents)
 			if misses := check("float64", func(i int) bool { return isFloat[i] && same(doubles[i], floats[i]) }); exponents {
 				mostMissed = max(mostMissed, misses)
 			}
 		}
-		for _, word := range []string{"NA", "", values[0]} {
-			k.Find(text, spans, []string{word}, word == "NA", missed)
-			for i, v := range values {
-				if found := missed[i/64]>>(i%64)&1 != 0; found != (v == word || v == "" && word == "NA") {
-					t.Fatalf("%s: looking for %q in %q gave %v", scanner.Name(), word, v, found)
-				}
-			}
-		}
+		checkSearches(t, k, values)
 	}
 	return mostMissed
 }
 
+// checkSearches compares what each of a kernel's functions finds with ==.
+func checkSearches(t *testing.T, k *Kernel, values []string) {
+	text, spans := lay(values)
+	missed, room := make([]uint64, Words(len(values))), len(values)+Group
+	for n, word := range []string{"NA", "", values[0][:min(len(values[0]), longestWord)]} {
+		sought, orEmpty := NewWord(word), n == 0
+		if orEmpty {
+			sought = sought.OrEmpty()
+		}
+		matches := func(v string) bool { return v == word || orEmpty && v == "" }
+		for name, run := range map[string]func(Search){
+			"Find":      func(s Search) { k.Find(text, spans, s) },
+			"Int32s":    func(s Search) { k.Int32s(text, spans, make([]int32, room), missed, s) },
+			"Int64s":    func(s Search) { k.Int64s(text, spans, make([]int64, room), missed, s) },
+			"Float64s":  func(s Search) { k.Float64s(text, spans, make([]float64, room), missed, s, '.', false) },
+			"exponents": func(s Search) { k.Float64s(text, spans, make([]float64, room), missed, s, '.', true) },
+		} {
+			found := make([]uint64, len(missed))
+			if run(Search{sought, found}); !slices.Equal(found, bitsWhere(values, len(values), matches)) {
+				t.Fatalf("%s found %q at %x in %.200q", name, word, found, values)
+			}
+		}
+
+		// The first word gets ample room, and the others run out of it.
+		memory := make([]byte, len(text)+2*Group*ShortString)
+		out, offsets, found := memory[:len(memory)>>n], make([]int32, len(values)+1), make([]uint64, len(missed))
+		done := k.Strings(text, spans, out, offsets, Search{sought, found})
+		short := slices.IndexFunc(append(slices.Clone(values), string(memory)), func(v string) bool { return len(v) > ShortString })
+		if done > short || n == 0 && done <= short-Group || !slices.Equal(found, bitsWhere(values, done, matches)) || strings.Trim(string(memory[len(out):]), "\x00") != "" {
+			t.Fatalf("Strings did %d of %.200q, and found %q at %x", done, values, word, found)
+		}
+		for i, v := range values[:done] {
+			if got := string(out[offsets[i]:offsets[i+1]]); matches(v) && got != "" || !matches(v) && got != v {
+				t.Fatalf("Strings copied %q as %q", v, got)
+			}
+		}
+	}
+}
+
+// bitsWhere has a bit for each value, which is set if it is among the first n and passes the test.
+func bitsWhere(values []string, n int, test func(string) bool) []uint64 {
+	bitmap := make([]uint64, Words(len(values)))
+	for i, v := range values[:n] {
+		if test(v) {
+			bitmap[i/64] |= 1 << (i % 64)
+		}
+	}
+	return bitmap
+}
+
 var edgeValues = strings.Split(`,-,+,.,-.,0,-0,+0,-0.0,00,5.,.5,1..2,1.2.3,--1,+-1,1-,1e,1e+,e+05,.e+05,1e+05,1E-99,-e-05,1e+0x,1e-7,e-7,-e+7,1ee-7,1e-e,1e55,1e+-7,1e/05,`+
-	`NA,nan,-NaN,inf,-Infinity,infinit,0x,0x.,0x.8,0X1p-1074,0x1p1024,0x1e+05,1_0,1 2,99999999,100000000,2147483647,2147483648,`+
+	`NA,-NA,+NA,0NA,NAN,N,nan,-NaN,inf,-Infinity,infinit,0x,0x.,0x.8,0X1p-1074,0x1p1024,0x1e+05,1_0,1 2,99999999,100000000,2147483647,2147483648,`+
 	`-2147483648,-2147483649,4503599627370496,9007199254740993,9999999999999999,9223372036854775807,9223372036854775808,`+
 	`-9223372036854775808,18446744073709551616,18446744073709551617,000000000000000000000001,999999999999999999999999,`+
 	`9007199254740993.0,9007199254740993.0000001,1e23,8.41e21,5e-324,2e-324,1.7976931348623159e308,1e99999999999999999999,`+
