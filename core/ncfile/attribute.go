@@ -201,7 +201,7 @@ func (f *File) DelAtt(g *group.Group, variable, name string) error {
 // RenameAtt renames an attribute.
 func (f *File) RenameAtt(g *group.Group, variable, name, to string) error {
 	return f.editAtt(variable, name, func(o owner) error {
-		err := cmp.Or(checkAttName(to, f.format), f.checkFillIsOpen(o, name, to))
+		err := cmp.Or(checkAttName(to, f.format), f.checkFillIsOpen(o, name, to), o.checkRenamingToFill(name, to))
 		if o.atts.has(to) {
 			err = nameInUse("attribute", to, o)
 		}
@@ -216,6 +216,16 @@ func (f *File) RenameAtt(g *group.Group, variable, name, to string) error {
 		}
 		return err
 	})
+}
+
+// checkRenamingToFill refuses a fill value with which libnetcdf could no longer write the variable.
+func (o owner) checkRenamingToFill(name, to string) error {
+	att, _ := o.atts.get(name)
+	if to == fillName && o.variable != nil && (att.Type != o.variable.element.id || att.Len != 1) {
+		return refusal(libnc.EBadType, "the %s is not one value of %s, so it cannot become the fill value; "+
+			"use put_att, which converts it", o.describe(name), o.variable.element)
+	}
+	return nil
 }
 
 func (f *File) editAtt(variable, name string, edit func(o owner) error) error {

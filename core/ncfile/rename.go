@@ -119,8 +119,15 @@ func (f *File) checkVarRenaming(v *variable, to string) error {
 		return namesakeError("rename "+v.String(), to)
 	}
 	for _, other := range v.group.vars.all() {
-		if d, ok := v.group.dims.get(other.name); ok && other.id >= v.id && !other.startsWith(d) {
+		if other.id < v.id { // libnetcdf moves v and all variables after it
+			continue
+		}
+		if d, ok := v.group.dims.get(other.name); ok && !other.startsWith(d) {
 			return namesakeError("rename "+v.String(), other.name)
+		}
+		if f.nc != nil && f.nc.HasPrefix(v.group.path(), other.name) {
+			return refusal(libnc.ENameInUse, "cannot rename %s: libnetcdf fails half way, because %s once had the name of a "+
+				"dimension; copy the values to a new variable", v, other)
 		}
 	}
 	return nil

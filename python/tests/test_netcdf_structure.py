@@ -330,6 +330,9 @@ def test_renames_that_libnetcdf_would_botch_are_refused(f, path):
     f.rename_var("x", "z")
     f.defput_var("y", "z", rw.Slab(0, 2), [3, 4])
     refused(-42, f.rename_var, "y", "w")
+    f.rename_dim("y", "row")
+    refused(-42, f.rename_var, "y", "w")
+    refused(-42, f.rename_var, "scalar", "w")
     f.close()
     with netCDF4.Dataset(path) as d:
         assert d["z"][:].tolist() == [1, 2] and d["y"][:].tolist() == [3, 4]
@@ -346,6 +349,19 @@ def test_a_late_fill_value_is_refused_without_a_trace(f, path):
     f.close()
     with netCDF4.Dataset(path) as d:
         assert vars(d["early"]) == {"_FillValue": 8} and vars(d["late"]) == {"units": "m"}
+
+
+def test_only_a_value_of_the_variables_type_is_renamed_to_its_fill_value(path):
+    with rw.NcFile(path, "w", format="NETCDF3_CLASSIC") as f:
+        f.def_dim("time", None)
+        f.def_var("v", "f4", "time", {"double": -1.0, "pair": np.float32([1, 2])})
+        f.put_att("single", -9, "v", "f4")
+        for name in ("double", "pair"):
+            refused(-45, f.rename_att, name, "_FillValue", "v")
+        f.rename_att("single", "_FillValue", "v")
+        f.put_var("v", (1,), 5)
+    with netCDF4.Dataset(path) as d:
+        assert d["v"][:].data.tolist() == [-9, 5]
 
 
 def test_groups_and_types_share_their_names_with_nothing(path, rw_comm):

@@ -47,20 +47,28 @@ type Dataset struct {
 	variable Ref
 }
 
+const namesakePrefix = "_nc4_non_coord_"
+
+// HasPrefix reports whether a committed variable is stored under a prefix, as
+// one is that was defined with the name of a dimension but not as its coordinate.
+func (f *File) HasPrefix(groupPath, variable string) bool {
+	enter()
+	defer leave()
+	return f.hdf5 != 0 && C.call_H5Lexists(f.hdf5, text(path.Join(groupPath, namesakePrefix+variable)), C.rw_H5P_DEFAULT) > 0
+}
+
 // Dataset opens the dataset of a variable in a committed file. It returns nil
 // if there is none that is chunked. The file cannot close while it is open.
 func (f *File) Dataset(v Ref, groupPath, variable string, ndims int, t Type) *Dataset {
 	if f.hdf5 == 0 || ndims == 0 {
 		return nil
 	}
+	if f.HasPrefix(groupPath, variable) {
+		variable = namesakePrefix + variable // the plain name opens the dimension
+	}
 	enter()
 	defer leave()
-	// A variable named like a dimension that it is not the coordinate of is
-	// stored under a prefix, and the plain name opens the dimension.
-	name := path.Join(groupPath, "_nc4_non_coord_"+variable)
-	if C.call_H5Lexists(f.hdf5, text(name), C.rw_H5P_DEFAULT) <= 0 {
-		name = path.Join(groupPath, variable)
-	}
+	name := path.Join(groupPath, variable)
 	d := &Dataset{id: C.call_H5Dopen2(f.hdf5, text(name), C.rw_H5P_DEFAULT), variable: v}
 	if d.id < 0 {
 		return nil
