@@ -129,11 +129,16 @@ func (a *agreement) takePayloads(count int) {
 // round sends a message and leaves the answering one in g.agreement.in.
 func (g *Group) round(w *wait, distance int, message []byte) error {
 	sending := g.transport.Send((g.rank-distance+g.size)%g.size, agreementTag, message)
-	if err := g.hear(w, (g.rank+distance)%g.size); err != nil {
-		sending.Drop()
-		return err
+	// It has nearly always left by now, and this look is free while the answer travels.
+	sent, err := sending.Test()
+	if err != nil {
+		return g.retireBroken(fault.From(err))
 	}
-	pending, err := w.until(sending)
+	err = g.hear(w, (g.rank+distance)%g.size)
+	pending := !sent
+	if pending && err == nil {
+		pending, err = w.until(sending)
+	}
 	if pending {
 		sending.Drop()
 	}

@@ -9,7 +9,7 @@ import (
 var (
 	// roundBytes is about what a rank receives for folding in one round, so that it is still in
 	// the second-level cache when it is folded and sent on.
-	roundBytes = 256 << 10
+	roundBytes = 512 << 10
 	// Smaller pieces or blocks than these cost more in messages than they save.
 	minPiece = 32 << 10
 	minBlock = 4 << 10

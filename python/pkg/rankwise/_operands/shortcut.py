@@ -16,6 +16,7 @@ from rankwise._operands.operators import CODES, FOR_FLOATS, Operator
 Allreduce = TypeVar("Allreduce", bound=Callable[..., Any])
 
 _KEPT = kinds.NUMERIC - {np.dtype(bool)}  # the dtypes that a reduction keeps
+_ABSENT = object()
 
 
 def collective_with_shortcut(allreduce: Allreduce) -> Allreduce:
@@ -23,31 +24,40 @@ def collective_with_shortcut(allreduce: Allreduce) -> Allreduce:
 
     A rank that takes the shortcut meets one that does not in the same agreement.
     """
-    general, ndarray = collective(allreduce), np.ndarray
+    general, ndarray, in_core = collective(allreduce), np.ndarray, _native.allreduce
 
+    # This signature accepts any arguments, so that wrong ones raise on all ranks.
     @functools.wraps(general)
-    def guarded(self: Channel, /, *args: Any, out: Any = None, **options: Any) -> Any:
-        if len(args) == 1 and (not options or (len(options) == 1 and "op" in options)):
-            x, op = args[0], options["op"] if options else "sum"
-        elif len(args) == 2 and not options:
-            x, op = args
-        else:
-            x = op = None
-        if type(op) is str and op in CODES:
+    def guarded(
+        self: Channel,
+        x: Any = _ABSENT,
+        op: Any = _ABSENT,
+        /,
+        *more: Any,
+        out: Any = None,
+        **options: Any,
+    ) -> Any:
+        name = "sum" if op is _ABSENT else op
+        if options or more:
+            name = options.get("op") if op is _ABSENT and len(options) == 1 else None
+        if type(name) is str and name in CODES:
             kind = type(x)
             with self._turn.lock:
                 try:
                     if kind is ndarray and (out is None or type(out) is kind) and x.dtype in _KEPT:
                         if out is None:
                             out = np.empty(x.shape, x.dtype)
-                        _native.allreduce(self._handle, self._timeout, CODES[op], x, out)
+                        in_core(self._handle, self._timeout, CODES[name], x, out)
                         return out
-                    if out is None and (kind is int or (kind is float and op in FOR_FLOATS)):
-                        total = _native.reduce_number(self._handle, self._timeout, CODES[op], -1, x)
-                        return _fold_in_python(self, x, op) if total is None else total
+                    if out is None and (kind is int or (kind is float and name in FOR_FLOATS)):
+                        total = _native.reduce_number(
+                            self._handle, self._timeout, CODES[name], -1, x
+                        )
+                        return _fold_in_python(self, x, name) if total is None else total
                 except BaseException as error:
                     raise_on_all(self, error)
-        return general(self, *args, out=out, **options)
+        given = [argument for argument in (x, op) if argument is not _ABSENT]
+        return general(self, *given, *more, out=out, **options)
 
     return cast(Allreduce, guarded)
 
