@@ -52,7 +52,6 @@
 TEXT ·floatsAVX2(SB), 0, $4160-98
 	MOVQ         text+32(FP), SI
 	MOVQ         spans_base+40(FP), BX
-	MOVQ         spans_len+48(FP), R13
 	MOVQ         out+64(FP), DI
 	MOVQ         missed+72(FP), DX
 	MOVQ         c+80(FP), R12

@@ -29,7 +29,22 @@ type Kernel struct {
 	find     func(text []byte, spans []scan.Span, s Search)
 }
 
-var portable = Kernel{integersPortable[int32], integersPortable[int64], floatsPortable, stringsPortable, findPortable}
+var portable = Kernel{
+	int32s: func(text []byte, spans []scan.Span, out []int32, missed []uint64, s Search) {
+		integersPortable(text, spans, out, missed)
+		findPortable(text, spans, s)
+	},
+	int64s: func(text []byte, spans []scan.Span, out []int64, missed []uint64, s Search) {
+		integersPortable(text, spans, out, missed)
+		findPortable(text, spans, s)
+	},
+	float64s: func(text []byte, spans []scan.Span, out []float64, missed []uint64, s Search, dec byte, exponents bool) {
+		floatsPortable(text, spans, out, missed, dec, exponents)
+		findPortable(text, spans, s)
+	},
+	strings: stringsPortable,
+	find:    findPortable,
+}
 
 // KernelFor returns the conversions that go with a scanner's kernel.
 func KernelFor(k *scan.Kernel) *Kernel {
@@ -120,8 +135,7 @@ func afterSign(text []byte, span scan.Span) (start int, negative uint64) {
 	return int(span.Start) + int(negative|bit(first == '+')), negative
 }
 
-func integersPortable[T int32 | int64](text []byte, spans []scan.Span, out []T, missed []uint64, s Search) {
-	findPortable(text, spans, s)
+func integersPortable[T int32 | int64](text []byte, spans []scan.Span, out []T, missed []uint64) {
 	for i, span := range spans {
 		start, negative := afterSign(text, span)
 		length := int(span.End) - start
@@ -135,8 +149,7 @@ func integersPortable[T int32 | int64](text []byte, spans []scan.Span, out []T, 
 	}
 }
 
-func floatsPortable(text []byte, spans []scan.Span, out []float64, missed []uint64, s Search, dec byte, exponents bool) {
-	findPortable(text, spans, s)
+func floatsPortable(text []byte, spans []scan.Span, out []float64, missed []uint64, dec byte, exponents bool) {
 	marks := uint64(dec^'0') * eachByte
 	for i, span := range spans {
 		start, negative := afterSign(text, span)

@@ -18,7 +18,7 @@ var vectorKernels = map[string]*Kernel{"avx2": {
 		floatsAVX2(s, &text[0], spans, &out[0], &missed[0], &vectorConstants, &powers()[-minPower], dec^'0', exponents)
 	},
 	strings: func(text []byte, spans []scan.Span, out []byte, offsets []int32, s Search) int {
-		return stringsAVX2(s, &text[0], spans[:len(spans)/Group*Group], out, &offsets[0])
+		return stringsAVX2(s, &text[0], spans[:len(spans)/Group*Group], out, &offsets[0], &vectorConstants)
 	},
 	find: func(text []byte, spans []scan.Span, s Search) { findAVX2(s, &text[0], spans) },
 }}
@@ -30,7 +30,7 @@ func integersAVX2(s Search, text *byte, spans []scan.Span, out unsafe.Pointer, m
 func floatsAVX2(s Search, text *byte, spans []scan.Span, out *float64, missed *uint64, c *constants, one *power, mark byte, exponents bool)
 
 //go:noescape
-func stringsAVX2(s Search, text *byte, spans []scan.Span, out []byte, offsets *int32) (done int)
+func stringsAVX2(s Search, text *byte, spans []scan.Span, out []byte, offsets *int32, c *constants) (done int)
 
 //go:noescape
 func findAVX2(s Search, text *byte, spans []scan.Span)
@@ -42,6 +42,7 @@ type constants struct {
 	tens, hundreds, n10000, n1e8, n2to31 vector
 	mostTop                              vector // the most that an int64 has before its last 16 digits
 	lowHalves                            vector // gathers the low half of each lane
+	shortString                          vector
 
 	// places give each byte of a word 64 plus the count of digits after it.
 	places0, places1, places2 vector
@@ -63,7 +64,7 @@ var vectorConstants = func() constants {
 		n64: all(64), n128: all(128), n192: all(192),
 		tens: all(0x010A010A010A010A), hundreds: all(0x0001006400010064),
 		n10000: all(10000), n1e8: all(1e8), n2to31: all(1 << 31), mostTop: all(math.MaxInt64 / uint64(1e16)),
-		lowHalves: vector{0 | 2<<32, 4 | 6<<32},
+		lowHalves: vector{0 | 2<<32, 4 | 6<<32}, shortString: all(ShortString),
 
 		places0: all(places), places1: all(places + 8*eachByte), places2: all(places + 16*eachByte),
 		one: float(1), f1e8: float(1e8), f2to52: float(1 << 52), more: float(1 + doubt), less: float(1 - doubt),

@@ -2,7 +2,9 @@
 // end in words of eight bytes: word 0 has its last digits, word 1 those before, and so on. Each
 // kernel starts with as few words as possible, and changes loop for good at a longer field.
 //
-// SI text   BX spans   CX index   R13 count   DI out   DX bitmap   R12 constants   R8-R11 ends
+// Every kernel's arguments begin with a Search, the text and the spans.
+//
+// SI text   BX spans   CX index   R13 found   DI out   DX missed   R12 constants   R8-R11 ends
 // Y0-Y2 words 0 to 2   Y11 which are good   Y12 which are negative   Y13 length in bits   Y14 zero
 //
 // A field's conversion is one long chain of dependent instructions, too long for the CPU to overlap
@@ -19,11 +21,17 @@
 #define EXPONENT 3072(R15)(CX*8)
 #define SPANS    3584(R15)(CX*8)
 
+#define COUNT spans_len+48(FP)
+
+#define NEXT_64 \
+	LEAQ    64(CX), R14 \
+	CMPQ    R14, COUNT  \
+	CMOVQGT COUNT, R14  \
+	XORL    R13, R13
+
 // FIRST_PASS begins the next 64 fields, and NEXT_PASS goes back to their first.
 #define FIRST_PASS \
-	LEAQ    64(CX), R14 \
-	CMPQ    R14, R13    \
-	CMOVQGT R13, R14    \
+	NEXT_64             \
 	LEAQ    63(SP), R15 \
 	ANDQ    $-64, R15   \
 	LEAQ    (CX*8), AX  \
@@ -41,12 +49,22 @@
 	ANDQ $-64, CX \
 	XORL R11, R11
 
+// KEEP_FOUND adds the bits that SEARCH has gathered, if any, to the Search's bitmap.
+#define KEEP_FOUND \
+	TESTQ R13, R13              \
+	JZ    5(PC)                 \
+	LEAQ  -1(CX), AX            \
+	SHRQ  $6, AX                \
+	MOVQ  s_Found_base+8(FP), R9 \
+	ORQ   R13, (R9)(AX*8)
+
 // LAST_PASS adds the bits that RECORD has gathered to the bitmap.
 #define LAST_PASS(pass, again) \
 	REPEAT(pass)   \
 	ORQ  R11, (DX) \
 	ADDQ $8, DX    \
-	CMPQ CX, R13   \
+	KEEP_FOUND     \
+	CMPQ CX, COUNT \
 	JLT  again     \
 	VZEROUPPER     \
 	RET
@@ -109,8 +127,8 @@
 	MOVL 16(BX)(CX*8), R10 \
 	MOVL 24(BX)(CX*8), R11
 
-// SEARCH takes the first bytes in Y3, the lengths in Y13 and a Word at R8. It sets Y4, and the bits
-// of the Search that is every kernel's first argument, where they match.
+// SEARCH takes the first bytes in Y3, the lengths in Y13 and a Word at R8. It sets Y4 where they
+// match, and gathers those bits in R13.
 #define SEARCH \
 	VPAND     Word_mask(R8), Y3, Y4         \
 	VPCMPEQQ  Word_bytes(R8), Y4, Y4        \
@@ -120,10 +138,7 @@
 	VPOR      Y6, Y4, Y4                    \
 	VMOVMSKPD Y4, AX                        \
 	SHLXQ     CX, AX, AX                    \
-	MOVQ      CX, R9                        \
-	SHRQ      $6, R9                        \
-	MOVQ      s_Found_base+8(FP), R10       \
-	ORQ       AX, (R10)(R9*8)
+	ORQ       AX, R13
 
 #define SEARCH_IF_ASKED(after) \
 	MOVQ  s_Word+0(FP), R8 \

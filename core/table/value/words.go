@@ -60,8 +60,8 @@ func (k *Kernel) Find(text []byte, spans []scan.Span, s Search) {
 }
 
 // Strings copies values to out from offsets[0] on, and writes their ends after that offset. It takes
-// those that the search finds as empty. It returns how many it did: it may stop within a group of
-// the last value, of one longer than ShortString, or of the end of out.
+// those that the search finds as empty. It returns how many it did: it may stop up to 64 values
+// before the last, before one longer than ShortString, or before the end of out.
 func (k *Kernel) Strings(text []byte, spans []scan.Span, out []byte, offsets []int32, s Search) (done int) {
 	return k.strings(text, spans, out, offsets[:len(spans)+1], s)
 }
@@ -81,11 +81,12 @@ func findPortable(text []byte, spans []scan.Span, s Search) {
 func stringsPortable(text []byte, spans []scan.Span, out []byte, offsets []int32, s Search) (done int) {
 	from, to := unsafe.Pointer(unsafe.SliceData(text)), unsafe.Pointer(unsafe.SliceData(out))
 	at, room, ends := int(offsets[0]), len(out)-ShortString, offsets[1:][:len(spans)]
+	own, other := uint32(s.Word.length[0]), uint32(s.Word.otherLength[0])
 	for i, span := range spans {
 		switch length := span.End - span.Start; {
 		case length > ShortString || at > room:
 			return i
-		case s.Word.Matches(text, span):
+		case (length == own || length == other) && s.Word.Matches(text, span):
 			s.Found[i/64] |= 1 << (i % 64)
 		default:
 			CopyShort(unsafe.Add(to, at), unsafe.Add(from, span.Start))

@@ -6,9 +6,11 @@
 TEXT ·findAVX2(SB), NOSPLIT, $0-64
 	MOVQ  text+32(FP), SI
 	MOVQ  spans_base+40(FP), BX
-	MOVQ  spans_len+48(FP), R14
 	VPXOR Y14, Y14, Y14
 	XORL  CX, CX
+
+word:
+	NEXT_64
 
 next:
 	STARTS
@@ -17,57 +19,80 @@ next:
 	MOVQ s_Word+0(FP), R8
 	SEARCH
 	REPEAT(next)
+	KEEP_FOUND
+	CMPQ CX, COUNT
+	JLT  word
 	VZEROUPPER
 	RET
 
-// APPEND writes a whole vector at the offset DX, which then moves on by the value's length.
-#define APPEND(index, y) \
-	VMOVDQU y, (DI)(DX*1)       \
-	ADDL    (8*index)(SP), DX   \
-	MOVL    DX, (4*index+4)(R12)(CX*4)
-
-// func stringsAVX2(s Search, text *byte, spans []scan.Span, out []byte, offsets *int32) (done int)
-TEXT ·stringsAVX2(SB), NOSPLIT, $32-104
+// func stringsAVX2(s Search, text *byte, spans []scan.Span, out []byte, offsets *int32, c *constants) (done int)
+//
+// The offsets of 64 values are summed before any is copied. One loop that did both, and so knew
+// each store's address late, took more than twice as long.
+TEXT ·stringsAVX2(SB), NOSPLIT, $0-112
 	MOVQ         text+32(FP), SI
 	MOVQ         spans_base+40(FP), BX
-	MOVQ         spans_len+48(FP), R14
 	MOVQ         out_base+64(FP), DI
-	MOVQ         out_len+72(FP), R13
-	SUBQ         $(const_Group*const_ShortString), R13 // the last offset with room for a group
-	MOVQ         offsets+88(FP), R12
-	MOVL         (R12), DX
-	MOVL         $const_ShortString, AX
-	VMOVQ        AX, X12
-	VPBROADCASTQ X12, Y12
+	MOVQ         offsets+88(FP), DX
+	MOVQ         c+96(FP), R12
+	VMOVDQU      C(constants_lowHalves), Y10
+	VPBROADCASTD (DX), X11                   // the end so far
 	VPXOR        Y14, Y14, Y14
 	XORL         CX, CX
-	TESTQ        R14, R14
-	JZ           stop
 
-next:
-	CMPQ DX, R13
-	JGT  stop
-	LENGTHS
-	IF_LONGER(Y12, stop)
+word:
+	CMPQ  CX, COUNT
+	JGE   stop
+	NEXT_64
+	MOVQ  CX, R15
+	VPXOR Y12, Y12, Y12 // the greatest lengths
+
+measure:
 	STARTS
-	VMOVDQU     (SI)(R8*1), Y7
-	VMOVDQU     (SI)(R9*1), Y8
-	VMOVDQU     (SI)(R10*1), Y9
-	VMOVDQU     (SI)(R11*1), Y10
-	VPUNPCKLQDQ X8, X7, X3
-	VPUNPCKLQDQ X10, X9, X4
-	VINSERTI128 $1, X4, Y3, Y3
-	MOVQ        s_Word+0(FP), R8
+	WORD_AT(0, Y3)
+	LENGTHS
+	MOVQ    s_Word+0(FP), R8
 	SEARCH
-	VPANDN      Y13, Y4, Y13
-	VMOVDQU     Y13, (SP)
-	APPEND(0, Y7)
-	APPEND(1, Y8)
-	APPEND(2, Y9)
-	APPEND(3, Y10)
-	REPEAT(next)
+	VPMAXUD Y13, Y12, Y12
+	VPANDN  Y13, Y4, Y0
+	VPERMD  Y0, Y10, Y0
+	VPSLLDQ $4, X0, X1
+	VPADDD  X1, X0, X0
+	VPSLLDQ $8, X0, X1
+	VPADDD  X1, X0, X0
+	VPADDD  X11, X0, X1
+	VMOVDQU X1, 4(DX)(CX*4)
+	VPSHUFD $0xFF, X0, X0
+	VPADDD  X0, X11, X11
+	REPEAT(measure)
+
+	MOVQ    R15, CX
+	VMOVDQA Y12, Y13
+	IF_LONGER(C(constants_shortString), stop)
+	VMOVD   X11, AX
+	ADDQ    $const_ShortString, AX
+	CMPQ    AX, out_len+72(FP)
+	JGT     stop
+
+copy:
+	STARTS
+	VMOVDQU (SI)(R8*1), Y0
+	VMOVDQU (SI)(R9*1), Y1
+	VMOVDQU (SI)(R10*1), Y2
+	VMOVDQU (SI)(R11*1), Y3
+	MOVL    (DX)(CX*4), R8
+	MOVL    4(DX)(CX*4), R9
+	MOVL    8(DX)(CX*4), R10
+	MOVL    12(DX)(CX*4), R11
+	VMOVDQU Y0, (DI)(R8*1)
+	VMOVDQU Y1, (DI)(R9*1)
+	VMOVDQU Y2, (DI)(R10*1)
+	VMOVDQU Y3, (DI)(R11*1)
+	REPEAT(copy)
+	KEEP_FOUND
+	JMP     word
 
 stop:
-	MOVQ CX, done+96(FP)
+	MOVQ CX, done+104(FP)
 	VZEROUPPER
 	RET
