@@ -8,13 +8,13 @@ import (
 	"rankwise/core/table/source"
 )
 
-// line lays the files end to end, so that work is shared by bytes and not by file.
-type line struct {
+// lineup lays the files end to end, so that work is shared by bytes and not by file.
+type lineup struct {
 	files  []source.File
 	starts []int64 // of each file, and then the end of the last
 }
 
-func newLine(l *layout) line {
+func newLineup(l *layout) lineup {
 	starts := make([]int64, len(l.Files)+1)
 	for i, file := range l.Files {
 		if i == len(l.Files)-1 {
@@ -22,18 +22,18 @@ func newLine(l *layout) line {
 		}
 		starts[i+1] = starts[i] + max(file.Size, 1) // an empty file too is someone's to open
 	}
-	return line{l.Files, starts}
+	return lineup{l.Files, starts}
 }
 
-func (l line) length() int64 { return l.starts[len(l.files)] }
+func (l lineup) length() int64 { return l.starts[len(l.files)] }
 
-func (l line) fileAt(offset int64) int {
+func (l lineup) fileAt(offset int64) int {
 	return sort.Search(len(l.files), func(i int) bool { return l.starts[i+1] > offset })
 }
 
 // snap moves a cut inside a compressed file to the file's nearer end, if that is within reach:
 // whoever starts at the cut would have to decompress all that is before it too.
-func (l line) snap(cut, reach int64) int64 {
+func (l lineup) snap(cut, reach int64) int64 {
 	i := l.fileAt(cut)
 	if i == len(l.files) || !l.files[i].Compressed() {
 		return cut
@@ -60,7 +60,7 @@ func (j *job) planPieces() {
 	if j.NRows == 0 {
 		return
 	}
-	l, ranks := newLine(&j.layout), j.g.Size()
+	l, ranks := newLineup(&j.layout), j.g.Size()
 	shareStart := func(rank int) int64 {
 		if j.sizes.cuts != nil {
 			return min(append(slices.Clone(j.sizes.cuts), math.MaxInt64)[rank], l.length())
@@ -89,7 +89,7 @@ func (j *job) planPieces() {
 // takes one rank a scan of those rows, but lets all share the conversion and the memory.
 func (j *job) limitExtent() error {
 	l := &j.layout
-	if j.NRows <= 0 || j.NRows >= newLine(l).length() && !slices.ContainsFunc(l.Files, source.File.Compressed) {
+	if j.NRows <= 0 || j.NRows >= newLineup(l).length() && !slices.ContainsFunc(l.Files, source.File.Compressed) {
 		return nil
 	}
 	wanted := j.NRows

@@ -55,9 +55,6 @@ func (k *Kernel) Name() string { return k.name }
 // Kernels lists the kernels that this CPU can run, the fastest first.
 func Kernels() []*Kernel { return append(vectorKernels(), Portable) }
 
-// Best returns the fastest kernel that this CPU can run.
-func Best() *Kernel { return Kernels()[0] }
-
 // Choose returns the kernel with this name, or for "" the best.
 func Choose(name string) (*Kernel, error) {
 	var names []string
