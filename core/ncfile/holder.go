@@ -62,11 +62,8 @@ func (t *transfer) getRuns(p portion, buffer []byte) {
 	if t.err != nil {
 		return
 	}
-	if !t.isStored(p.Selection) { // libnetcdf misplaces the fill values in several such cases
-		t.fail(deliverFill(p.data, t.v.element, t.v.fill()))
-		if p = p.within(box{make([]int, len(t.v.dims)), t.dataset.Extent}); p.isEmpty() {
-			return
-		}
+	if p = t.storedPart(p); p.isEmpty() {
+		return
 	}
 	get := func(s Selection, values []byte) error {
 		return failed(t.nc.Get(t.v.ref(), s.firsts(), s.shape(), s.steps(), address(values)), "read %s", t.v)
@@ -84,6 +81,16 @@ func (t *transfer) getRuns(p portion, buffer []byte) {
 			t.fail(t.unpacking(run.data, buffer, func(values []byte) error { return get(run.Selection, values) }))
 		}
 	}
+}
+
+// storedPart gives p the fill value beyond the dataset's end, and returns the
+// part before it. libnetcdf misplaces those fill values in several cases.
+func (t *transfer) storedPart(p portion) portion {
+	if t.isStored(p.Selection) {
+		return p
+	}
+	t.fail(deliverFill(p.data, t.v.element, t.v.fill()))
+	return p.within(box{make([]int, len(t.v.dims)), t.dataset.Extent})
 }
 
 // deliverFill sets all of out to a fill value of the type e.

@@ -19,6 +19,20 @@ func errParallelStrings(v *variable) error {
 	return refusal(libnc.EBadType, "%s holds strings, which parallel HDF5 cannot handle; open the file without parallel=True", v)
 }
 
+// checkParallelWrite refuses the variables that would be damaged without a word.
+func (t *transfer) checkParallelWrite() error {
+	var problem string
+	switch d := t.dataset; {
+	case d != nil && len(d.Filters) == 0 && !d.Early: // each rank would give out the same space (HDF5 2.1)
+		problem = "has uncompressed chunks and was defined without parallel I/O"
+	case t.nc.BigEndian(t.v.ref()): // see mustSwap; compressed, even single bytes hang
+		problem = "is big-endian"
+	default:
+		return nil
+	}
+	return refusal(libnc.EInval, "%s %s, so parallel HDF5 cannot write it; open the file without parallel=True", t.v, problem)
+}
+
 // usesPnetCDF reports whether libnetcdf has handed the file to PnetCDF, which
 // fills only the variables it is asked to, never a record, and leaves the file
 // short of what was not written.
@@ -73,16 +87,16 @@ func (t *transfer) writeInParallel(overlapping bool) error {
 	put := func(run portion, buffer []byte) error {
 		return failed(t.nc.Put(t.v.ref(), run.firsts(), run.shape(), run.steps(), address(t.packed(run.data, buffer))), "write %s", t.v)
 	}
-	buffer := t.parallelBuffer()
+	buffer, nothing := t.parallelBuffer(), make(Selection, len(t.v.dims))
 	if !overlapping {
-		return t.inSteps(t.mine, buffer, put)
+		return t.inSteps(t.mine, nothing, buffer, put)
 	}
 	for _, s := range t.shares { // one rank after another, so that the highest wins
 		var mine *portion
 		if s.rank == t.g.Rank() {
 			mine = t.mine
 		}
-		if err := t.inSteps(mine, buffer, put); err != nil {
+		if err := t.inSteps(mine, nothing, buffer, put); err != nil {
 			return err
 		}
 		t.fail(failed(t.nc.Sync(), "write %s", t.v))
@@ -106,11 +120,15 @@ func (t *transfer) writeScalarInParallel() error {
 func (t *transfer) readInParallel() error {
 	// MPI-IO shows one rank's writes to another only after a sync.
 	t.fail(failed(t.nc.Sync(), "read %s", t.v))
-	return t.inSteps(t.mine, t.parallelBuffer(), func(run portion, buffer []byte) error {
+	var mine *portion
+	if t.mine != nil {
+		mine = new(t.storedPart(*t.mine))
+	}
+	// HDF5 answers for a variable without data at once, but only to the ranks
+	// that ask for some, and the others would wait for those.
+	firstValue := Slab(make([]int, len(t.v.dims)), ones(len(t.v.dims)))
+	return t.inSteps(mine, firstValue, t.parallelBuffer(), func(run portion, buffer []byte) error {
 		return t.unpacking(run.data, buffer, func(values []byte) error {
-			if len(values) == 0 {
-				values = buffer
-			}
 			return failed(t.nc.Get(t.v.ref(), run.firsts(), run.shape(), run.steps(), address(values)), "read %s", t.v)
 		})
 	})
@@ -124,10 +142,10 @@ func (t *transfer) parallelBuffer() []byte {
 }
 
 // inSteps makes the same number of calls on all ranks: one for each run of
-// mine, and then empty ones.
-func (t *transfer) inSteps(mine *portion, buffer []byte, call func(run portion, buffer []byte) error) error {
+// mine, and then for the selection idle.
+func (t *transfer) inSteps(mine *portion, idle Selection, buffer []byte, call func(run portion, buffer []byte) error) error {
 	next, stop := iter.Pull(func(yield func(portion) bool) {
-		if mine == nil {
+		if mine == nil || mine.isEmpty() {
 			return
 		}
 		for tile := range blocksOf(bounds(mine.Selection), ones(len(t.v.dims)), parallelStep/t.bytes(1)).over(mine.Selection) {
@@ -144,8 +162,7 @@ func (t *transfer) inSteps(mine *portion, buffer []byte, call func(run portion, 
 			return err
 		}
 		if !has {
-			run.Selection = make(Selection, len(t.v.dims))
-			run.data = t.v.element.over(buffer, run.shape())
+			run = portion{idle, t.v.element.over(buffer, idle.shape())}
 		}
 		t.fail(call(run, buffer))
 	}

@@ -125,7 +125,8 @@ func (f *File) checkVarRenaming(v *variable, to string) error {
 		if d, ok := v.group.dims.get(other.name); ok && !other.startsWith(d) {
 			return namesakeError("rename "+v.String(), other.name)
 		}
-		if f.nc != nil && f.nc.HasPrefix(v.group.path(), other.name) {
+		// In a parallel file the question would be collective, and the ranks have not agreed yet.
+		if f.nc != nil && !f.parallel() && f.nc.HasPrefix(v.group.path(), other.name) {
 			return refusal(libnc.ENameInUse, "cannot rename %s: libnetcdf fails half way, because %s once had the name of a "+
 				"dimension; copy the values to a new variable", v, other)
 		}

@@ -42,7 +42,14 @@ func (f *File) route(t *transfer, writing bool) (err error) {
 		t.fail(failed(f.nc.Commit(), "write the definitions"))
 	}
 	var chosen route
-	if t.isRoot() && t.err == nil {
+	if f.parallel() {
+		if err := t.agree(); err != nil {
+			return err
+		}
+		if t.dataset = f.openDataset(t.v); writing {
+			t.fail(t.checkParallelWrite())
+		}
+	} else if t.isRoot() && t.err == nil {
 		t.dataset = f.openDataset(t.v)
 		if chosen = t.chooseRoute(writing); writing {
 			t.fail(failed(t.makeRoom(&chosen), "write %s", t.v))

@@ -65,3 +65,41 @@ def test_an_exception_in_the_block_hangs_nobody(path, rw_comm):
         f.put_att("ratio", 1 / (not failing))
     with rw.NcFile(path) as f:
         assert f["x"][:].tolist() == list(range(rw_comm.size))
+
+
+def test_reading_what_was_never_written(path, rw_comm):
+    rank, size = rw_comm.rank, rw_comm.size
+    with rw.NcFile(path, "w", parallel=True) as f:
+        f.def_dim("x", 2)
+        f.def_dim("time", None)
+        for name in ("long", "short", "empty"):
+            f.def_var(name, "i4", ("x", "time"), compression="zlib", fill_value=-1)
+        f.def_var("fixed", "i4", "x", compression="zlib", fill_value=-1)
+        f.put_var("long", rw.Slab((0, size), (1, 1)), [7])
+        f.put_var("short", rw.Slab((0, 0), (2, 1)), [1, 2])
+        assert f.get_var("short").tolist() == [[1] + [-1] * size, [2] + [-1] * size]
+        assert f.get_var("short", (1, rank)) == (-1 if rank else 2)
+        assert f.get_var("empty", (1, rank)) == -1
+        assert f.get_var("fixed", rw.Slab(0, rank)).tolist() == [-1] * rank
+
+
+def test_appending_to_a_file_that_one_process_made(path, rw_comm):
+    rank, size = rw_comm.rank, rw_comm.size
+    if rank == 0:
+        with netCDF4.Dataset(path, "w") as d:
+            d.createDimension("time", None)
+            d.createDimension("x", size)
+            d.createVariable("compressed", "f4", "time", compression="zlib")[0] = -1
+            d.createVariable("contiguous", "f4", "x")
+            d.createVariable("chunked", "f4", "time")[0] = -1
+            d.createVariable("big", ">f4", "x", endian="big")[:] = -1
+    with rw.NcFile(path, "r+", parallel=True) as f:
+        f.put_var("compressed", rw.Slab(1 + rank, 1), [rank])
+        f.put_var("contiguous", rw.Slab(rank, 1), [rank])
+        for name in ("chunked", "big"):
+            with pytest.raises(ValueError, match="without parallel=True"):
+                f.put_var(name, rw.Slab(rank, 1), [rank])
+            assert f.get_var(name, (0,)) == -1
+    with netCDF4.Dataset(path) as d:
+        assert d["compressed"][1:].tolist() == d["contiguous"][:].tolist() == list(range(size))
+        assert d["chunked"][:].tolist() == [-1] + [None] * size

@@ -42,6 +42,7 @@ type Dataset struct {
 	Filters []Filter
 	Fill    []byte // what an unwritten chunk holds
 	Plain   bool   // chunks hold values as memory does, and all pass the filters
+	Early   bool   // HDF5 gives chunks their space as the dataset grows, not as they are written
 
 	id       C.int64_t
 	variable Ref
@@ -59,6 +60,7 @@ func (f *File) HasPrefix(groupPath, variable string) bool {
 
 // Dataset opens the dataset of a variable in a committed file. It returns nil
 // if there is none that is chunked. The file cannot close while it is open.
+// In a parallel file it is collective.
 func (f *File) Dataset(v Ref, groupPath, variable string, ndims int, t Type) *Dataset {
 	if f.hdf5 == 0 || ndims == 0 {
 		return nil
@@ -113,6 +115,8 @@ func (d *Dataset) describe(ndims, itemSize int) bool {
 		id := C.call_H5Pget_filter2(properties, C.uint(i), nil, &n, &parameter, 0, nil, nil)
 		d.Filters = append(d.Filters, Filter{int(id), int(int32(parameter))})
 	}
+	var time C.int
+	d.Early = C.call_H5Pget_alloc_time(properties, &time) >= 0 && time == C.rw_H5D_ALLOC_TIME_EARLY
 	var options C.uint // the only one leaves edge chunks unfiltered
 	d.Plain = filters >= 0 && C.call_H5Pget_chunk_opts(properties, &options) >= 0 && options == 0 &&
 		int(C.call_H5Tget_size(t)) == itemSize && int(C.call_H5Tget_precision(t)) == 8*itemSize &&

@@ -107,7 +107,7 @@ func attach(f *File, open func(id *C.int) error) (*File, error) {
 	}
 	f.ID, f.Format = int(id), Format(format)
 	added := slices.DeleteFunc(hdf5Files(), func(id C.int64_t) bool { return slices.Contains(before, id) })
-	if f.Format.IsHDF5() && !f.parallel && len(added) == 1 && ReachesChunks() {
+	if f.Format.IsHDF5() && len(added) == 1 && ReachesChunks() {
 		f.hdf5 = added[0]
 	}
 	return f, nil

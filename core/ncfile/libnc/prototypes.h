@@ -80,6 +80,7 @@
   X(int, H5Pget_layout, (int64_t list), (list)) \
   X(int, H5Pget_chunk, (int64_t list, int n, uint64_t *shape), (list, n, shape)) \
   X(int, H5Pget_chunk_opts, (int64_t list, unsigned *options), (list, options)) \
+  X(int, H5Pget_alloc_time, (int64_t properties, int *time), (properties, time)) \
   X(int, H5Pget_fill_value, (int64_t list, int64_t type, void *value), (list, type, value)) \
   X(int, H5Pget_nfilters, (int64_t list), (list)) \
   X(int, H5Pget_filter2, (int64_t list, unsigned index, unsigned *flags, size_t *n, unsigned *parameters, size_t room, char *name, unsigned *config), (list, index, flags, n, parameters, room, name, config)) \
@@ -102,6 +103,7 @@
   X(NC_ERANGE, -60) X(NC_ETRUNC, -64) X(NC_EHDFERR, -101) X(NC_ENOTNC4, -111) \
   X(NC_ELATEFILL, -122) X(NC_ENOGRP, -125) X(NC_EBADCHUNK, -127) X(NC_ENOTBUILT, -128) X(NC_ENOFILTER, -136) \
   X(H5F_OBJ_FILE, 1) X(H5F_OBJ_ALL, 0x1f) X(H5P_DEFAULT, 0) X(H5E_DEFAULT, 0) X(H5S_MAX_RANK, 32) \
+  X(H5D_ALLOC_TIME_EARLY, 1) \
   X(H5D_CHUNKED, 2) X(H5T_ORDER_BE, 1) X(H5Z_FILTER_DEFLATE, 1) X(H5Z_FILTER_SHUFFLE, 2) \
   X(H5Z_FILTER_ZSTD, 32015)
 
