@@ -1,7 +1,6 @@
 package ncfile
 
 import (
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -10,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rankwise/core/draft"
 	"rankwise/core/fault"
 	"rankwise/core/ncfile/libnc"
 )
@@ -33,13 +33,9 @@ func findPlace(o Options) (place, error) {
 }
 
 func preparePlace(o Options) (place, error) {
-	path := string(o.Path)
-	if !filepath.IsAbs(path) {
-		folder, err := os.Getwd()
-		if err != nil {
-			return place{}, err
-		}
-		path = folder + "/" + path // not cleaned: ".." may follow a link
+	path, err := draft.Absolute(string(o.Path))
+	if err != nil {
+		return place{}, err
 	}
 	old, err := os.Stat(path)
 	exists := err == nil
@@ -56,7 +52,7 @@ func preparePlace(o Options) (place, error) {
 	case o.Atomic && !p.New:
 		return p, fault.New(fault.Value, `atomic=True is for a new file, but %s exists; use mode "w" to replace it`, o.Path)
 	case o.Atomic:
-		return draftBeside(path, old)
+		return draftFor(path)
 	case !p.New:
 		return p, checkExisting(path, o)
 	case exists && isOrphan(old): // HDF5 will not make anew a file that it has open
@@ -66,7 +62,7 @@ func preparePlace(o Options) (place, error) {
 	case exists && isLocked(path, true):
 		return p, lockedError(o)
 	case exists:
-		return p, touch(path, os.O_RDWR)
+		return p, checkWritable(path)
 	}
 	// Making the file here would have libnetcdf truncate it, upon which ext4
 	// writes it all out at close.
@@ -74,8 +70,8 @@ func preparePlace(o Options) (place, error) {
 	return p, unix.Access(folder, unix.W_OK)
 }
 
-func touch(path string, flags int) error {
-	file, err := os.OpenFile(path, flags, 0o666)
+func checkWritable(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
@@ -99,52 +95,35 @@ func checkExisting(path string, o Options) error {
 	return checkClassicLength(file)
 }
 
-// draftBeside makes the hidden file that an atomic write goes to.
-func draftBeside(path string, old fs.FileInfo) (place, error) {
-	path = followLinks(path) // replace the file, not a link to it
-	if old != nil {
-		if err := unix.Access(path, unix.W_OK); err != nil { // a rename would ignore its protection
-			return place{}, err
-		}
-	}
-	folder, name := filepath.Split(path)
-	draft := folder + "." + name[:min(len(name), 200)] + "." + rand.Text()[:8] + ".part"
-	if err := touch(draft, os.O_RDWR|os.O_CREATE|os.O_EXCL); err != nil {
+// draftFor makes the hidden file that an atomic write goes to.
+func draftFor(path string) (place, error) {
+	final, err := draft.Destination(path)
+	if err != nil {
 		return place{}, err
 	}
-	if old != nil {
-		_ = os.Chmod(draft, old.Mode().Perm()|0o600) // some file systems have no permissions
+	file, err := draft.Create(final)
+	if errors.Is(err, draft.ErrFolder) {
+		return place{}, systemRefusal(int(syscall.EACCES), syscall.EACCES, "cannot open %s: with atomic=True %v", path, err)
+	} else if err != nil {
+		return place{}, err
 	}
-	return place{Path: []byte(draft), Final: []byte(path), New: true}, nil
-}
-
-// followLinks gives the path that writing would reach, also if that does not
-// exist yet. The path must have passed os.Stat, which refuses a loop.
-func followLinks(path string) string {
-	target, err := os.Readlink(path)
-	if err != nil {
-		return path
-	}
-	if folder, _ := filepath.Split(path); !filepath.IsAbs(target) {
-		target = folder + target
-	}
-	return followLinks(target)
+	return place{Path: []byte(file.Name()), Final: []byte(final), New: true}, file.Close()
 }
 
 // publish gives a finished draft its name. Its data reaches the disk first,
 // so that even a power cut leaves one of the two files whole.
 func (p place) publish(replace bool) error {
-	draft, final := string(p.Path), string(p.Final)
-	file, err := os.Open(draft)
+	hidden, final := string(p.Path), string(p.Final)
+	file, err := os.Open(hidden)
 	if err == nil {
 		err = errors.Join(file.Sync(), file.Close())
 	}
 	switch {
 	case err != nil:
 	case replace:
-		err = os.Rename(draft, final)
+		err = os.Rename(hidden, final)
 	default:
-		if err = os.Link(draft, final); errors.Is(err, fs.ErrExist) {
+		if err = os.Link(hidden, final); errors.Is(err, fs.ErrExist) {
 			return existsAlready(final)
 		} else if err == nil {
 			p.discard()

@@ -1,15 +1,12 @@
 package write
 
 import (
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
+	"rankwise/core/draft"
 	"rankwise/core/fault"
 	"rankwise/core/group"
 )
@@ -56,13 +53,12 @@ func (t *target) open(g *group.Group, options Options) error {
 }
 
 func (t *target) create() (err error) {
-	if t.final, err = followLinks(t.name); err != nil {
+	if t.final, err = draft.Destination(t.name); err != nil {
 		return err
 	}
 	existing, err := os.Stat(t.name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return t.createDraft()
 	case err != nil:
 		return err
 	case existing.IsDir():
@@ -72,23 +68,10 @@ func (t *target) create() (err error) {
 	case t.append:
 		return t.openEnd(existing.Size())
 	}
-	// A rename would replace even a file that is protected from writing.
-	if err := unix.Access(t.final, unix.W_OK); err != nil {
-		return err
-	}
-	if err := t.createDraft(); errors.Is(err, fs.ErrPermission) {
-		return t.refuse(syscall.EACCES, "a file is replaced only once the new one is complete, which takes permission to write in its folder")
-	} else if err != nil {
-		return err
-	}
-	return t.file.Chmod(existing.Mode().Perm())
-}
-
-func (t *target) createDraft() (err error) {
-	folder, _ := filepath.Split(t.final)
-	draft := folder + ".rankwise-" + rand.Text() + ".part"
-	if t.file, err = os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err == nil {
-		t.path = draft
+	if t.file, err = draft.Create(t.final); err == nil {
+		t.path = t.file.Name()
+	} else if errors.Is(err, draft.ErrFolder) {
+		return t.refuse(syscall.EACCES, err.Error())
 	}
 	return err
 }
@@ -104,30 +87,6 @@ func (t *target) openEnd(size int64) (err error) {
 		t.lacksLineEnd = last[0] != '\n' && last[0] != '\r'
 	}
 	return err
-}
-
-// followLinks gives the absolute path that writing to name would reach, whether or not it exists.
-// Paths are never cleaned, because "link/.." is not the folder that holds the link.
-func followLinks(name string) (string, error) {
-	const mostLinks = 40 // as in Linux
-	if !filepath.IsAbs(name) {
-		here, err := os.Getwd()
-		if err != nil {
-			return "", err
-		}
-		name = here + "/" + name
-	}
-	for range mostLinks {
-		next, err := os.Readlink(name)
-		if err != nil {
-			return name, nil // not a link; opening it reports any other trouble
-		}
-		if folder, _ := filepath.Split(name); !filepath.IsAbs(next) {
-			next = folder + next
-		}
-		name = next
-	}
-	return "", syscall.ELOOP
 }
 
 func (t *target) writeAt(data []byte, offset int64) error {
