@@ -48,6 +48,7 @@ class Benchmark:
     data: Path
     files: list[str]
     repeats: int
+    rounds: int
     chart: Path | None
 
     def chosen(self, names: dict[str, Any]) -> dict[str, Path]:
@@ -56,15 +57,23 @@ class Benchmark:
     def read_seconds(self, ranks: int, *files: tuple[str, Path]) -> list[float]:
         return list(measure("read", ranks, files=files, repeats=self.repeats))
 
+    def read_round(self, path: Path) -> dict[str, float]:
+        """Each reader needs processes of its own, so they take turns in rounds."""
+        return {
+            "rankwise, 2 ranks": self.read_seconds(CORES, ("read_csv", path))[0],
+            "rankwise, 2 threads": self.read_seconds(1, ("read_csv", path))[0],
+            **measure("peers_read", path=path, repeats=self.repeats),
+        }
+
     def read(self) -> None:
         """read_csv in MB/s, on 2 ranks and on the 2 threads of one process"""
         speeds, leads = {}, []
         for name, path in self.chosen(SHAPES).items():
-            peers = measure("peers_read", path=path, repeats=self.repeats)
-            ranks, threads = (self.read_seconds(n, ("read_csv", path))[0] for n in (CORES, 1))
-            seconds = {"rankwise, 2 ranks": ranks, "rankwise, 2 threads": threads, **peers}
+            rounds = [self.read_round(path) for _ in range(self.rounds)]
+            seconds = {reader: statistics.median(r[reader] for r in rounds) for reader in rounds[0]}
             speeds[name] = {reader: megabytes(path) / time for reader, time in seconds.items()}
-            leads.append(min(peers.values()) / ranks)
+            ranks, threads, *peers = seconds.values()
+            leads.append(min(peers) / ranks)
             listed = "; ".join(f"{reader} {speed:.0f}" for reader, speed in speeds[name].items())
             print(f"  {name:10} {listed}")
             print(f"  {'':10} ranks over the faster peer {at_least(leads[-1], 1.2)}", end=", ")
@@ -111,10 +120,8 @@ class Benchmark:
         """ten times the rows"""
         if "mixed" in self.files:
             small, large = table_file(self.data, "mixed"), tenfold_file(self.data, "mixed")
-            costs = [
-                self.read_seconds(CORES, ("read_csv", path))[0] / megabytes(path)
-                for path in (small, large)
-            ]
+            seconds = self.read_seconds(CORES, ("read_csv", small), ("read_csv", large))
+            costs = [seconds[0] / megabytes(small), seconds[1] / megabytes(large)]
             growth = at_most(costs[1] / costs[0], 1.25)
             print(f"  mixed      {1 / costs[1]:.0f} MB/s; time per byte over the small {growth}")
             report_memory("mixed", large)
@@ -149,12 +156,15 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--files", nargs="+", choices=files, default=files)
     parser.add_argument("--repeats", type=int, default=5, help="timed runs for each median")
+    parser.add_argument("--rounds", type=int, default=5, help='turns of the readers in "read"')
     parser.add_argument("--chart", type=Path, help="draw the read speeds in this SVG file")
     options = parser.parse_args()
 
     # Every contender inherits the same two cores.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
-    benchmark = Benchmark(options.data, options.files, options.repeats, options.chart)
+    benchmark = Benchmark(
+        options.data, options.files, options.repeats, options.rounds, options.chart
+    )
     for name in options.parts:
         part = getattr(benchmark, name)
         print(f"{name}: {part.__doc__}", flush=True)
