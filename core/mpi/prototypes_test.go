@@ -18,8 +18,16 @@ func TestPrototypesMatchTheRealHeader(t *testing.T) {
 			arguments = append(arguments, word)
 		}
 	}
-	compiler := exec.Command("cc", arguments...)
-	compiler.Stdin = strings.NewReader(`
+	compile := func(source string) ([]byte, error) {
+		compiler := exec.Command("cc", arguments...)
+		compiler.Stdin = strings.NewReader(source)
+		return compiler.CombinedOutput()
+	}
+	// Debian's openmpi-bin has mpicc, and leaves the header to libopenmpi-dev.
+	if _, err := compile("#if !__has_include(<mpi.h>)\n#error\n#endif\n"); err != nil {
+		t.Skip("the mpicc on PATH has no mpi.h")
+	}
+	output, err := compile(`
 #include <mpi.h>
 #include "shim.h"
 #define SAME(name, parameters) \
@@ -28,7 +36,7 @@ RW_MPI_FUNCTIONS(SAME, MPI_Comm, MPI_Datatype, MPI_Request, MPI_Errhandler, MPI_
 _Static_assert(sizeof(MPI_Request) == sizeof(MPI_Comm) && sizeof(MPI_Datatype) == sizeof(MPI_Comm), "one width");
 _Static_assert(sizeof(MPI_Status) <= 64 && MPI_MAX_ERROR_STRING <= 1024 && MPI_SUCCESS == 0, "room");
 `)
-	if output, err := compiler.CombinedOutput(); err != nil {
+	if err != nil {
 		t.Errorf("%v\n%s", err, output)
 	}
 }
