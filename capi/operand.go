@@ -8,13 +8,13 @@ import (
 	"math"
 	"unsafe"
 
+	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
+	"rankwise/core/keyed"
 	"rankwise/core/ndarray"
 	"rankwise/core/operand"
-	"rankwise/core/operand/keyed"
-	"rankwise/core/operand/operator"
-	"rankwise/core/operand/wire"
+	"rankwise/core/operator"
 )
 
 // operandArrays are the request's input and, if it has one, its output.
@@ -42,14 +42,14 @@ func giveResult(c *call, result *operand.Result) error {
 }
 
 // targetOf keeps a negative root from passing for one of the other targets.
-func targetOf(g *group.Group, root *int, scatter bool) (wire.Target, error) {
+func targetOf(g *group.Group, root *int, scatter bool) (exchange.Target, error) {
 	switch {
 	case scatter:
-		return wire.ToOwners, nil
+		return exchange.ToOwners, nil
 	case root == nil:
-		return wire.ToAll, nil
+		return exchange.ToAll, nil
 	}
-	return wire.Target(*root), wire.CheckRoot(g, *root)
+	return exchange.Target(*root), exchange.CheckRoot(g, *root)
 }
 
 // A moveRequest is the arguments of one of the calls that only move data.
@@ -177,7 +177,7 @@ func operandReduceNumber(request *C.rw_request, reply *C.rw_reply) C.int {
 	return collective(request, reply, "reduce", func(c *call) error {
 		plain := plainArguments(request)
 		bits := (*uint64)(unsafe.Pointer(&plain.number.value))
-		total, err := operand.ReduceNumber(c.group, operator.Op(plain.op), wire.Target(plain.root), operand.Number{Type: ndarray.Type(plain.number._type), Bits: *bits})
+		total, err := operand.ReduceNumber(c.group, operator.Op(plain.op), exchange.Target(plain.root), operand.Number{Type: ndarray.Type(plain.number._type), Bits: *bits})
 		if err == nil {
 			plain.number._type, *bits = C.int32_t(total.Type), total.Bits
 		}

@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"rankwise/core/fault"
-	"rankwise/core/table"
-	"rankwise/core/table/balance"
+	"rankwise/core/rows"
+	"rankwise/core/table/read"
 	"rankwise/core/table/scan"
 	"rankwise/core/table/write"
 )
@@ -16,7 +16,7 @@ import (
 //export tableRead
 func tableRead(request *C.rw_request, reply *C.rw_reply) C.int {
 	return collective(request, reply, "read_table", func(c *call) error {
-		options := table.TableDefaults()
+		options := read.TableDefaults()
 		if err := c.options(&options); err != nil {
 			return err
 		}
@@ -26,7 +26,7 @@ func tableRead(request *C.rw_request, reply *C.rw_reply) C.int {
 				return nil
 			}
 		}
-		result, err := table.Read(c.group, options)
+		result, err := read.Table(c.group, options)
 		if err != nil {
 			return err
 		}
@@ -57,12 +57,12 @@ func tableBalance(request *C.rw_request, reply *C.rw_reply) C.int {
 	return collective(request, reply, "balance", func(c *call) error {
 		options := struct {
 			Method string `json:"method"`
-		}{string(balance.Block)}
+		}{string(rows.Block)}
 		schema, batches, err := c.tableAndOptions(&options)
 		if err != nil {
 			return err
 		}
-		held, err := balance.Even(c.group, schema, batches, options.Method)
+		held, err := rows.Even(c.group, schema, batches, options.Method)
 		if err != nil {
 			return err
 		}

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"rankwise/core/draft"
 	"rankwise/core/fault"
+	"rankwise/core/files"
 	"rankwise/core/ncfile/libnc"
 )
 
@@ -33,7 +33,7 @@ func findPlace(o Options) (place, error) {
 }
 
 func preparePlace(o Options) (place, error) {
-	path, err := draft.Absolute(string(o.Path))
+	path, err := files.Absolute(string(o.Path))
 	if err != nil {
 		return place{}, err
 	}
@@ -97,12 +97,12 @@ func checkExisting(path string, o Options) error {
 
 // draftFor makes the hidden file that an atomic write goes to.
 func draftFor(path string) (place, error) {
-	final, err := draft.Destination(path)
+	final, err := files.Destination(path)
 	if err != nil {
 		return place{}, err
 	}
-	file, err := draft.Create(final)
-	if errors.Is(err, draft.ErrFolder) {
+	file, err := files.Create(final)
+	if errors.Is(err, files.ErrFolder) {
 		return place{}, systemRefusal(int(syscall.EACCES), syscall.EACCES, "cannot open %s: with atomic=True %v", path, err)
 	} else if err != nil {
 		return place{}, err

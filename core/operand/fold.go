@@ -1,9 +1,9 @@
 package operand
 
 import (
+	"rankwise/core/exchange"
 	"rankwise/core/group"
-	"rankwise/core/operand/operator"
-	"rankwise/core/operand/wire"
+	"rankwise/core/operator"
 )
 
 var (
@@ -18,13 +18,13 @@ var (
 // A folder reduces arrays of bytes.
 type folder struct {
 	g      *group.Group
-	arena  *wire.Arena
+	arena  *exchange.Arena
 	kernel operator.Kernel
 	unit   int    // bytes in an element
 	source []byte // this rank's input
 	owned  blocks // in a reduce-scatter, each rank's part
 
-	link    wire.Link
+	link    exchange.Link
 	scratch []byte
 }
 
@@ -36,13 +36,13 @@ func isSmall(g *group.Group, bytes int) bool {
 }
 
 // foldShared is for small arrays: every receiver folds them all.
-func (f *folder) foldShared(call group.Call, target wire.Target, result []byte) error {
+func (f *folder) foldShared(call group.Call, target exchange.Target, result []byte) error {
 	parts, err := f.g.Share(call, nil, f.source)
 	if err != nil || len(result) == 0 {
 		return err
 	}
 	for rank, part := range parts {
-		if target == wire.ToOwners {
+		if target == exchange.ToOwners {
 			part = f.owned.of(part, f.g.Rank())
 		}
 		if rank == 0 {
@@ -56,9 +56,9 @@ func (f *folder) foldShared(call group.Call, target wire.Target, result []byte) 
 
 // A stage is a reduce-scatter within a team, whose members then send their blocks to the receivers.
 type stage struct {
-	team      wire.Team
+	team      exchange.Team
 	blocks    blocks // by member
-	receivers wire.Team
+	receivers exchange.Team
 	source    []byte
 	// result is the whole array on a receiver. With no receivers, it is the member's own block.
 	result []byte
@@ -66,9 +66,9 @@ type stage struct {
 
 func (f *folder) foldInPieces(call group.Call, r Reduction, result []byte) error {
 	g := f.g
-	f.link = wire.NewLink(g, r.Compress, f.arena)
+	f.link = exchange.NewLink(g, r.Compress, f.arena)
 	if g.Size() > 1 {
-		f.scratch = wire.Make[byte](f.arena, max(f.scratchFor(wire.Siblings(g)), f.scratchFor(wire.Leaders(g))))
+		f.scratch = exchange.Make[byte](f.arena, max(f.scratchFor(exchange.Siblings(g)), f.scratchFor(exchange.Leaders(g))))
 	}
 	if g.Threads() > 1 {
 		return f.foldThreads(call, r.Target, result)
@@ -76,8 +76,8 @@ func (f *folder) foldInPieces(call group.Call, r Reduction, result []byte) error
 	if err := g.Agree(call, f.arena.Err()); err != nil {
 		return err
 	}
-	s := stage{wire.Everyone(g), f.owned, r.Target.Receivers(g), f.source, result}
-	if r.Target != wire.ToOwners {
+	s := stage{exchange.Everyone(g), f.owned, r.Target.Receivers(g), f.source, result}
+	if r.Target != exchange.ToOwners {
 		s.blocks = f.evenBlocks(g.Size())
 	}
 	return f.run(s)
@@ -85,16 +85,16 @@ func (f *folder) foldInPieces(call group.Call, r Reduction, result []byte) error
 
 // foldThreads has each process's threads fold into their leader, the leaders fold among
 // themselves, and each leader hand the result to its threads.
-func (f *folder) foldThreads(call group.Call, target wire.Target, result []byte) error {
-	g, siblings, leaders := f.g, wire.Siblings(f.g), wire.Leaders(f.g)
+func (f *folder) foldThreads(call group.Call, target exchange.Target, result []byte) error {
+	g, siblings, leaders := f.g, exchange.Siblings(f.g), exchange.Leaders(f.g)
 	var total []byte
 	if g.Rank() == siblings.First {
-		total = wire.Make[byte](f.arena, len(f.source))
+		total = exchange.Make[byte](f.arena, len(f.source))
 	}
 	if err := g.Agree(call, f.arena.Err()); err != nil {
 		return err
 	}
-	if err := f.run(stage{siblings, f.evenBlocks(siblings.Size), wire.Only(siblings.First), f.source, total}); err != nil {
+	if err := f.run(stage{siblings, f.evenBlocks(siblings.Size), exchange.Only(siblings.First), f.source, total}); err != nil {
 		return err
 	}
 
@@ -102,19 +102,19 @@ func (f *folder) foldThreads(call group.Call, target wire.Target, result []byte)
 	t.receive(siblings.First, result)
 	if g.Rank() == siblings.First {
 		across := stage{leaders, f.evenBlocks(leaders.Size), leaders, total, total}
-		if target == wire.ToOwners {
+		if target == exchange.ToOwners {
 			for i := range across.blocks {
 				across.blocks[i] = f.owned[leaders.Rank(i)]
 			}
-			across.receivers, across.result = wire.Team{}, across.blocks.of(total, leaders.Index(g.Rank()))
-		} else if target != wire.ToAll {
-			across.receivers = wire.Only(int(target) - int(target)%g.Threads())
+			across.receivers, across.result = exchange.Team{}, across.blocks.of(total, leaders.Index(g.Rank()))
+		} else if target != exchange.ToAll {
+			across.receivers = exchange.Only(int(target) - int(target)%g.Threads())
 		}
 		if err := f.run(across); err != nil {
 			return err
 		}
 		for i := range siblings.Size {
-			if rank := siblings.Rank(i); target == wire.ToOwners {
+			if rank := siblings.Rank(i); target == exchange.ToOwners {
 				t.send(rank, f.owned.of(total, rank))
 			} else if receivers.Has(rank) {
 				t.send(rank, total)
@@ -131,7 +131,7 @@ func (f *folder) evenBlocks(members int) blocks {
 }
 
 // pieceFor is how much of a block is folded in one round: whole elements of any size.
-func (f *folder) pieceFor(team wire.Team) int {
+func (f *folder) pieceFor(team exchange.Team) int {
 	longest := len(f.source)
 	if f.owned == nil {
 		longest = f.evenBlocks(team.Size)[1]
@@ -141,7 +141,7 @@ func (f *folder) pieceFor(team wire.Team) int {
 
 // scratchFor is room for a piece from each other member, and for two results: one is sent away while
 // the next is folded.
-func (f *folder) scratchFor(team wire.Team) int { return (team.Size + 1) * f.pieceFor(team) }
+func (f *folder) scratchFor(team exchange.Team) int { return (team.Size + 1) * f.pieceFor(team) }
 
 // run works through the blocks a piece at a time. In each round a member receives the others' input
 // for one piece of its block, and sends out the piece that it folded in the round before.
@@ -164,7 +164,7 @@ func (f *folder) run(s stage) error {
 
 	parts := make([][]byte, s.team.Size)
 	var folded []byte
-	var out, in wire.Messages
+	var out, in exchange.Messages
 	for round := 0; round*size < longest+size; round++ {
 		out, in = out[:0], in[:0]
 		parts[me] = piece(s.blocks.of(s.source, me), round)

@@ -3,11 +3,11 @@ package operand
 import (
 	"slices"
 
+	"rankwise/core/exact"
 	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/mem"
 	"rankwise/core/ndarray"
-	"rankwise/core/operand/exact"
 )
 
 // Elements are summed this many at a time, between looks for an interrupt.

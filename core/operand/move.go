@@ -5,11 +5,11 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/mem"
 	"rankwise/core/ndarray"
-	"rankwise/core/operand/wire"
 )
 
 // shareLimit is the total size up to which an allgather takes the log P rounds of an agreement
@@ -29,7 +29,7 @@ type Move struct {
 }
 
 func (m Move) call(args ...group.Arg) group.Call {
-	return group.Call{Name: m.Call.Name, Args: slices.Concat(m.Call.Args, args, []group.Arg{wire.CompressArg(m.Compress)})}
+	return group.Call{Name: m.Call.Name, Args: slices.Concat(m.Call.Args, args, []group.Arg{exchange.CompressArg(m.Compress)})}
 }
 
 // A header describes root's array to ranks that have none.
@@ -42,7 +42,7 @@ type header struct {
 }
 
 func (m Move) shareHeader(g *group.Group, root int, mine header, failure error) (header, error) {
-	if err := wire.CheckRoot(g, root); err != nil {
+	if err := exchange.CheckRoot(g, root); err != nil {
 		return header{}, g.Agree(m.Call, err)
 	}
 	h, err := group.BroadcastValue(g, m.call(group.Int("root", root)), failure, root, mine)
@@ -62,9 +62,9 @@ func Broadcast(g *group.Group, m Move, x ndarray.View, root int) (*Result, error
 	if err != nil {
 		return nil, err
 	}
-	var arena wire.Arena
+	var arena exchange.Arena
 	defer arena.Free()
-	link := wire.NewLink(g, m.Compress, &arena)
+	link := exchange.NewLink(g, m.Compress, &arena)
 	result, failure := newSink(&arena, m.Out, h.Type, h.Shape)
 	source := result.bytes
 	if own, _ := x.Bytes(); g.Rank() == root && !sameMemory(own, source) {
@@ -96,9 +96,9 @@ func Scatter(g *group.Group, m Move, x ndarray.View, root int, counts []int) (*R
 	if err != nil {
 		return nil, err
 	}
-	var arena wire.Arena
+	var arena exchange.Arena
 	defer arena.Free()
-	link := wire.NewLink(g, m.Compress, &arena)
+	link := exchange.NewLink(g, m.Compress, &arena)
 	result, failure := newSink(&arena, m.Out, h.Type, withRows(h.Shape, h.Counts[g.Rank()]))
 	if counts != nil && !h.Encoded && !slices.Equal(counts, h.Counts) {
 		failure = fault.New(fault.Mismatch, "scatter was given counts %s, but the root splits by %s; pass the same, or none", spell(counts), spell(h.Counts))
@@ -125,8 +125,8 @@ func Scatter(g *group.Group, m Move, x ndarray.View, root int, counts []int) (*R
 	return result.finish(), nil
 }
 
-// Gather joins all ranks' x on axis 0 at the target, a root or wire.ToAll.
-func Gather(g *group.Group, m Move, x ndarray.View, target wire.Target) (*Result, error) {
+// Gather joins all ranks' x on axis 0 at the target, a root or exchange.ToAll.
+func Gather(g *group.Group, m Move, x ndarray.View, target exchange.Target) (*Result, error) {
 	if err := cmp.Or(checkRows(x), target.Check(g)); err != nil {
 		return nil, g.Agree(m.Call, err)
 	}
@@ -142,9 +142,9 @@ func Gather(g *group.Group, m Move, x ndarray.View, target wire.Target) (*Result
 	}
 	parts, receivers := blocksOf(counts, rowBytes(x.Type, x.Shape)), target.Receivers(g)
 
-	var arena wire.Arena
+	var arena exchange.Arena
 	defer arena.Free()
-	link := wire.NewLink(g, m.Compress, &arena)
+	link := exchange.NewLink(g, m.Compress, &arena)
 	var result sink
 	var failure error
 	if receivers.Has(g.Rank()) {
@@ -154,7 +154,7 @@ func Gather(g *group.Group, m Move, x ndarray.View, target wire.Target) (*Result
 	source := pack(&arena, x, result.bytes)
 	failure = cmp.Or(failure, arena.Err())
 
-	if target == wire.ToAll && parts[g.Size()] <= shareLimit && !m.Compress {
+	if target == exchange.ToAll && parts[g.Size()] <= shareLimit && !m.Compress {
 		shared, err := g.Share(m.Call, failure, source)
 		if err != nil {
 			return nil, err
@@ -192,9 +192,9 @@ func AllToAll(g *group.Group, m Move, x ndarray.View, counts []int) (*Result, er
 	if failure != nil {
 		return nil, g.Agree(m.Call, failure)
 	}
-	var arena wire.Arena
+	var arena exchange.Arena
 	defer arena.Free()
-	link := wire.NewLink(g, m.Compress, &arena)
+	link := exchange.NewLink(g, m.Compress, &arena)
 	call := m.call(group.Text("dtype", x.Type.String()), group.Ints("shape after axis 0", x.Shape[1:]...))
 	if err := g.Agree(call, arena.Err()); err != nil {
 		return nil, err
@@ -204,7 +204,7 @@ func AllToAll(g *group.Group, m Move, x ndarray.View, counts []int) (*Result, er
 		t.send(peer, mem.BytesOf(counts[peer:peer+1]))
 		t.receive(peer, mem.BytesOf(incoming[peer:peer+1]))
 	}
-	if err := t.run(wire.NewLink(g, false, nil)); err != nil {
+	if err := t.run(exchange.NewLink(g, false, nil)); err != nil {
 		return nil, err
 	}
 

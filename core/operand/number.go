@@ -5,11 +5,11 @@ import (
 	"math"
 	"math/bits"
 
+	"rankwise/core/exchange"
 	"rankwise/core/group"
 	"rankwise/core/mem"
 	"rankwise/core/ndarray"
-	"rankwise/core/operand/operator"
-	"rankwise/core/operand/wire"
+	"rankwise/core/operator"
 )
 
 // A Number is the bits of an Int64 or a Float64. With the type Opaque it stands for any other value.
@@ -21,7 +21,7 @@ type Number struct {
 // ReduceNumber folds one value from each rank, in rank order and in a single agreement, if all are
 // int64 or all are float64 and no integer overflows. Otherwise every rank gets an Opaque number, and
 // the binding goes on with its own arithmetic. The target is only compared: all ranks get the result.
-func ReduceNumber(g *group.Group, op operator.Op, target wire.Target, x Number) (Number, error) {
+func ReduceNumber(g *group.Group, op operator.Op, target exchange.Target, x Number) (Number, error) {
 	call := group.Call{Name: target.Reduction(), Args: []group.Arg{
 		group.Text("operand", "an object"), group.Text("op", op.String()), group.Int("root", int(target)),
 	}}

@@ -12,10 +12,10 @@ import (
 	"strings"
 	"unsafe"
 
+	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/mem"
 	"rankwise/core/ndarray"
-	"rankwise/core/operand/wire"
 )
 
 // A Result describes what a rank received. It is nil on a rank that receives nothing.
@@ -33,11 +33,11 @@ type sink struct {
 	result Result
 	out    *ndarray.View
 	staged bool // out is not contiguous, so bytes is scratch
-	arena  *wire.Arena
+	arena  *exchange.Arena
 }
 
 // newSink makes room for an array of the type and shape, in out if that is not nil.
-func newSink(arena *wire.Arena, out *ndarray.View, t ndarray.Type, shape []int) (sink, error) {
+func newSink(arena *exchange.Arena, out *ndarray.View, t ndarray.Type, shape []int) (sink, error) {
 	s := sink{result: Result{Type: t, Shape: shape}, out: out, arena: arena}
 	if out != nil {
 		if err := checkOut(*out, t, shape); err != nil {
@@ -49,7 +49,7 @@ func newSink(arena *wire.Arena, out *ndarray.View, t ndarray.Type, shape []int) 
 		}
 		s.staged = true
 	}
-	s.bytes = wire.Make[byte](arena, product(shape)*t.Size())
+	s.bytes = exchange.Make[byte](arena, product(shape)*t.Size())
 	return s, arena.Err()
 }
 
@@ -80,11 +80,11 @@ func (s *sink) finish() *Result {
 }
 
 // pack returns the elements of x in C order, in memory that does not overlap written.
-func pack(arena *wire.Arena, x ndarray.View, written []byte) []byte {
+func pack(arena *exchange.Arena, x ndarray.View, written []byte) []byte {
 	if bytes, contiguous := x.Bytes(); contiguous && !overlap(bytes, written) {
 		return bytes
 	}
-	bytes := wire.Make[byte](arena, x.Len()*x.ItemSize)
+	bytes := exchange.Make[byte](arena, x.Len()*x.ItemSize)
 	if bytes != nil {
 		ndarray.Copy(x.Packed(bytes), x)
 	}

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"testing"
 
+	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/group/grouptest"
 	"rankwise/core/mem"
 	"rankwise/core/ndarray"
-	"rankwise/core/operand/operator"
-	"rankwise/core/operand/wire"
+	"rankwise/core/operator"
 )
 
 // onAllGroups runs body on groups of processes and of threads, with and without compression, in
@@ -116,17 +116,17 @@ func TestReductionsFoldInRankOrder(t *testing.T) {
 	onAllGroups(t, func(g *group.Group, compress bool) error {
 		for _, n := range []int{0, 3, 20, 701} {
 			x, want, root := floatsOf(g.Rank(), n), serialSum(g, n), g.Size()-1
-			r := Reduction{Op: operator.Sum, Target: wire.ToAll, Compress: compress}
+			r := Reduction{Op: operator.Sum, Target: exchange.ToAll, Compress: compress}
 			result, err := Reduce(g, r, spread(x))
 			if err := expect("allreduce", result, err, want); err != nil {
 				return err
 			}
-			r.Target = wire.Target(root)
+			r.Target = exchange.Target(root)
 			result, err = Reduce(g, r, view(x))
 			if err := expect("reduce", result, err, onlyAt(g, root, want)); err != nil {
 				return err
 			}
-			r.Target, r.Counts = wire.ToOwners, make([]int, g.Size())
+			r.Target, r.Counts = exchange.ToOwners, make([]int, g.Size())
 			r.Counts[0] += n / 3
 			r.Counts[root] += n - n/3
 			rows := blocksOf(r.Counts, 1)
@@ -162,7 +162,7 @@ func TestOutMayOverlapTheInput(t *testing.T) {
 		shifted := append(floatsOf(g.Rank(), n), 0, 0, 0)
 		want := serialSum(g, n)
 		for i, pair := range [][2]ndarray.View{{same, same}, {strided, strided}, {view(shifted[:n]), view(shifted[3:])}} {
-			if _, err := Reduce(g, Reduction{Target: wire.ToAll, Compress: compress, Out: &pair[1]}, pair[0]); err != nil {
+			if _, err := Reduce(g, Reduction{Target: exchange.ToAll, Compress: compress, Out: &pair[1]}, pair[0]); err != nil {
 				return err
 			}
 			if !slices.Equal(collect(pair[1]), want) {
@@ -182,11 +182,11 @@ func TestMoves(t *testing.T) {
 			for rank := range g.Size() {
 				joined, counts = append(joined, partOf(rank)...), append(counts, len(partOf(rank)))
 			}
-			result, err := Gather(g, m, spread(partOf(g.Rank())), wire.ToAll)
+			result, err := Gather(g, m, spread(partOf(g.Rank())), exchange.ToAll)
 			if err := expect("allgather", result, err, joined); err != nil {
 				return err
 			}
-			result, err = Gather(g, m, view(partOf(g.Rank())), wire.Target(root))
+			result, err = Gather(g, m, view(partOf(g.Rank())), exchange.Target(root))
 			if err := expect("gather", result, err, onlyAt(g, root, joined)); err != nil {
 				return err
 			}
@@ -231,7 +231,7 @@ func TestRangesLeaveGapsAlone(t *testing.T) {
 		copy(scattered[mine[0]:mine[1]], floatsOf(0, n)[mine[0]:])
 
 		a, b := spread(floatsOf(g.Rank(), n)), view(floatsOf(g.Rank(), n))
-		if err := GatherRanges(g, Move{Compress: compress, Out: &a}, a, ranges, wire.ToAll); err != nil {
+		if err := GatherRanges(g, Move{Compress: compress, Out: &a}, a, ranges, exchange.ToAll); err != nil {
 			return err
 		}
 		if err := ScatterRanges(g, Move{Compress: compress, Out: &b}, b, ranges, 0); err != nil {
@@ -272,7 +272,7 @@ func TestNumbersFallBackUnlessAlikeAndInRange(t *testing.T) {
 			{operator.BitOr, Number{ndarray.Float64, 0}, Number{}},
 			{operator.Sum, mixed, Number{}},
 		} {
-			if got, err := ReduceNumber(g, c.op, wire.ToAll, c.x); err != nil || got != c.want {
+			if got, err := ReduceNumber(g, c.op, exchange.ToAll, c.x); err != nil || got != c.want {
 				return fmt.Errorf("%v of %v: got %v, %v", c.op, c.x, got, err)
 			}
 		}
@@ -296,7 +296,7 @@ func TestOneRanksFaultReachesAll(t *testing.T) {
 		{"not defined for float64", fault.Type, func(r *Reduction, _ *ndarray.View) { r.Op = operator.BitOr }},
 	} {
 		errs := grouptest.Errors(t, 3, func(g *group.Group) error {
-			r, x := Reduction{Target: wire.ToAll}, view(floatsOf(g.Rank(), 1000))
+			r, x := Reduction{Target: exchange.ToAll}, view(floatsOf(g.Rank(), 1000))
 			if g.Rank() == 1 {
 				c.change(&r, &x)
 			}

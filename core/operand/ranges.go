@@ -3,10 +3,10 @@ package operand
 import (
 	"cmp"
 
+	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/ndarray"
-	"rankwise/core/operand/wire"
 )
 
 // A Range is the rows from its first number up to its second.
@@ -14,7 +14,7 @@ type Range [2]int
 
 // GatherRanges copies each rank's range of its x to the same rows of the target's m.Out, which
 // has the shape of x and may be x. Other rows are left alone.
-func GatherRanges(g *group.Group, m Move, x ndarray.View, ranges []Range, target wire.Target) error {
+func GatherRanges(g *group.Group, m Move, x ndarray.View, ranges []Range, target exchange.Target) error {
 	receivers := target.Receivers(g)
 	return moveRanges(g, m, x, ranges, int(target), target.Check(g), func(from, to int) (int, bool) {
 		return from, receivers.Has(to)
@@ -24,7 +24,7 @@ func GatherRanges(g *group.Group, m Move, x ndarray.View, ranges []Range, target
 // ScatterRanges copies each rank's range of root's x to the same rows of that rank's m.Out, which
 // has the shape of x and may be x. Other rows are left alone.
 func ScatterRanges(g *group.Group, m Move, x ndarray.View, ranges []Range, root int) error {
-	return moveRanges(g, m, x, ranges, root, wire.CheckRoot(g, root), func(from, to int) (int, bool) {
+	return moveRanges(g, m, x, ranges, root, exchange.CheckRoot(g, root), func(from, to int) (int, bool) {
 		return to, from == root
 	})
 }
@@ -44,9 +44,9 @@ func moveRanges(g *group.Group, m Move, x ndarray.View, ranges []Range, root int
 	if failure != nil {
 		return g.Agree(m.Call, failure)
 	}
-	var arena wire.Arena
+	var arena exchange.Arena
 	defer arena.Free()
-	link := wire.NewLink(g, m.Compress, &arena)
+	link := exchange.NewLink(g, m.Compress, &arena)
 	// Ranges are disjoint, so working in place is safe; any other overlap with out is not.
 	if own, _ := x.Bytes(); sameMemory(own, written) {
 		written = nil

@@ -3,12 +3,12 @@ package operand
 import (
 	"cmp"
 
+	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/mem"
 	"rankwise/core/ndarray"
-	"rankwise/core/operand/operator"
-	"rankwise/core/operand/wire"
+	"rankwise/core/operator"
 )
 
 // A Reduction describes an element-by-element reduction.
@@ -16,8 +16,8 @@ type Reduction struct {
 	// Op is the operator. With a paired one, the last axis of the array holds a 64-bit value and
 	// the bits of its int64 location.
 	Op       operator.Op
-	Target   wire.Target
-	Counts   []int // with wire.ToOwners, the rows of each rank; nil splits evenly
+	Target   exchange.Target
+	Counts   []int // with exchange.ToOwners, the rows of each rank; nil splits evenly
 	Compress bool
 	Out      *ndarray.View // where the result goes; nil to have it allocated
 }
@@ -25,7 +25,7 @@ type Reduction struct {
 // Reduce combines all ranks' x. Each element is folded in rank order, so every rank gets the same
 // bits. In a group of threads, each process first folds its own threads' large arrays.
 func Reduce(g *group.Group, r Reduction, x ndarray.View) (*Result, error) {
-	var arena wire.Arena
+	var arena exchange.Arena
 	defer arena.Free()
 	f := folder{g: g, arena: &arena, unit: r.Op.ResultType(x.Type).Size()}
 	result, err := f.prepare(&r, x)
@@ -48,13 +48,13 @@ func Reduce(g *group.Group, r Reduction, x ndarray.View) (*Result, error) {
 // Allreduce is Reduce to all ranks, into out. It allocates nothing for a small contiguous array,
 // because a tight loop of those would otherwise keep the garbage collector busy.
 func Allreduce(g *group.Group, op operator.Op, x, out ndarray.View) error {
-	r := Reduction{Op: op, Target: wire.ToAll}
+	r := Reduction{Op: op, Target: exchange.ToAll}
 	source, plainInput := x.Bytes()
 	result, plainOutput := out.Bytes()
 	kernel, undefined := op.Kernel(x.Type)
 	if !isSmall(g, len(source)) || !plainInput || !plainOutput || undefined != nil ||
 		op.Paired() || x.Type == ndarray.Bool || checkOut(out, x.Type, x.Shape) != nil {
-		_, err := Reduce(g, Reduction{Op: op, Target: wire.ToAll, Out: new(out)}, x)
+		_, err := Reduce(g, Reduction{Op: op, Target: exchange.ToAll, Out: new(out)}, x)
 		return err
 	}
 	args := r.args(&x)
@@ -71,7 +71,7 @@ func (r *Reduction) args(x *ndarray.View) [7]group.Arg {
 	return [...]group.Arg{
 		group.Text("operand", "an array"), group.Text("op", r.Op.String()), group.Int("root", int(r.Target)),
 		group.Text("dtype", x.Type.String()), group.Ints("shape", shape...), group.Ints("counts", r.Counts...),
-		wire.CompressArg(r.Compress),
+		exchange.CompressArg(r.Compress),
 	}
 }
 
@@ -88,7 +88,7 @@ func (f *folder) prepare(r *Reduction, x ndarray.View) (result sink, err error) 
 		}
 	}
 	switch {
-	case r.Target == wire.ToOwners:
+	case r.Target == exchange.ToOwners:
 		if len(x.Shape) == 0 || r.Op.Paired() && len(x.Shape) == 1 {
 			return result, fault.New(fault.Value, "a single value has no axis 0 to split; use allreduce")
 		}
@@ -112,8 +112,8 @@ func (f *folder) prepare(r *Reduction, x ndarray.View) (result sink, err error) 
 }
 
 // normalizeBools returns bools as zeros and ones of type t. NumPy takes any other byte as true too.
-func normalizeBools(arena *wire.Arena, bools []byte, t ndarray.Type) []byte {
-	converted := wire.Make[byte](arena, len(bools)*t.Size())
+func normalizeBools(arena *exchange.Arena, bools []byte, t ndarray.Type) []byte {
+	converted := exchange.Make[byte](arena, len(bools)*t.Size())
 	if t == ndarray.Int64 {
 		toBits(mem.As[int64](converted), bools)
 	} else {

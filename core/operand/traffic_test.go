@@ -9,10 +9,10 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
+	"rankwise/core/exchange"
 	"rankwise/core/group"
-	"rankwise/core/operand/keyed"
-	"rankwise/core/operand/operator"
-	"rankwise/core/operand/wire"
+	"rankwise/core/keyed"
+	"rankwise/core/operator"
 )
 
 type meteredTransport struct {
@@ -47,7 +47,7 @@ func TestAllreduceMovesUnderTwiceTheArrayAndLessCompressed(t *testing.T) {
 	for compress, limit := range map[bool]int{false: 2 * bytes, true: bytes / 10} {
 		got := busiest(t, 6, func(g *group.Group) error {
 			x := view(make([]float64, bytes/8))
-			_, err := Reduce(g, Reduction{Target: wire.ToAll, Compress: compress, Out: &x}, x)
+			_, err := Reduce(g, Reduction{Target: exchange.ToAll, Compress: compress, Out: &x}, x)
 			return err
 		})
 		if got > limit {
@@ -67,7 +67,7 @@ func TestKeyedTrafficGrowsNeitherWithRanksNorWithSkew(t *testing.T) {
 				}
 				keys, field := builder.NewArray(), arrow.Field{Type: arrow.PrimitiveTypes.Int64}
 				batch := array.NewRecord(arrow.NewSchema([]arrow.Field{field, field}, nil), []arrow.Array{keys, keys}, rows)
-				options := keyed.Options{Ops: []operator.Op{operator.Max}, Target: wire.ToOwners}
+				options := keyed.Options{Ops: []operator.Op{operator.Max}, Target: exchange.ToOwners}
 				result, err := keyed.Reduce(g, []keyed.Part{{Batch: batch, Owner: keyed.AnyOwner}}, options)
 				if err == nil {
 					result.Release()

@@ -3,14 +3,14 @@ package operand
 import (
 	"iter"
 
+	"rankwise/core/exchange"
 	"rankwise/core/group"
-	"rankwise/core/operand/wire"
 )
 
 // A transfer collects at most one message to and from each rank. That to itself is a plain copy.
 type transfer struct {
 	rank            int
-	sends, receives wire.Messages
+	sends, receives exchange.Messages
 	from, to        []byte
 }
 
@@ -30,7 +30,7 @@ func (t *transfer) receive(peer int, room []byte) {
 	}
 }
 
-func (t *transfer) run(link wire.Link) error {
+func (t *transfer) run(link exchange.Link) error {
 	if err := link.Exchange(t.sends, t.receives); err != nil {
 		return err
 	}

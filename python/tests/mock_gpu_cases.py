@@ -8,8 +8,8 @@ import pytest
 
 import rankwise as rw
 from mock_gpu import KINDS, DLPackArray, InterfaceArray, driver, variable
-from rankwise._arrays import Target, is_array, like, to_host
 from rankwise._context import gpu_names
+from rankwise._convert.host import Target, is_array, like, to_host
 
 pytestmark = pytest.mark.filterwarnings("error")
 VIEWS = {

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from rankwise._arrays import Target, is_array, like, to_host
+from rankwise._convert.host import Target, is_array, like, to_host
 
 
 class Exporter:

@@ -13,7 +13,7 @@ import pytest
 
 import rankwise as rw
 from page_faults import about, faults_of_three_threads, touch
-from rankwise._flops_report import report_from
+from rankwise._flops.report import report_from
 
 HEADER = "FlopCounter::typ:   real  proc  mflops flop  flop/real "
 

@@ -10,8 +10,8 @@ import pytest
 
 import rankwise as rw
 from rankwise import _launch
-from rankwise._arrays import to_host
 from rankwise._context import gpu_names, worker_count
+from rankwise._convert.host import to_host
 
 HERE = Path(__file__).parent
 

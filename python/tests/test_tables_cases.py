@@ -97,13 +97,13 @@ def kernel(request, monkeypatch):
 
 @pytest.mark.ranks(1, 2, 3, 5)
 def test_cases(rw_comm, rw_tmp_path, kernel):
-    cases = load(CORE / "testdata/cases.jsonl") + load(CORE / "testdata/grown.jsonl")
+    cases = load(CORE / "read/testdata/cases.jsonl") + load(CORE / "read/testdata/grown.jsonl")
     assert failures(rw_comm, rw_tmp_path, cases) == []
 
 
 @pytest.mark.ranks(1, 2, 3, 5)
 def test_grown_cases(rw_comm, rw_tmp_path, kernel):
-    cases = [grow(case) for case in load(CORE / "testdata/grown.jsonl")]
+    cases = [grow(case) for case in load(CORE / "read/testdata/grown.jsonl")]
     assert failures(rw_comm, rw_tmp_path, cases) == []
 
 
@@ -116,7 +116,7 @@ def test_public_files(rw_comm, rw_tmp_path, kernel):
 @pytest.mark.ranks(1, 2, 3, 5)
 @pytest.mark.parametrize("method", ["block", "block0", "block.cyclic"])
 def test_rows_fall_as_in_pbdmpi(rw_comm, rw_tmp_path, method):
-    cases = load(CORE / "balance/testdata/distribution.jsonl")
+    cases = load(CORE.parent / "rows/testdata/distribution.jsonl")
     cases = [case for case in cases if case["ranks"] == rw_comm.size and case["rows"] < 100_000]
     assert cases
     for case in cases:

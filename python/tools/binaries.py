@@ -61,7 +61,7 @@ def build_in_place() -> None:
 def _build_core(folder: Path) -> Path:
     core = folder / "librankwise.so"
     exports = folder / "exports.map"
-    exports.write_text(f"{{ global: {'; '.join(_declared_functions())}; local: *; }};\n")
+    exports.write_text(f"{{ global: {'; '.join(_entry_points())}; local: *; }};\n")
     _run(
         ["go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false"],
         # Quoted twice, because the go command and its linker each split the text into words.
@@ -71,10 +71,10 @@ def _build_core(folder: Path) -> Path:
     return core
 
 
-def _declared_functions() -> list[str]:
+def _entry_points() -> list[str]:
     """The C ABI. Left to itself, cgo exports every internal function as well."""
-    text = (HEADERS / "rankwise.h").read_text()
-    return re.findall(r"^\w+ \*?(rw_\w+)\(", text, re.MULTILINE)
+    text = "".join(source.read_text() for source in sorted(HEADERS.glob("*.c")))
+    return re.findall(r"^(?:RW_ENTRY\(|\w+ \*?)(rw_\w+)[,(]", text, re.MULTILINE)
 
 
 def _build_module(folder: Path) -> Path:

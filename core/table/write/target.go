@@ -6,8 +6,8 @@ import (
 	"os"
 	"syscall"
 
-	"rankwise/core/draft"
 	"rankwise/core/fault"
+	"rankwise/core/files"
 	"rankwise/core/group"
 )
 
@@ -53,7 +53,7 @@ func (t *target) open(g *group.Group, options Options) error {
 }
 
 func (t *target) create() (err error) {
-	if t.final, err = draft.Destination(t.name); err != nil {
+	if t.final, err = files.Destination(t.name); err != nil {
 		return err
 	}
 	existing, err := os.Stat(t.name)
@@ -68,9 +68,9 @@ func (t *target) create() (err error) {
 	case t.append:
 		return t.openEnd(existing.Size())
 	}
-	if t.file, err = draft.Create(t.final); err == nil {
+	if t.file, err = files.Create(t.final); err == nil {
 		t.path = t.file.Name()
-	} else if errors.Is(err, draft.ErrFolder) {
+	} else if errors.Is(err, files.ErrFolder) {
 		return t.refuse(syscall.EACCES, err.Error())
 	}
 	return err

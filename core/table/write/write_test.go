@@ -19,7 +19,7 @@ import (
 	"rankwise/core/group"
 	"rankwise/core/group/grouptest"
 	"rankwise/core/mem"
-	"rankwise/core/table/balance"
+	"rankwise/core/rows"
 )
 
 const header = `"a" "b"` + "\n"
@@ -48,7 +48,7 @@ func writeSplit(t *testing.T, ranks int, whole arrow.Record, options Options) []
 	chunkBytes, options.Threads = 500, 3
 	before := mem.InUse()
 	errs := grouptest.Errors(t, ranks, func(g *group.Group) error {
-		run := balance.Block.Run(whole.NumRows(), g.Rank(), ranks)
+		run := rows.Block.Run(whole.NumRows(), g.Rank(), ranks)
 		middle := run.Start + run.Len()/3
 		return Table(g, whole.Schema(), []arrow.Record{whole.NewSlice(run.Start, middle), whole.NewSlice(middle, run.Stop)}, options)
 	})

@@ -7,7 +7,7 @@ package starts neither MPI nor the Go core; the first call that needs one does.
 import importlib
 from typing import TYPE_CHECKING
 
-from rankwise._errors import (
+from rankwise._runtime.errors import (
     CollectiveTimeout,
     Error,
     MismatchError,

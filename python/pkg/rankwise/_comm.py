@@ -6,9 +6,9 @@ import operator
 from types import TracebackType
 from typing import Any, Self
 
-from rankwise import _core, _thread_deaths
-from rankwise._collective import collective, leave_block
 from rankwise._operands import Operands
+from rankwise._runtime import core, thread_deaths
+from rankwise._runtime.collective import collective, leave_block
 
 
 class Comm(Operands):
@@ -33,12 +33,12 @@ class Comm(Operands):
     @collective
     def barrier(self) -> None:
         """Collective. Wait until every rank has arrived."""
-        _core.call("rw_comm_agree", comm=self)
+        core.call("rw_comm_agree", comm=self)
 
     @collective
     def reset(self) -> None:
         """Collective. Make the communicator usable again after a timeout or an interrupt."""
-        _core.call("rw_comm_reset", comm=self)
+        core.call("rw_comm_reset", comm=self)
 
     @collective
     def together(self) -> "Together":
@@ -55,19 +55,19 @@ class Comm(Operands):
 
         Member `t` has rank `rank * n + t`, and is for one thread to use.
         """
-        reply = _core.call("rw_comm_threads", {"n": operator.index(n)}, comm=self)
-        _thread_deaths.watch()
+        reply = core.call("rw_comm_threads", {"n": operator.index(n)}, comm=self)
+        thread_deaths.watch()
         return [self._thread_member(facts) for facts in reply.value]
 
     def _thread_member(self, facts: dict[str, Any]) -> Self:
         member = type(self)(self)
         member._attach(facts)
-        member._member = _core.Handle(facts["comm"])
+        member._member = core.Handle(facts["comm"])
         return member
 
     def thread_barrier(self) -> None:
         """Collective among the threads of this process: wait for its other members."""
-        _core.call("rw_comm_thread_barrier", comm=self)
+        core.call("rw_comm_thread_barrier", comm=self)
 
     def __repr__(self) -> str:
         return f"<rankwise.Comm: rank {self.rank} of {self.size}>"
@@ -82,7 +82,7 @@ class Together:
 
     @collective
     def __enter__(self) -> Comm:
-        self._blocks.append(_core.call("rw_block_enter", comm=self._comm).value)
+        self._blocks.append(core.call("rw_block_enter", comm=self._comm).value)
         return self._comm
 
     def __exit__(
@@ -92,6 +92,6 @@ class Together:
         trace: TracebackType | None,
     ) -> None:
         leave = functools.partial(
-            _core.call, "rw_block_leave", comm=self._comm, handle=self._blocks.pop()
+            core.call, "rw_block_leave", comm=self._comm, handle=self._blocks.pop()
         )
         leave_block(self._comm, error, leave)

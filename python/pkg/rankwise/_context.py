@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from rankwise import _core, _errors
-from rankwise._channel import Channel, CommLike, channel_of
+from rankwise._runtime import core, errors
+from rankwise._runtime.channel import Channel, CommLike, channel_of
 
 Result = TypeVar("Result")
 
@@ -87,7 +87,7 @@ class Context:
 
     def _apply(self, change: dict[str, object]) -> list[str]:
         options = change | {"context": self._state or None}
-        outcome = _core.call("rw_context_update", options, comm=self._comm).value
+        outcome = core.call("rw_context_update", options, comm=self._comm).value
         # A filter may turn a warning into an error, so nothing is changed before them.
         for message in outcome.get("deprecations", ()):
             warnings.warn(message, DeprecationWarning, stacklevel=3)
@@ -192,20 +192,20 @@ class Context:
         """
         options = {"context": self._state, "iteration": _integer("iteration", iteration)}
         if self._generator is None or self.seed_per_iteration:
-            seed = _core.call("rw_context_seed", options).value
+            seed = core.call("rw_context_seed", options).value
             stream = np.random.SeedSequence(seed, spawn_key=(self._rank,))
             self._generator = np.random.Generator(np.random.MT19937(stream))
         return self._generator
 
     def to_json(self) -> str:
         """Local. The parameters, as text that every later version of rankwise can load."""
-        return str(_core.call("rw_context_save", {"context": self._state}).value)
+        return str(core.call("rw_context_save", {"context": self._state}).value)
 
     @classmethod
     def from_json(cls, text: str | bytes, *, comm: CommLike = None) -> Self:
         """Local. Load what `to_json` wrote. The device is chosen anew, for this machine."""
         if not isinstance(text, str | bytes):
-            raise _errors.error("type", f"text must be a str of JSON, not {type(text).__name__}")
+            raise errors.error("type", f"text must be a str of JSON, not {type(text).__name__}")
         context = cls(comm=comm)
         context._apply({"saved": text.decode() if isinstance(text, bytes) else text})
         return context
@@ -253,7 +253,7 @@ def worker_count(context: Context | None, comm: Channel | None) -> int:
     if context is not None:
         if not isinstance(context, Context):
             kind = type(context).__name__
-            raise _errors.error("type", f"context must be a rankwise.Context, not {kind}")
+            raise errors.error("type", f"context must be a rankwise.Context, not {kind}")
         options["context"] = context._state
         # A call on part of the ranks does not see the rest, which use the same node.
         if comm is None or (context._comm and context._comm.local_size > comm.local_size):
@@ -263,7 +263,7 @@ def worker_count(context: Context | None, comm: Channel | None) -> int:
 
 def gpu_names() -> list[str]:
     """Local. The model of each visible GPU; with none, an `Error` with the cause and the remedy."""
-    return list(_core.call("rw_gpu_names").value)
+    return list(core.call("rw_gpu_names").value)
 
 
 def _threads(options: dict[str, object], comm: Channel | None) -> int:
@@ -271,7 +271,7 @@ def _threads(options: dict[str, object], comm: Channel | None) -> int:
     openmp = {
         name.lower(): os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "OMP_THREAD_LIMIT")
     }
-    return int(_core.call("rw_context_threads", options | openmp, comm=comm).value)
+    return int(core.call("rw_context_threads", options | openmp, comm=comm).value)
 
 
 def _as_text(params: Mapping[str, object]) -> dict[str, str | None]:
@@ -283,4 +283,4 @@ def _integer(name: str, value: int) -> int:
     try:
         return operator.index(value)
     except TypeError:
-        raise _errors.error("type", f"{name} must be an integer, not {value!r}") from None
+        raise errors.error("type", f"{name} must be an integer, not {value!r}") from None

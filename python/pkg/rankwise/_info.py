@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 
 import rankwise
-from rankwise import _context, _launch, _mpi, _netcdf, _table
+from rankwise import _context, _launch, _netcdf, _table
+from rankwise._runtime import startup
 
 _LABEL_WIDTH = 11
 _GET_MPI = "install your system's Open MPI or MPICH, or `pip install mpich` in this environment"
@@ -67,7 +68,7 @@ def _package() -> str:
 
 
 def _mpi_library() -> str:
-    mpi = _mpi.module()
+    mpi = startup.module()
     if mpi is None:
         return f"none, so every program is one rank; {_GET_MPI}"
     name, version = mpi.get_vendor()

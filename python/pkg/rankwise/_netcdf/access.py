@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from rankwise import _errors
 from rankwise._netcdf import attributes, values
 from rankwise._netcdf.conventions import Conventions
 from rankwise._netcdf.link import Link
 from rankwise._netcdf.slabs import Slab, integers
 from rankwise._netcdf.values import Array
+from rankwise._runtime import errors
 
 Where = Slab | Sequence[int] | None
 Selection = list[dict[str, Any]]
@@ -56,13 +56,13 @@ def selection_of(where: Where) -> Selection | None:
 def read_into(link: Link, stored: Stored, selection: Selection, out: Array) -> None:
     """Fill `out` with numbers or characters."""
     if stored.type == values.STRING:
-        raise _errors.error(
+        raise errors.error(
             "type", f"variable {stored.name!r} holds strings, which read only as str, without out="
         )
     if out.dtype == "S1":
         _read(link, stored, selection, values.CHAR, out.view("u1"))
     elif out.dtype.kind not in "biufc":
-        raise _errors.error("type", f"variable {stored.name!r} cannot be read into {out.dtype}")
+        raise errors.error("type", f"variable {stored.name!r} cannot be read into {out.dtype}")
     elif (nearest := values.nearest_type(out.dtype)) == out.dtype:
         _read(link, stored, selection, "", out)
     else:
@@ -94,7 +94,7 @@ def _read(link: Link, stored: Stored, selection: Selection, text: str, *out: Arr
 def array_to_write(link: Link, where: Where, data: Any) -> Array | None:
     """The data of `put_var` as an array; None if this rank has none that counts."""
     if where is None and data is not None:
-        raise _errors.error(
+        raise errors.error(
             "value",
             "slab is None, which means nothing to write, but there is data; pass a rankwise.Slab, "
             "a tuple of indices for one value, or () for a scalar variable",
@@ -105,7 +105,7 @@ def array_to_write(link: Link, where: Where, data: Any) -> Array | None:
         return values.to_array(data)
     if isinstance(where, Slab) and where.size == 0:
         return np.empty(0)
-    raise _errors.error("value", "data is None; a rank with nothing to write passes slab=None too")
+    raise errors.error("value", "data is None; a rank with nothing to write passes slab=None too")
 
 
 def write_options(

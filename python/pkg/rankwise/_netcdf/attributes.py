@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from rankwise import _errors
 from rankwise._netcdf import values
 from rankwise._netcdf.link import Link, Linked, collective_if_writable, encode, text
+from rankwise._runtime import errors
 
 Described = dict[str, Any]
 
@@ -35,11 +35,9 @@ def describe(name: object, value: Any, dtype: Any = None) -> Described:
     array = np.array(value, object) if listed or isinstance(value, str | bytes) else None
     array = values.to_array(value) if array is None else array
     if np.ma.is_masked(array):
-        raise _errors.error(
-            "value", f"attribute {name!r} has a masked or null value; fill it first"
-        )
+        raise errors.error("value", f"attribute {name!r} has a masked or null value; fill it first")
     if array.ndim > 1:
-        raise _errors.error(
+        raise errors.error(
             "value", f"attribute {name!r} has shape {array.shape}, but can have only one dimension"
         )
     if array.size == 0 and attribute.get("stored") == values.STRING:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rankwise import _errors
 from rankwise._netcdf.values import Array, blanked, is_text
+from rankwise._runtime import errors
 
 
 class Conventions:
@@ -62,7 +62,7 @@ class Conventions:
             elif self._meant == self._dtype or not data.min() < 0:
                 return data  # for the core to refuse
             elif data.dtype != self._dtype:
-                raise _errors.error("value", f"variable {self._name!r} cannot hold {data.min()}")
+                raise errors.error("value", f"variable {self._name!r} cannot hold {data.min()}")
         # As a 1-D array the mark keeps its type, which NumPy 1 would narrow to that of the data.
         return np.where(mask, self._mark().reshape(1), data).reshape(data.shape)
 

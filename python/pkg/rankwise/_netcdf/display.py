@@ -3,9 +3,9 @@
 from html import escape
 from typing import Any
 
-from rankwise import _errors
 from rankwise._netcdf import attributes
 from rankwise._netcdf.link import Link
+from rankwise._runtime import errors
 
 _MOST_ROWS = 50
 _WIDEST_VALUE = 100
@@ -47,7 +47,7 @@ def _describe_variable(link: Link, path: str) -> tuple[str, dict[str, Rows]]:
     title = f"rankwise variable {path.lstrip('/')!r}"
     try:
         info = link.ask("var", name=path, atts=True)
-    except _errors.NcError:
+    except errors.NcError:
         return f"{title}, closed or renamed", {}
     return f"{title}: {_signature(info)}", {"attributes": _attribute_rows(info.get("atts", []))}
 

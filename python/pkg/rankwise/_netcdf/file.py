@@ -7,17 +7,18 @@ from typing import Any, Self, SupportsIndex
 
 import numpy as np
 
-from rankwise import _arrays, _errors
-from rankwise._channel import CommLike
-from rankwise._collective import collective, leave_block
 from rankwise._comm import Comm
 from rankwise._context import Context, worker_count
+from rankwise._convert import host
 from rankwise._netcdf import access, attributes, display, library, values
 from rankwise._netcdf.access import Where
 from rankwise._netcdf.link import Link, collective_if_writable, encode, text
 from rankwise._netcdf.slabs import Integers, Slab, integers, size_of
 from rankwise._netcdf.structure import Structure, names_of
 from rankwise._netcdf.variable import Variable, dtype_of
+from rankwise._runtime import errors
+from rankwise._runtime.channel import CommLike
+from rankwise._runtime.collective import collective, leave_block
 
 FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Atts = Mapping[str, Any] | None
@@ -194,7 +195,7 @@ class NcFile(Structure):
     def defput_dim(self, name: str, values: Any, atts: Atts = None, *, dtype: Any = None) -> None:
         """Collective. `def_dimvar`, sized and filled by the ranks' `values` in rank order."""
         if values is not None and not hasattr(values, "__len__"):
-            raise _errors.error("type", f"values must be a sequence or None, not {values!r:.80}")
+            raise errors.error("type", f"values must be a sequence or None, not {values!r:.80}")
         count = 0 if values is None else len(values)
         definition = {"name": text(name), "stack": count, "atts": attributes.describe_all(atts)}
         if not self._define_and_write(definition, dtype, Slab(0, count), values):
@@ -239,9 +240,9 @@ class NcFile(Structure):
         if out is None:
             result = access.read(self._link, stored, selection, dtype)
             return result if slab is None or isinstance(slab, Slab) else result.flat[0]
-        target = _arrays.Target(out)
+        target = host.Target(out)
         if dtype is not None and np.dtype(dtype) != target.host.dtype:
-            raise _errors.error("type", f"dtype is {dtype}, but out is of {target.host.dtype}")
+            raise errors.error("type", f"dtype is {dtype}, but out is of {target.host.dtype}")
         access.read_into(self._link, stored, selection, target.host)
         return target.finish()
 

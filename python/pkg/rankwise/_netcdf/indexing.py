@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rankwise import _errors
 from rankwise._netcdf.values import Array
+from rankwise._runtime import errors
 
 Dimension = dict[str, Any]
 
@@ -63,7 +63,7 @@ class Index:
         try:
             value = np.broadcast_to(value, self.shape)
         except ValueError:
-            raise _errors.error(
+            raise errors.error(
                 "value",
                 f"cannot assign an array of shape {value.shape} to a part of variable {name!r} "
                 f"of shape {self.shape}",
@@ -82,9 +82,9 @@ def _expand(key: Any, ndim: int) -> list[Any]:
     ellipses = [i for i, part in enumerate(parts) if part is Ellipsis]
     given = sum(part is not None for part in parts) - len(ellipses)
     if len(ellipses) > 1:
-        raise _errors.error("index", "an index can have only one ellipsis")
+        raise errors.error("index", "an index can have only one ellipsis")
     if given > ndim:
-        raise _errors.error("index", f"{given} indices are too many for {ndim} dimensions")
+        raise errors.error("index", f"{given} indices are too many for {ndim} dimensions")
     at = ellipses[0] if ellipses else len(parts)
     parts[at : at + 1] = [slice(None)] * (ndim - given)
     return parts
@@ -145,16 +145,16 @@ def _points(part: Any, dim: Dimension, grows: bool) -> Array:
     where = f"dimension {dim['name']!r}, whose length is {size}"
     if points.dtype.kind == "b" and points.ndim == 1:
         if points.size != size and not grows:
-            raise _errors.error("index", f"{points.size} booleans cannot index {where}")
+            raise errors.error("index", f"{points.size} booleans cannot index {where}")
         return np.flatnonzero(points)
     if points.ndim > 1 or (points.size and points.dtype.kind not in "iu"):
-        raise _errors.error(
+        raise errors.error(
             "index",
             "an index is made of integers, slices, an ellipsis, None, and one-dimensional "
             f"sequences of integers or booleans; not {part!r:.80}",
         )
     outside = points[(points < -size) | (points >= (1 << 62 if grows else size))]
     if outside.size:
-        raise _errors.error("index", f"index {outside[0]} is outside {where}")
+        raise errors.error("index", f"index {outside[0]} is outside {where}")
     points = points.astype("i8")
     return np.where(points < 0, points + size, points)

@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from rankwise import _core, _errors
 from rankwise._comm import Comm
 from rankwise._netcdf.link import encode
+from rankwise._runtime import core, errors
 
 _NO_PARALLEL_IO = -114  # libnetcdf's NC_ENOPAR
 
@@ -15,7 +15,7 @@ def _package() -> Any:
         import netCDF4
     except ImportError as error:
         message = f"NetCDF files need the netCDF4 package ({error}); run pip install netCDF4"
-        raise _errors.error("import", message) from error
+        raise errors.error("import", message) from error
     return netCDF4
 
 
@@ -35,14 +35,14 @@ def library_facts() -> dict[str, Any]:
         "hdf5": _package().__hdf5libversion__,
         "path": _package()._netCDF4.__file__,
         "parallel": _has_parallel_io(),
-        **_core.call("rw_netcdf_probe", {"library": location()}).value,
+        **core.call("rw_netcdf_probe", {"library": location()}).value,
     }
 
 
 def mpi_handles(comm: Comm) -> dict[str, int]:
     """The communicator and the hints for libnetcdf's own parallel I/O."""
     if comm.mpi is None or not _has_parallel_io():
-        raise _errors.error(
+        raise errors.error(
             "netcdf",
             "parallel=True needs MPI and an MPI build of netCDF4, and this build has no parallel "
             'I/O; leave it out, or install one, such as conda-forge\'s "netcdf4=*=mpi_*"',

@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from rankwise import _core, _errors
-from rankwise._collective import collective
 from rankwise._comm import Comm
+from rankwise._runtime import core, errors
+from rankwise._runtime.collective import collective
 
 
 class Link:
@@ -19,12 +19,12 @@ class Link:
         self.threads = threads
         self.path: str | None = None
         self.mode: str | None = None  # of the last open
-        self._handle = _core.Handle(_core.call("rw_ncfile_new").value)
+        self._handle = core.Handle(core.call("rw_ncfile_new").value)
 
     def call(
         self, name: str, options: Mapping[str, object] | None = None, arrays: Iterable[object] = ()
-    ) -> _core.Reply:
-        return _core.call(
+    ) -> core.Reply:
+        return core.call(
             f"rw_ncfile_{name}", options, comm=self.comm, handle=self._handle, arrays=arrays
         )
 
@@ -33,10 +33,10 @@ class Link:
 
     def call_locally(
         self, name: str, options: Mapping[str, object], arrays: Iterable[object] = ()
-    ) -> _core.Reply:
+    ) -> core.Reply:
         try:
             return self.call(name, options, arrays)
-        except _errors.Error as error:
+        except errors.Error as error:
             error.rank = self.comm.rank
             raise
 
@@ -84,7 +84,7 @@ def text(value: object, name: str = "a name") -> str:
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     if not isinstance(value, str):
-        raise _errors.error("type", f"{name} must be a str, not {type(value).__name__}")
+        raise errors.error("type", f"{name} must be a str, not {type(value).__name__}")
     return value
 
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from rankwise import _arrays
-from rankwise._arrays import HostArray, _is_instance
+from rankwise._convert import host
+from rankwise._convert.host import HostArray, _is_instance
 
 
 def to_host(data: Any) -> HostArray:
-    """`_arrays.to_host`, but masked where `data` is masked or null. NaN is a value."""
+    """`host.to_host`, but masked where `data` is masked or null. NaN is a value."""
     if isinstance(data, list | tuple):
         masked = any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, data)))
         return np.ma.stack(data) if masked else np.asarray(data)
@@ -22,7 +22,7 @@ def to_host(data: Any) -> HostArray:
     if _is_nullable(getattr(data, "dtype", None)) and hasattr(data, "isna"):
         return _spread(np.asarray(data.dropna()), np.asarray(data.isna()))
     # A variable of a file, ours or netCDF4's, offers a masked array.
-    return _arrays.to_host(data) if _arrays.is_array(data) else np.asanyarray(data)
+    return host.to_host(data) if host.is_array(data) else np.asanyarray(data)
 
 
 def _is_nullable(dtype: object) -> bool:

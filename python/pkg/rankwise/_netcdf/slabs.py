@@ -9,9 +9,9 @@ from typing import Any, Self, SupportsIndex
 import numpy as np
 import numpy.typing as npt
 
-from rankwise import _core, _errors
-from rankwise._channel import CommLike, channel_of
-from rankwise._collective import collective
+from rankwise._runtime import core, errors
+from rankwise._runtime.channel import CommLike, channel_of
+from rankwise._runtime.collective import collective
 
 Integers = SupportsIndex | Iterable[SupportsIndex]
 
@@ -21,9 +21,9 @@ def integers(values: Any, name: str) -> tuple[int, ...]:
     try:
         result = tuple(map(operator.index, values if np.iterable(values) else [values]))
     except TypeError:
-        raise _errors.error("type", f"{name} must be integers, not {values!r}") from None
+        raise errors.error("type", f"{name} must be integers, not {values!r}") from None
     if any(abs(value) >= 1 << 63 for value in result):
-        raise _errors.error("value", f"{name} is {result}, which is too large")
+        raise errors.error("value", f"{name} is {result}, which is too large")
     return result
 
 
@@ -31,7 +31,7 @@ def sizes(values: Any, name: str) -> tuple[int, ...]:
     """`integers`, none of them negative."""
     result = integers(values, name)
     if min(result, default=0) < 0:
-        raise _errors.error("value", f"{name} is {result}, but cannot be negative")
+        raise errors.error("value", f"{name} is {result}, but cannot be negative")
     return result
 
 
@@ -54,7 +54,7 @@ class Slab:
         object.__setattr__(self, "start", integers(start, "start"))
         object.__setattr__(self, "count", integers(count, "count"))
         if len(self.start) != len(self.count):
-            raise _errors.error(
+            raise errors.error(
                 "value", f"start {self.start} and count {self.count} differ in length"
             )
 
@@ -63,9 +63,7 @@ class Slab:
     def stacked(cls, n: SupportsIndex, comm: CommLike = None) -> Self:
         """Collective. This rank's `n` items of one dimension, after those of the lower ranks."""
         count = operator.index(n)
-        return cls(
-            _core.call("rw_slab_stack", {"count": count}, comm=channel_of(comm)).value, count
-        )
+        return cls(core.call("rw_slab_stack", {"count": count}, comm=channel_of(comm)).value, count)
 
     def at(self, i: SupportsIndex, n: SupportsIndex = 1) -> Self:
         """Local. The same block in the `n` records from `i`, which become the first dimension."""
@@ -106,14 +104,14 @@ class Decomposition:
         self._shape = sizes(shape, "shape")
         self._halo = sizes(halo, "halo") * (1 if np.iterable(halo) else len(self._shape))
         if len(self._halo) != len(self._shape):
-            raise _errors.error(
+            raise errors.error(
                 "value",
                 f"halo is {self._halo}, but shape {self._shape} needs a width for each axis",
             )
         if np.iterable(ranks):
             ranks = [0 if n is None else n for n in ranks]
         options = {"shape": self._shape, "ranks": None if ranks is None else sizes(ranks, "ranks")}
-        block = _core.call("rw_decompose", options, comm=channel_of(comm)).value
+        block = core.call("rw_decompose", options, comm=channel_of(comm)).value
         self._ranks: tuple[int, ...] = tuple(block["ranks"])
         self._coords: tuple[int, ...] = tuple(block["coords"])
         self._slab = Slab(block["start"], block["count"])

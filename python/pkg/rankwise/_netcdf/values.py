@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from rankwise import _errors
 from rankwise._netcdf import masks
+from rankwise._runtime import errors
 
 Array = npt.NDArray[Any]
 
@@ -59,7 +59,7 @@ def to_array(data: Any) -> Array:
     if array.dtype.kind in "biuf":
         return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
     if array.dtype.kind not in "SUTO":
-        raise _errors.error("type", f"NetCDF has no type for {array.dtype}; store numbers or text")
+        raise errors.error("type", f"NetCDF has no type for {array.dtype}; store numbers or text")
     return array
 
 
@@ -82,7 +82,7 @@ def encode_strings(array: Array, encoding: str = "utf-8") -> list[bytes]:
     if others := [item for item in items if not isinstance(item, str | bytes)]:
         # Among numbers, the one that made NumPy fall back on objects.
         worst = next((item for item in others if np.asarray(item).dtype.kind == "O"), others[0])
-        raise _errors.error(
+        raise errors.error(
             "type",
             f"cannot store {worst!r:.80}: NetCDF holds strings, or else numbers of at most 64 bits",
         )
@@ -106,7 +106,7 @@ def to_chars(array: Array, width: int, encoding: str) -> Array:
     strings = encode_strings(array, encoding)
     longest = max(map(len, strings), default=0)
     if longest > width:
-        raise _errors.error(
+        raise errors.error(
             "value", f"a string of {longest} bytes does not fit in a row of {width} characters"
         )
     if longest <= 1 and array.shape[-1:] == (width,):

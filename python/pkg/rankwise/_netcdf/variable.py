@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from rankwise import _errors
 from rankwise._netcdf import access, display, values
 from rankwise._netcdf.attributes import Attributes
 from rankwise._netcdf.indexing import Index
 from rankwise._netcdf.link import Link, Linked, collective_if_writable
 from rankwise._netcdf.values import Array
+from rankwise._runtime import errors
 
 
 def dtype_of(link: Link, name: str) -> Any:
@@ -69,7 +69,7 @@ class Variable(Linked):
 
     def __len__(self) -> int:
         if not (shape := self.shape):
-            raise _errors.error("type", f"variable {self.name!r} is a scalar, and has no length")
+            raise errors.error("type", f"variable {self.name!r} is a scalar, and has no length")
         return shape[0]
 
     def __getitem__(self, key: Any) -> Any:
@@ -109,7 +109,7 @@ class Variable(Linked):
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
-            raise _errors.error("value", "a variable of a file cannot be read without a copy")
+            raise errors.error("value", "a variable of a file cannot be read without a copy")
         return np.asanyarray(self[...], dtype)
 
     def __repr__(self) -> str:

@@ -7,15 +7,15 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from rankwise import _core
-from rankwise._channel import Channel
-from rankwise._collective import collective
 from rankwise._context import Context
 from rankwise._operands import kinds, moves, reductions
 from rankwise._operands.call import Call, Counts, Serializer, flag, rank_of, refuse, to_counts
 from rankwise._operands.moves import Ranges
 from rankwise._operands.operators import Op
 from rankwise._operands.shortcut import collective_with_shortcut
+from rankwise._runtime import core
+from rankwise._runtime.channel import Channel
+from rankwise._runtime.collective import collective
 
 
 class Operands(Channel):
@@ -179,7 +179,7 @@ class Operands(Channel):
         It equals `math.fsum` of them, however they are split among however many ranks. `x` is an
         array, a number, or an iterable of numbers.
         """
-        bits = _core.call("rw_fsum", comm=self, arrays=[_to_addends(x)]).value
+        bits = core.call("rw_fsum", comm=self, arrays=[_to_addends(x)]).value
         total: float = struct.unpack("d", struct.pack("Q", bits))[0]
         return total
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, SupportsIndex, Type
 
 import numpy as np
 
-from rankwise import _core, _errors
-from rankwise._arrays import HostArray
-from rankwise._channel import Channel
-from rankwise._collective import own_code
 from rankwise._context import Context, worker_count
+from rankwise._convert.host import HostArray
+from rankwise._runtime import core, errors
+from rankwise._runtime.channel import Channel
+from rankwise._runtime.collective import own_code
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -102,7 +102,7 @@ class Call:
         ]
         options |= {"name": self.name, "agree": agreed, "compress": self.compress}
         arrays = (array,) if out is None else (array, out)
-        return moved_in(_core.call(entry, options, comm=self.step(), arrays=arrays))
+        return moved_in(core.call(entry, options, comm=self.step(), arrays=arrays))
 
     def reduction_options(self) -> dict[str, object]:
         return {"root": self.root, "scatter": self.scatters, "compress": self.compress}
@@ -113,7 +113,7 @@ class Call:
         """Reduce by the first column, in the core."""
         threads = worker_count(self.context, self.comm)
         options = self.reduction_options() | {"ops": ops, "owners": owners, "threads": threads}
-        reply = _core.call("rw_reduce_keyed", options, comm=self.step(), batches=batches)
+        reply = core.call("rw_reduce_keyed", options, comm=self.step(), batches=batches)
         return reply.batches[0] if reply.batches else None
 
     def survey(self, fact: object) -> list[Any]:
@@ -173,11 +173,11 @@ def _pickle(value: object) -> bytes:
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         raise TypeError(f"the value cannot be pickled ({error}); pass a serializer=") from error
     except Exception as error:  # from the value's own __reduce__ or __getstate__
-        _errors.mark_own(error)
+        errors.mark_own(error)
         raise
 
 
-def moved_in(reply: _core.Reply) -> Moved | None:
+def moved_in(reply: core.Reply) -> Moved | None:
     if (facts := reply.value) is None:
         return None
     array = None

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rankwise import _arrays
-from rankwise._arrays import HostArray
+from rankwise._convert import host
+from rankwise._convert.host import HostArray
 
 # The dtypes that the core moves and computes with.
 NUMERIC = frozenset(map(np.dtype, "?bhilqBHILQfdFD"))
@@ -14,7 +14,7 @@ NUMERIC = frozenset(map(np.dtype, "?bhilqBHILQfdFD"))
 
 def is_array(x: object) -> bool:
     """Arrow's arrays offer DLPack, but only for some of their types, so they go as objects."""
-    return _arrays.is_array(x) and not hasattr(type(x), "__arrow_c_array__")
+    return host.is_array(x) and not hasattr(type(x), "__arrow_c_array__")
 
 
 def is_table(x: object) -> bool:
@@ -40,10 +40,10 @@ def has_nulls(x: object) -> bool:
 
 def to_host(x: Any) -> HostArray:
     """The array in host memory, and numbers in native byte order."""
-    host = _arrays.to_host(x)
-    if not host.dtype.isnative and host.dtype.newbyteorder() in NUMERIC:
-        return host.astype(host.dtype.newbyteorder())
-    return host
+    array = host.to_host(x)
+    if not array.dtype.isnative and array.dtype.newbyteorder() in NUMERIC:
+        return array.astype(array.dtype.newbyteorder())
+    return array
 
 
 def is_numeric(host: HostArray) -> bool:
@@ -67,11 +67,11 @@ class Out:
     """An `out=` argument that may be None. `host` is where the result is written, if anywhere."""
 
     def __init__(self, out: Any) -> None:
-        self._target = None if out is None else _arrays.Target(out)
+        self._target = None if out is None else host.Target(out)
         self.host = None if self._target is None else self._target.host
 
     def finish(self, result: HostArray | None, original: Any) -> Any:
         """`out` itself, or else the result in the kind of array that `original` is."""
         if self._target is not None:
             return self._target.finish()
-        return None if result is None else _arrays.like(result, original)
+        return None if result is None else host.like(result, original)

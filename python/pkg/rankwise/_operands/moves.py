@@ -6,8 +6,7 @@ from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from rankwise import _arrays
-from rankwise._arrays import HostArray
+from rankwise._convert.host import HostArray
 from rankwise._operands import dicts, kinds
 from rankwise._operands.call import (
     Call,
@@ -120,14 +119,14 @@ def move_ranges(call: Call, entry: str, x: Any, ranges: Ranges, out: Any) -> Any
     if not kinds.is_array(x):
         raise TypeError(f"with ranges=, every rank passes the whole array, not {type(x).__name__}")
     call.expect(operand="an array with ranges")
-    host = kinds.to_numbers(x, "ranges=")
+    array = kinds.to_numbers(x, "ranges=")
     if entry == "rw_gather" and not call.receives:
-        call.move(entry, host, root=call.root, ranges=pairs)
+        call.move(entry, array, root=call.root, ranges=pairs)
         return None
     if out is None and isinstance(x, np.ndarray) and not x.flags.writeable:
         raise ValueError("ranges= works in place, but the array is read-only; pass a copy, or out=")
-    target = _arrays.Target(x if out is None else out, keep=True)
-    call.move(entry, host, target.host, root=call.root, ranges=pairs)
+    target = host.Target(x if out is None else out, keep=True)
+    call.move(entry, array, target.host, root=call.root, ranges=pairs)
     return target.finish()
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from rankwise import _errors
-from rankwise._collective import own_code
+from rankwise._runtime import errors
+from rankwise._runtime.collective import own_code
 
 Op: TypeAlias = str | Callable[[Any, Any], Any]
 
@@ -177,14 +177,14 @@ def _check_exact_as_floats(key: object, values: Sequence[Any]) -> None:
     large = [v for v in values if isinstance(v, int | np.integer) and abs(int(v)) > 2**53]
     if large and any(isinstance(value, float | np.floating) for value in values):
         message = f"key {key!r:.80} has both a float and the integer {large[0]}, too long for one"
-        raise _errors.error("mismatch", f"{message}; every rank must pass the same type")
+        raise errors.error("mismatch", f"{message}; every rank must pass the same type")
 
 
 def _check_shapes(values: Sequence[Any]) -> None:
     shapes = sorted({np.shape(value) for value in values if isinstance(value, np.ndarray)})
     if len(shapes) > 1:
         message = f"arrays of shapes {shapes[0]} and {shapes[1]} cannot be combined"
-        raise _errors.error("mismatch", f"{message}; every rank must pass the same shape")
+        raise errors.error("mismatch", f"{message}; every rank must pass the same shape")
 
 
 def _fold_arithmetic(name: str, values: Sequence[Any]) -> Any:
@@ -200,7 +200,7 @@ def _fold_arithmetic(name: str, values: Sequence[Any]) -> Any:
         total = functools.reduce(_ARITHMETIC[name].ufunc, values)
     if all(map(_is_integral, values)) and not _is_integral(total):
         message = "uint64 and signed integers have no common integer type"
-        raise _errors.error("mismatch", f"{message}; every rank must pass the same type")
+        raise errors.error("mismatch", f"{message}; every rank must pass the same type")
     return total
 
 
@@ -228,7 +228,7 @@ def _concatenate(values: Sequence[Any]) -> Any:
     for value in values:
         if not isinstance(value, kind):
             message = f"a {kind.__name__} and a {type(value).__name__} cannot be joined"
-            raise _errors.error("mismatch", f"{message}; every rank must pass the same type")
+            raise errors.error("mismatch", f"{message}; every rank must pass the same type")
     if kind is np.ndarray:
         return np.concatenate(values)
     if kind in (list, tuple):

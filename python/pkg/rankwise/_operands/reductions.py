@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rankwise import _core, _native
-from rankwise._arrays import HostArray
+from rankwise import _native
+from rankwise._convert.host import HostArray
 from rankwise._operands import dicts, kinds, moves
 from rankwise._operands.call import (
     Call,
@@ -17,6 +17,7 @@ from rankwise._operands.call import (
     refuse,
 )
 from rankwise._operands.operators import CODES, LOCATING, Operator, resolve, sequence_kind
+from rankwise._runtime import core
 
 
 def reduce(
@@ -100,7 +101,7 @@ def _reduce_in_core(
 ) -> Any:
     options = call.reduction_options() | {"op": operator.name, "counts": counts}
     arrays = (host,) if out is None else (host, out)
-    moved = moved_in(_core.call("rw_reduce", options, comm=call.step(), arrays=arrays))
+    moved = moved_in(core.call("rw_reduce", options, comm=call.step(), arrays=arrays))
     return None if moved is None else moved.array
 
 

@@ -7,11 +7,11 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from rankwise import _native
-from rankwise._channel import Channel
-from rankwise._collective import collective, raise_on_all
 from rankwise._operands import kinds, reductions
 from rankwise._operands.call import Call
 from rankwise._operands.operators import CODES, FOR_FLOATS, Operator
+from rankwise._runtime.channel import Channel
+from rankwise._runtime.collective import collective, raise_on_all
 
 Allreduce = TypeVar("Allreduce", bound=Callable[..., Any])
 

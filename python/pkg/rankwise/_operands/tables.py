@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rankwise import _errors
 from rankwise._operands import dicts, kinds
 from rankwise._operands.call import Call, Pickled
 from rankwise._operands.operators import CODES, ORDERING, WIDENING, Operator, resolve
+from rankwise._runtime import errors
 
 # Arrow has three layouts for the same strings. Views are of little use in pyarrow.
 _WIDE_LAYOUT = {
@@ -37,7 +37,7 @@ def to_table(x: Any, key: str | None) -> pa.Table:
         )
     names = table.column_names
     if key is not None and key not in names:
-        raise _errors.error("key", f"there is no key column {key!r}; the columns are {names}")
+        raise errors.error("key", f"there is no key column {key!r}; the columns are {names}")
     if key is not None and len(set(names)) < len(names):
         raise ValueError(f"two columns have the same name, among {names}; rename one")
     return table
@@ -110,7 +110,7 @@ def _operators(op: object, columns: list[str]) -> dict[str, Operator]:
     if not isinstance(op, Mapping):
         return dict.fromkeys(columns, resolve(op))
     if unknown := [name for name in op if name not in columns]:
-        raise _errors.error("key", f"op names {unknown}, but the value columns are {columns}")
+        raise errors.error("key", f"op names {unknown}, but the value columns are {columns}")
     if missing := [name for name in columns if name not in op]:
         raise ValueError(f"op has no operator for {missing}; add them, or drop those columns")
     return {name: resolve(op[name]) for name in columns}
@@ -143,7 +143,7 @@ def _common_schema(call: Call, tables: list[pa.Table], key: str) -> tuple[pa.Sch
                         f"rank {rank}: {call.name} was given column {name!r} of type {kind}, but "
                         f"{types[name]} on rank {witness[name]}; cast it to one type"
                     )
-                    raise _errors.error("mismatch", message, rank=rank, shared=True)
+                    raise errors.error("mismatch", message, rank=rank, shared=True)
                 types[name] = _WIDE_LAYOUT.get(kind, kind)
     types = {name: pa.int64() if kind == pa.null() else kind for name, kind in types.items()}
     stored = _stored_type(types[key])

@@ -2,10 +2,10 @@
 
 import pyarrow as pa
 
-from rankwise import _core
-from rankwise._channel import CommLike, channel_of
-from rankwise._collective import collective
 from rankwise._comm import Comm
+from rankwise._runtime import core
+from rankwise._runtime.channel import CommLike, channel_of
+from rankwise._runtime.collective import collective
 from rankwise._table.arguments import text
 from rankwise._table.inputs import batches_of, own_rows
 from rankwise._table.readers import BalanceMethod
@@ -33,7 +33,7 @@ def balance(data: object, method: BalanceMethod = "block", *, comm: CommLike = N
     rows = in_common_types(rows, Comm(channel))
     if data is None and not rows.num_columns:
         raise TypeError("data is None, and no other rank has any columns to balance")
-    reply = _core.call("rw_table_balance", options, comm=channel, batches=batches_of(rows))
+    reply = core.call("rw_table_balance", options, comm=channel, batches=batches_of(rows))
     batches = [_as_given(batch, rows.schema) for batch in reply.batches]
     table = Table(pa.Table.from_batches(batches, rows.schema), reply.value, channel)
     channel._agree("balance: done")

@@ -9,11 +9,11 @@ from typing import Any, Literal, TypeAlias
 
 import pyarrow as pa
 
-from rankwise import _core
-from rankwise._channel import CommLike, channel_of
-from rankwise._collective import collective
 from rankwise._context import Context, worker_count
-from rankwise._errors import TableWarning
+from rankwise._runtime import core
+from rankwise._runtime.channel import CommLike, channel_of
+from rankwise._runtime.collective import collective
+from rankwise._runtime.errors import TableWarning
 from rankwise._table import arguments
 from rankwise._table.arguments import (
     PathLike,
@@ -150,7 +150,7 @@ def _read(
     wanted = optional(flag)("progress", given["progress"])
     label = os.path.basename(files[0]) if len(files) == 1 else f"{len(files)} files"
     with progress_bar(wanted if channel.rank == 0 else False, label) as show:
-        reply = _core.call("rw_table_read", options, comm=channel, progress=show)
+        reply = core.call("rw_table_read", options, comm=channel, progress=show)
     table = Table(pa.Table.from_batches(reply.batches), reply.value, channel, given["read_method"])
     if channel.rank == 0:
         for message in reply.value["warnings"] or ():
@@ -179,7 +179,7 @@ def _core_options(given: dict[str, Any]) -> dict[str, object]:
 
 def kernel_name() -> str:
     """Local. The scanner that a read would use now."""
-    return str(_core.call("rw_table_kernel", _kernel_option()).value)
+    return str(core.call("rw_table_kernel", _kernel_option()).value)
 
 
 def _kernel_option() -> dict[str, str]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from rankwise._channel import Channel
+from rankwise._runtime.channel import Channel
 from rankwise._table import display
 
 if TYPE_CHECKING:

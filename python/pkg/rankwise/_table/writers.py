@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from rankwise import _core
-from rankwise._channel import CommLike, channel_of
-from rankwise._collective import collective
 from rankwise._context import Context, worker_count
+from rankwise._runtime import core
+from rankwise._runtime.channel import CommLike, channel_of
+from rankwise._runtime.collective import collective
 from rankwise._table.arguments import PathLike, flag, is_flag, path, text, texts, with_defaults
 from rankwise._table.inputs import batches_of, own_rows
 
@@ -94,7 +94,7 @@ def _write(
         **{name: text(name, given[name]) for name in ("sep", "eol", "na", "dec", "qmethod")},
         "threads": worker_count(context, channel),
     }
-    _core.call("rw_table_write", options, comm=channel, batches=batches_of(own_rows(data, channel)))
+    core.call("rw_table_write", options, comm=channel, batches=batches_of(own_rows(data, channel)))
 
 
 def _flag_or_names(name: str, value: object, flag_key: str, names_key: str) -> dict[str, object]:

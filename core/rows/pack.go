@@ -1,0 +1,300 @@
+package rows
+
+import (
+	"math"
+
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/bitutil"
+
+	"rankwise/core/mem"
+)
+
+// A parcel carries rows to another rank. Arrow's IPC format would copy every buffer on both sides,
+// and its Go writer sends all the text of a sliced view column, so the layout is our own:
+//
+//	staged buffers | description | direct buffers
+//
+// Small or rewritten buffers are staged, and travel with the description as one message, the
+// front. Large ones are sent from where they lie. The receiver uses all of them in place.
+//
+// The description is 64-bit words: the number of direct buffers and their sizes, the number of
+// batches, then each batch's rows and its arrays. An array is its length, offset, null count,
+// number of buffers, each buffer's place and size, number of children, the children, and for a
+// dictionary array the dictionary's number, followed by the dictionary if that number is new.
+const (
+	alignment   = 64
+	directBytes = 64 << 10 // from this size a buffer is worth a message of its own
+	absent      = -1       // the size of a buffer that an array lacks
+)
+
+// extent is the size in bytes of each part of a parcel.
+type extent struct{ Staged, Description, Direct int }
+
+func (e extent) front() int { return e.Staged + e.Description }
+
+func aligned(n int) int { return (n + alignment - 1) &^ (alignment - 1) }
+
+// outgoing is a parcel ready to send. Its direct buffers belong to the sender's batches.
+type outgoing struct {
+	extent extent
+	front  *mem.Block
+	direct [][]byte
+}
+
+type packer struct {
+	outgoing
+	words        []int64
+	fills        []func(front []byte)
+	dictionaries map[arrow.ArrayData]int
+}
+
+// pack makes a parcel of a run out of batches that begin at global row first.
+func pack(batches []arrow.Record, first int64, run Run) (*outgoing, error) {
+	p := packer{dictionaries: map[arrow.ArrayData]int{}}
+	count := 0
+	for _, batch := range batches {
+		if part := run.within(Run{first, first + batch.NumRows()}); part.Len() > 0 {
+			count++
+			p.note(int(part.Len()))
+			for _, column := range batch.Columns() {
+				p.array(column.Data(), int(part.Start-first), int(part.Len()))
+			}
+		}
+		first += batch.NumRows()
+	}
+
+	words := []int64{int64(len(p.direct))}
+	for _, data := range p.direct {
+		words = append(words, int64(len(data)))
+	}
+	words = append(append(words, int64(count)), p.words...)
+	description := mem.BytesOf(words)
+	p.extent.Description = aligned(len(description))
+
+	var err error
+	if p.front, err = mem.Zeroed(p.extent.front()); err != nil {
+		return nil, err
+	}
+	for _, fill := range p.fills {
+		fill(p.front.Bytes)
+	}
+	copy(p.front.Bytes[p.extent.Staged:], description)
+	return &p.outgoing, nil
+}
+
+func (p *packer) note(words ...int) {
+	for _, word := range words {
+		p.words = append(p.words, int64(word))
+	}
+}
+
+// stage adds a buffer that fill writes once the front is allocated.
+func (p *packer) stage(size int, fill func([]byte)) {
+	place := p.extent.Staged
+	p.extent.Staged += aligned(size)
+	p.fills = append(p.fills, func(front []byte) { fill(front[place : place+size]) })
+	p.note(place, size)
+}
+
+// bytes adds the given part of an array's buffer. A direct buffer's place is noted inverted.
+func (p *packer) bytes(data arrow.ArrayData, buffer, start, size int) {
+	var part []byte
+	if size > 0 {
+		part = data.Buffers()[buffer].Bytes()[start : start+size]
+	}
+	if size < directBytes {
+		p.stage(size, func(room []byte) { copy(room, part) })
+		return
+	}
+	p.note(^p.extent.Direct, size)
+	p.extent.Direct += aligned(size)
+	p.direct = append(p.direct, part)
+}
+
+func (p *packer) bits(data arrow.ArrayData, buffer, start, n int) {
+	p.stage((n+7)/8, func(room []byte) {
+		if n > 0 {
+			bitutil.CopyBitmap(data.Buffers()[buffer].Bytes(), start, n, room, 0)
+		}
+	})
+}
+
+// validity returns the bitmap of an array that may have nulls, and otherwise nil.
+func validity(data arrow.ArrayData) []byte {
+	if data.NullN() == 0 || len(data.Buffers()) == 0 || data.Buffers()[0] == nil || data.Buffers()[0].Len() == 0 {
+		return nil
+	}
+	return data.Buffers()[0].Bytes()
+}
+
+// head begins an array of n items from start, with its first buffer: the validity bitmap.
+func (p *packer) head(data arrow.ArrayData, start, n, buffers int) {
+	nulls := 0
+	if bitmap := validity(data); bitmap != nil {
+		nulls = n - bitutil.CountSetBits(bitmap, start, n)
+	}
+	p.note(n, 0, nulls, buffers)
+	if nulls == 0 {
+		p.note(0, absent)
+	} else {
+		p.bits(data, 0, start, n)
+	}
+}
+
+// children adds the same items of each child.
+func (p *packer) children(data arrow.ArrayData, from, n int) {
+	p.note(len(data.Children()))
+	for _, child := range data.Children() {
+		p.array(child, from, n)
+	}
+}
+
+// wholeChildren serves the layouts whose items may point anywhere in their children.
+func (p *packer) wholeChildren(data arrow.ArrayData) {
+	p.note(len(data.Children()))
+	for _, child := range data.Children() {
+		p.array(child, 0, child.Len())
+	}
+}
+
+// array adds n items of data, beginning with item from.
+func (p *packer) array(data arrow.ArrayData, from, n int) {
+	start := data.Offset() + from
+	switch kind := storage(data.DataType()).(type) {
+	case *arrow.NullType:
+		p.note(n, 0, n, 1, 0, absent, 0)
+	case *arrow.BooleanType:
+		p.head(data, start, n, 2)
+		p.bits(data, 1, start, n)
+		p.note(0)
+	case arrow.FixedWidthDataType:
+		width := kind.BitWidth() / 8
+		p.head(data, start, n, 2)
+		p.bytes(data, 1, start*width, n*width)
+		p.note(0)
+		if kind.ID() == arrow.DICTIONARY {
+			p.dictionary(data.Dictionary())
+		}
+	case arrow.BinaryViewDataType:
+		p.views(data, start, n)
+	case arrow.BinaryDataType:
+		p.head(data, start, n, 3)
+		first, size := p.offsets(data, start, n)
+		p.bytes(data, 2, first, size)
+		p.note(0)
+	case *arrow.ListType, *arrow.LargeListType, *arrow.MapType:
+		p.head(data, start, n, 2)
+		first, size := p.offsets(data, start, n)
+		p.children(data, first, size)
+	case *arrow.FixedSizeListType:
+		p.head(data, start, n, 1)
+		p.children(data, start*int(kind.Len()), n*int(kind.Len()))
+	case *arrow.StructType:
+		p.head(data, start, n, 1)
+		p.children(data, start, n)
+	case *arrow.SparseUnionType:
+		p.head(data, start, n, 2)
+		p.bytes(data, 1, start, n)
+		p.children(data, start, n)
+	case *arrow.DenseUnionType:
+		p.head(data, start, n, 3)
+		p.bytes(data, 1, start, n)
+		p.bytes(data, 2, start*4, n*4)
+		p.wholeChildren(data)
+	case *arrow.ListViewType, *arrow.LargeListViewType:
+		width := offsetWidth(kind)
+		p.head(data, start, n, 3)
+		p.bytes(data, 1, start*width, n*width)
+		p.bytes(data, 2, start*width, n*width)
+		p.wholeChildren(data)
+	case *arrow.RunEndEncodedType:
+		p.note(n, start, 0, 0)
+		p.wholeChildren(data)
+	default:
+		panic("balance: unknown Arrow layout " + kind.String())
+	}
+}
+
+// offsets adds the offsets of n items and returns the values they span. The receiver rebases them.
+func (p *packer) offsets(data arrow.ArrayData, start, n int) (first, size int) {
+	width := offsetWidth(storage(data.DataType()))
+	if n == 0 {
+		p.stage(width, func([]byte) {})
+		return 0, 0
+	}
+	p.bytes(data, 1, start*width, (n+1)*width)
+	if width == 4 {
+		offsets := mem.As[int32](data.Buffers()[1].Bytes())
+		return int(offsets[start]), int(offsets[start+n] - offsets[start])
+	}
+	offsets := mem.As[int64](data.Buffers()[1].Bytes())
+	return int(offsets[start]), int(offsets[start+n] - offsets[start])
+}
+
+// dictionary adds a dictionary once, however many batches use it.
+func (p *packer) dictionary(data arrow.ArrayData) {
+	if number, known := p.dictionaries[data]; known {
+		p.note(number)
+		return
+	}
+	number := len(p.dictionaries)
+	p.dictionaries[data] = number
+	p.note(number)
+	p.array(data, 0, data.Len())
+}
+
+// views adds a view array with only the text of its own items, gathered into new buffers.
+func (p *packer) views(data arrow.ArrayData, start, n int) {
+	var views []arrow.ViewHeader
+	if n > 0 {
+		views = mem.As[arrow.ViewHeader](data.Buffers()[1].Bytes())[start : start+n]
+	}
+	bitmap := validity(data)
+	isNull := func(i int) bool { return bitmap != nil && bitutil.BitIsNotSet(bitmap, start+i) }
+
+	// A view's offset has 31 bits, so the text may need several buffers.
+	type textBuffer struct{ from, to, size int }
+	texts := []textBuffer{{}}
+	for i := range views {
+		if !isNull(i) && !views[i].IsInline() {
+			if texts[len(texts)-1].size+views[i].Len() > math.MaxInt32 {
+				texts = append(texts, textBuffer{from: i})
+			}
+			last := &texts[len(texts)-1]
+			last.to, last.size = i+1, last.size+views[i].Len()
+		}
+	}
+
+	p.head(data, start, n, 2+len(texts))
+	var copies []arrow.ViewHeader
+	p.stage(n*arrow.ViewHeaderSizeBytes, func(room []byte) {
+		copies = mem.As[arrow.ViewHeader](room)
+		for i := range views {
+			if !isNull(i) {
+				copies[i] = views[i]
+			}
+		}
+	})
+	for number, text := range texts {
+		p.stage(text.size, func(room []byte) {
+			used := 0
+			for i := text.from; i < text.to; i++ {
+				if view := &copies[i]; !view.IsInline() {
+					source := data.Buffers()[2+view.BufferIndex()].Bytes()[view.BufferOffset():]
+					view.SetIndexOffset(int32(number), int32(used))
+					used += copy(room[used:], source[:view.Len()])
+				}
+			}
+		})
+	}
+	p.note(0)
+}
+
+func storage(kind arrow.DataType) arrow.DataType {
+	if extension, ok := kind.(arrow.ExtensionType); ok {
+		return extension.StorageType()
+	}
+	return kind
+}
+
+func offsetWidth(kind arrow.DataType) int { return kind.Layout().Buffers[1].ByteWidth }

@@ -1,0 +1,143 @@
+package read
+
+import (
+	"math"
+
+	"rankwise/core/table/column"
+	"rankwise/core/table/scan"
+	"rankwise/core/table/source"
+)
+
+// batch is consecutive rows of a piece, on their way to being one Arrow record batch.
+type batch struct {
+	start     int64 // the position of its first record
+	text      int64 // its length
+	rows      int64
+	vacancies scan.Vacancies
+	plans     []columnPlan
+	columns   []column.Builder
+}
+
+func newBatch(plans []columnPlan, start int64) *batch {
+	b := &batch{start: start, plans: plans, columns: make([]column.Builder, len(plans))}
+	for i, plan := range plans {
+		b.columns[i] = column.NewBuilder(plan.Declared)
+	}
+	return b
+}
+
+func (b *batch) free() {
+	for i := range b.columns {
+		b.columns[i].Free()
+	}
+}
+
+// worker is the scratch space of one goroutine.
+type worker struct {
+	*job
+	number    int
+	scanner   *scan.Scanner
+	converter *column.Converter
+}
+
+func (j *job) worker(number int) *worker {
+	if j.workers[number] == nil {
+		w := &worker{
+			job: j, number: number,
+			scanner:   scan.NewScanner(j.dialect, j.layout.Width, j.kernel),
+			converter: column.NewConverter(j.format, j.NAStrings, j.kernel),
+		}
+		w.converter.AllText = w.scanner.AllText
+		j.workers[number] = w
+	}
+	return j.workers[number]
+}
+
+const fieldsPerBlock, widestBlocks = 1 << 10, 64
+
+// blockSize grows with a very wide table, whose columns would else be visited for a value or two each.
+func (j *job) blockSize() int {
+	return j.sizes.block * min(1+j.layout.Width/fieldsPerBlock, widestBlocks)
+}
+
+// fill adds the cursor's records to a batch, until that has the most rows or text or the range ends.
+func (w *worker) fill(b *batch, cursor *source.Cursor, mostRows, mostText int64) (*failure, error) {
+	for b.rows < mostRows && cursor.Position-b.start < mostText {
+		if err := cursor.Fill(w.blockSize()); err != nil {
+			return nil, err
+		}
+		if cursor.PastRange() || cursor.Last && len(cursor.Text()) == 0 {
+			break
+		}
+		in := scan.Input{
+			Buffer: cursor.Buffer, From: cursor.From, To: cursor.To, Last: cursor.Last,
+			Stop: cursor.From + w.blockSize(), MaxRows: int(min(mostRows-b.rows, math.MaxInt32)),
+		}
+		if cursor.Length != source.Unknown {
+			in.Stop = cursor.From + int(min(cursor.Length+1-cursor.Position, int64(w.blockSize())))
+		}
+		next, fault := w.scanner.Scan(in)
+
+		done := float64(cursor.Position - b.start + int64(next-in.From))
+		expected := min(float64(cursor.Position-b.start+cursor.Remaining()), float64(mostText)+float64(w.blockSize()))
+		if failed, err := w.convert(b, cursor, expected/max(done, 1), mostRows); failed != nil || err != nil {
+			return failed, err
+		}
+		if fault != nil {
+			problem := w.syntaxProblem(fault.Status, fault.Fields, w.layout.Width, w.layout.Hint)
+			return &failure{problem: problem, position: positionOf(cursor, fault.At)}, nil
+		}
+		if next == in.From {
+			if failed, err := w.completeRecord(cursor); failed != nil || err != nil {
+				return failed, err
+			}
+		}
+		cursor.Advance(next - in.From)
+		if err := w.g.Poll(w.number); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+func positionOf(cursor *source.Cursor, index int) int64 {
+	return cursor.Position + int64(index-cursor.From)
+}
+
+// completeRecord reads more of a record that the text so far does not hold whole.
+func (w *worker) completeRecord(cursor *source.Cursor) (*failure, error) {
+	if room := w.sizes.record + 1 - len(cursor.Text()); room > 0 {
+		return nil, cursor.Extend(room)
+	}
+	quote := w.scanner.OpenQuote()
+	return &failure{problem: w.longRecordProblem(quote >= 0), position: positionOf(cursor, max(quote, cursor.From))}, nil
+}
+
+// convert appends the scanned block to a batch that is expected to grow by some factor yet.
+// It fails at the block's earliest bad value.
+func (w *worker) convert(b *batch, cursor *source.Cursor, growth float64, mostRows int64) (first *failure, err error) {
+	const margin = 1.03
+	rows := w.scanner.Rows()
+	if rows == 0 {
+		return nil, nil
+	}
+	w.converter.Text = cursor.Buffer
+	w.converter.Growth = max(margin*min(growth, float64(mostRows)/float64(b.rows+int64(rows))), 1)
+	for i, plan := range b.plans {
+		spans := w.scanner.Column(plan.Field)
+		misfit, err := b.columns[i].Append(w.converter, spans)
+		if err != nil {
+			return nil, err
+		}
+		if misfit == column.Fits {
+			continue
+		}
+		if position := positionOf(cursor, int(spans[misfit].Start)); first == nil || position < first.position {
+			first = &failure{problem: w.valueProblem(plan, spans[misfit].In(cursor.Buffer)), position: position}
+			rows = misfit
+		}
+	}
+	b.rows += int64(rows)
+	b.vacancies.Add(w.scanner.Vacancies)
+	return first, nil
+}

@@ -1,0 +1,166 @@
+package read
+
+import (
+	"bytes"
+	"math"
+
+	"rankwise/core/fault"
+	"rankwise/core/table/scan"
+	"rankwise/core/table/source"
+)
+
+// nowhere is a position that is not known.
+const nowhere = -1
+
+// guessBytes is how much text a guess at a piece's first record goes by.
+const guessBytes = 16 << 10
+
+// outcome is what other ranks need to know of a piece. Positions are those of its cursor.
+type outcome struct {
+	File      int
+	First     bool  // it starts its file, so Start is no guess
+	Start     int64 // of its first record, or nowhere if it saw none begin
+	End       int64 // the start of the first record after its own, or nowhere if it stopped early
+	Length    int64 // of its text, or source.Unknown
+	Limit     int64 // the most rows that it may take
+	Rows      int64 // before any failure
+	Vacancies scan.Vacancies
+	Failed    bool
+	NeedsLine bool // the failure's line is still to be counted
+}
+
+// piece is a range of one file that one goroutine reads. It owns the records that start in it.
+type piece struct {
+	outcome
+	source  source.Range
+	reached int64 // in the file
+	batches []*batch
+	failure *failure
+}
+
+// failure is why a piece stopped. It counts only once the piece's start is proved.
+type failure struct {
+	err error // complete as it is; or else
+	// problem lies at a position whose line is still to be counted.
+	problem  string
+	position int64
+}
+
+func (j *job) newPiece(file int, from, to int64) *piece {
+	p := &piece{source: source.Range{File: j.layout.Files[file], From: from, To: to}}
+	p.outcome = outcome{File: file, First: from == 0, Start: nowhere, Limit: math.MaxInt64}
+	if j.NRows >= 0 {
+		p.Limit = j.NRows
+	}
+	return p
+}
+
+func (p *piece) discard() {
+	for _, b := range p.batches {
+		b.free()
+	}
+	p.batches, p.failure = nil, nil
+	p.Rows, p.Vacancies, p.Failed = 0, scan.Vacancies{}, false
+}
+
+// readPiece converts some columns of a piece, from its Start or else from a guess. What is wrong
+// with the file is kept as the piece's failure; only what must stop the whole read is returned.
+func (j *job) readPiece(worker int, p *piece, columns []columnPlan) error {
+	p.discard()
+	p.End, p.Length, p.reached = nowhere, source.Unknown, p.source.Size
+	cursor, err := j.open(worker, p.source)
+	if err == nil {
+		defer j.close(cursor)
+		if err = j.findStart(p, cursor); err == nil && p.Start != nowhere {
+			err = j.readBatches(worker, p, cursor, columns)
+		}
+		p.Length, p.reached = cursor.Length, cursor.Reached()
+	}
+	if fault.Is(err, fault.Parse) || fault.Is(err, fault.OS) {
+		p.failure, err = &failure{err: err}, nil
+	}
+	p.Failed = p.failure != nil
+	p.NeedsLine = p.Failed && p.failure.err == nil
+	return naming(p.source.Path, err)
+}
+
+// findStart moves the cursor to the piece's first record.
+func (j *job) findStart(p *piece, cursor *source.Cursor) error {
+	switch {
+	case p.First:
+		r, err := newRecordReader(j.settings, p.source.Path, cursor)
+		if err != nil {
+			return err
+		}
+		if j.Header {
+			found, err := r.next()
+			if found && j.layout.Model != nil {
+				err = j.layout.Model.check(r)
+			}
+			if err != nil {
+				return err
+			}
+			r.pass()
+		}
+	case p.Start != nowhere:
+		return cursor.SkipTo(p.Start)
+	default:
+		if found, err := j.guessStart(cursor); !found {
+			return err
+		}
+	}
+	p.Start = cursor.Position
+	return nil
+}
+
+// guessStart moves to what looks like the first record, if any line ends in the cursor's range.
+func (j *job) guessStart(cursor *source.Cursor) (found bool, err error) {
+	for {
+		text := cursor.Text()
+		at := bytes.IndexAny(text, "\r\n")
+		if at < 0 {
+			at = len(text)
+		}
+		if cursor.Advance(at); cursor.Length != source.Unknown && cursor.Position >= cursor.Length {
+			return false, nil
+		}
+		if next, ended := scan.NextLine(cursor.Text(), 0, cursor.Last); ended {
+			cursor.Advance(next)
+			break
+		}
+		if err := cursor.Next(j.blockSize()); err != nil {
+			return false, err
+		}
+	}
+	if err := cursor.Fill(j.blockSize()); err != nil {
+		return false, err
+	}
+	text := cursor.Text()
+	size := min(len(text), max(guessBytes, 64*j.layout.Width))
+	cursor.Advance(scan.GuessStart(j.dialect, j.layout.Width, text[:size]))
+	return true, nil
+}
+
+func (j *job) readBatches(worker int, p *piece, cursor *source.Cursor, columns []columnPlan) error {
+	for p.Rows < p.Limit && p.failure == nil {
+		if cursor.PastRange() || cursor.Last && len(cursor.Text()) == 0 {
+			p.End = max(cursor.Position, cursor.Length+1)
+			break
+		}
+		b := newBatch(columns, cursor.Position)
+		p.batches = append(p.batches, b)
+		var err error
+		p.failure, err = j.worker(worker).fill(b, cursor, p.Limit-p.Rows, j.sizes.batch)
+		b.text = cursor.Position - b.start
+		p.Rows += b.rows
+		p.Vacancies.Add(b.vacancies)
+		if err != nil {
+			return err
+		}
+		if b.rows == 0 {
+			b.free()
+			p.batches = p.batches[:len(p.batches)-1]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,34 @@
+package read
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+const reportEvery = 50 * time.Millisecond
+
+// progress estimates the whole job's advance from this rank's, as shares are even and asking the
+// other ranks would make them wait.
+type progress struct {
+	report       func(done, total int64) error
+	share, total int64
+	done         atomic.Int64 // of the share
+	reported     time.Time
+}
+
+// update reports now and then. Only the calling goroutine may call it.
+func (p *progress) update() error {
+	if p.report == nil || p.share == 0 || time.Since(p.reported) < reportEvery {
+		return nil
+	}
+	p.reported = time.Now()
+	fraction := float64(p.done.Load()) / float64(p.share)
+	return p.report(min(int64(fraction*float64(p.total)), p.total-1), p.total)
+}
+
+func (p *progress) finish() error {
+	if p.report == nil || p.total == 0 {
+		return nil
+	}
+	return p.report(p.total, p.total)
+}

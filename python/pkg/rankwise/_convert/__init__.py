@@ -1,0 +1,1 @@
+"""Python values to and from buffers and Arrow. Nothing here communicates."""

@@ -1,0 +1,132 @@
+"""Anyone's array as a NumPy array in host memory, and back again.
+
+Everything here is local. The core sees only host memory, so the rest of the package need not know
+where an array lives.
+"""
+
+import array
+import sys
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from rankwise._convert import dlpack, gpu
+from rankwise._runtime import errors
+
+HostArray = npt.NDArray[Any]
+
+
+def is_array(x: object) -> bool:
+    """Tell whether `x` is a NumPy array or offers a buffer, DLPack or a CUDA array interface.
+
+    `bytes` and NumPy scalars offer a buffer too, but are single values.
+    """
+    if isinstance(x, np.ndarray):
+        return True
+    if isinstance(x, bytes | np.generic | type):
+        return False
+    return dlpack.is_offered_by(x) or _has_buffer(x) or _is_on_gpu(x)
+
+
+def to_host(x: Any) -> HostArray:
+    """Return `x` as a NumPy array to read from: a view if it is on the host, otherwise a copy.
+
+    A NumPy array is returned as it is. What is no array, such as a list, goes to `numpy.asarray`.
+    """
+    if isinstance(x, np.ndarray):
+        return x
+    if not is_array(x):
+        return np.asarray(x)
+    if _is_on_gpu(x):
+        return gpu.Staged(x, download=True).host
+    # numpy.from_dlpack would make the array of a producer from before DLPack 1.0 read-only.
+    return np.asarray(dlpack.describe(x) if dlpack.is_offered_by(x) else memoryview(x))
+
+
+def like(result: HostArray, original: Any) -> Any:
+    """Return `result` as the kind of array that `original` is, on the same device.
+
+    It stays a NumPy array where that kind cannot hold it or has no known way to make one, and
+    where `original` is no array.
+    """
+    if isinstance(original, np.ndarray) or not is_array(original):
+        return result
+    if isinstance(original, memoryview):
+        return result.data
+    flat = result.ndim == 1
+    if isinstance(original, array.array) and flat and result.dtype.char in array.typecodes:
+        same_type = result.dtype == np.dtype(original.typecode)  # "l" and "q" are one to NumPy
+        return array.array(original.typecode if same_type else result.dtype.char, result.tobytes())
+    if isinstance(original, bytearray) and flat and result.dtype == np.uint8:
+        return bytearray(result.data)
+    return _in_library_of(original, result)
+
+
+def _in_library_of(original: Any, result: HostArray) -> Any:
+    # The library may keep this memory, or go on reading it, so it must not be a reused buffer.
+    def private() -> HostArray:
+        return np.require(result, requirements=["C", "OWNDATA", "WRITEABLE"])
+
+    if _is_instance(original, "cupy", "ndarray"):
+        with original.device:
+            return sys.modules["cupy"].asarray(private())
+    if _is_instance(original, "torch", "Tensor"):
+        return sys.modules["torch"].asarray(private(), device=original.device)
+    if _is_instance(original, "pyarrow", "Array") and result.ndim == 1:
+        return sys.modules["pyarrow"].array(result)
+    if hasattr(original, "__array_namespace__"):
+        return original.__array_namespace__().asarray(private(), device=original.device)
+    return result
+
+
+class Target:
+    """An `out=` argument: write the result into `host`, then call `finish`.
+
+    With `keep`, `host` starts with the contents of `out`, for a call that reads or fills a part.
+    """
+
+    __slots__ = ("_out", "_staged", "host")
+
+    def __init__(self, out: Any, *, keep: bool = False) -> None:
+        if not is_array(out):
+            raise errors.error("type", f"out must be an array, not {type(out).__name__}")
+        self._out = out
+        self._staged = gpu.Staged(out, download=keep) if _is_on_gpu(out) else None
+        self.host = self._staged.host if self._staged else to_host(out)
+        if not self.host.flags.writeable:
+            raise errors.error("value", "out is read-only; pass a writable array")
+
+    def finish(self) -> Any:
+        """Make the result visible in `out`, and return `out`."""
+        if self._staged:
+            self._staged.upload()
+        return self._out
+
+
+def _is_instance(x: object, package: str, name: str) -> bool:
+    """Recognises an optional package's class without importing it."""
+    return isinstance(x, getattr(sys.modules.get(package), name, ()))
+
+
+def _is_on_gpu(x: Any) -> bool:
+    if not dlpack.is_offered_by(x):
+        # Not hasattr(x, ...): any object may come here, and its __getattr__ may do anything.
+        name = "__cuda_array_interface__"
+        return hasattr(type(x), name) or name in getattr(x, "__dict__", ())
+    device_type = int(x.__dlpack_device__()[0])
+    if device_type not in dlpack.ON_HOST + dlpack.ON_CUDA:
+        raise errors.error(
+            "type",
+            f"the array is on neither the CPU nor a CUDA GPU (DLPack device type {device_type}); "
+            "copy it to the host first",
+        )
+    return device_type in dlpack.ON_CUDA
+
+
+def _has_buffer(x: Any) -> bool:
+    try:
+        memoryview(x).release()
+    except TypeError:
+        return False
+    return True
