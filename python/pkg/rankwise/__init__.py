@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from rankwise._comm import Comm
     from rankwise._context import Context, Device
     from rankwise._flops import FlopCounter, FlopReport
-    from rankwise._netcdf import Decomposition, NcFile, Slab, history_line
+    from rankwise._grid import Decomposition
+    from rankwise._netcdf import NcFile, Slab, history_line
     from rankwise._table import (
         Table,
         balance,
@@ -69,8 +70,14 @@ _NAMES_IN = {
     "_comm": "Comm",
     "_context": "Context Device",
     "_flops": "FlopCounter FlopReport",
-    "_netcdf": "Decomposition NcFile Slab history_line",
+    "_grid": "Decomposition IndexMap",
+    "_netcdf": "NcFile Slab Variable history_line",
+    "_parquet": "read_parquet scan_parquet write_parquet",
+    "_profile": "Profile ProfileReport",
+    "_rows": "aggregate shuffle sort",
     "_table": "Table balance read_csv read_csv2 read_table write_csv write_csv2 write_table",
+    "_table.batches": "scan_csv scan_csv2 scan_table",
+    "_xarray": "read_xarray write_xarray",
 }
 
 if not TYPE_CHECKING:  # a type checker would otherwise accept any misspelt name
