@@ -6,6 +6,7 @@ from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
+from rankwise._convert import host
 from rankwise._convert.host import HostArray
 from rankwise._operands import dicts, kinds
 from rankwise._operands.call import (
