@@ -3,10 +3,10 @@
 import pyarrow as pa
 
 from rankwise._comm import Comm
+from rankwise._convert.arguments import text
 from rankwise._runtime import core
 from rankwise._runtime.channel import CommLike, channel_of
 from rankwise._runtime.collective import collective
-from rankwise._table.arguments import text
 from rankwise._table.inputs import batches_of, own_rows
 from rankwise._table.readers import BalanceMethod
 from rankwise._table.result import Table

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
+from rankwise._convert.arguments import text, wrong_type
 from rankwise._runtime.channel import Channel
-from rankwise._table.arguments import text, wrong_type
 from rankwise._table.result import Table
 
 

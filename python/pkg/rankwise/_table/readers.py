@@ -10,12 +10,8 @@ from typing import Any, Literal, TypeAlias
 import pyarrow as pa
 
 from rankwise._context import Context, worker_count
-from rankwise._runtime import core
-from rankwise._runtime.channel import CommLike, channel_of
-from rankwise._runtime.collective import collective
-from rankwise._runtime.errors import TableWarning
-from rankwise._table import arguments
-from rankwise._table.arguments import (
+from rankwise._convert import arguments
+from rankwise._convert.arguments import (
     PathLike,
     flag,
     integer,
@@ -25,6 +21,10 @@ from rankwise._table.arguments import (
     texts,
     with_defaults,
 )
+from rankwise._runtime import core
+from rankwise._runtime.channel import CommLike, channel_of
+from rankwise._runtime.collective import collective
+from rankwise._runtime.errors import TableWarning
 from rankwise._table.progress import progress_bar
 from rankwise._table.result import Table
 

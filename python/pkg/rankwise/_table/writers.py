@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from rankwise._context import Context, worker_count
+from rankwise._convert.arguments import PathLike, flag, is_flag, path, text, texts, with_defaults
 from rankwise._runtime import core
 from rankwise._runtime.channel import CommLike, channel_of
 from rankwise._runtime.collective import collective
-from rankwise._table.arguments import PathLike, flag, is_flag, path, text, texts, with_defaults
 from rankwise._table.inputs import batches_of, own_rows
 
 
