@@ -1,5 +1,3 @@
-// Package exchange holds what the array and the keyed collectives both need to move bytes between
-// ranks: scratch memory, teams of ranks, and a link that may compress.
 package exchange
 
 import (

@@ -1,40 +1,47 @@
+// Package exchange moves bytes between ranks, for every subject above it.
+//
+// A function that takes a group.Call begins with an agreement: it spreads the local error that it
+// is given, and finds ranks that made another call. Any other must follow an agreement that
+// succeeded, cannot fail locally, and needs sizes that both sides know.
+//
+// A buffer longer than group.SmallMessage must lie off the Go heap, unless a function says that it
+// is for descriptions of data, which it copies.
 package exchange
 
 import (
 	"cmp"
-	"fmt"
-	"sync"
-
-	"github.com/klauspost/compress/zstd"
+	"unsafe"
 
 	"rankwise/core/group"
-	"rankwise/core/mem"
 )
 
-const (
-	// A compressing link stages one frame to and from each peer at a time, in about this much memory.
-	stagingBytes = 4 << 20
-	minFrame     = 16 << 10
-	maxFrame     = 256 << 10
-)
+// mostPeers bounds the ranks that one rank sends to, and receives from, at a time. MPI libraries
+// slow down with the number of messages that wait to be matched.
+const mostPeers = 32
 
-// A Link carries messages whose sizes both sides know, compressed if asked.
-// It allocates when it is made, before the agreement, so that nothing can fail during a transfer.
+// A Link carries messages, compressed if asked. It allocates when it is made, before the
+// agreement, so that nothing can fail during a transfer.
 type Link struct {
 	g       *group.Group
+	arena   *Arena
 	frame   int    // bytes compressed at a time; 0 without compression
-	frames  []byte // one outgoing and one incoming for each rank
+	frames  []byte // one outgoing and one incoming for each peer in flight
 	lengths []int64
 }
 
-// NewLink returns a link whose memory, and any failure to get it, is the arena's.
+// NewLink returns a link whose memory, and any failure to get it, is the arena's. So is the memory
+// of what arrives with a size that the receiver did not know.
 func NewLink(g *group.Group, compress bool, arena *Arena) Link {
 	if !compress || g.Size() == g.Threads() {
-		return Link{g: g}
+		return Link{g: g, arena: arena}
 	}
-	frame := min(max(stagingBytes/(2*g.Size()), minFrame), maxFrame)
-	return Link{g, frame, Make[byte](arena, 2*g.Size()*frame), Make[int64](arena, 2*g.Size())}
+	slots := 2 * min(g.Size(), mostPeers)
+	frame := min(stagingBytes/slots, maxFrame)
+	return Link{g, arena, frame, Make[byte](arena, slots*frame), Make[int64](arena, slots)}
 }
+
+// Plain is a link without compression or an arena, for transfers whose sizes both sides know.
+func Plain(g *group.Group) Link { return Link{g: g} }
 
 // Messages is a list that leaves out empty messages, as both sides must.
 type Messages []group.Message
@@ -46,15 +53,66 @@ func (m *Messages) Add(peer int, data []byte) {
 	}
 }
 
-// Exchange sends and receives; messages between two ranks keep their order.
+// Exchange is the all-to-all whose sizes both sides know. Only the ranks named take part, so it
+// also serves for a transfer between two. The messages between two ranks are matched in order, and
+// those from a rank to itself are copies.
 func (l Link) Exchange(sends, receives Messages) error {
-	return l.ExchangeThen(sends, receives, func() {})
+	if l.frame == 0 && max(len(sends), len(receives)) <= mostPeers && !l.includesSelf(sends) {
+		return l.g.Exchange(sends, receives)
+	}
+	// A step has the peers within a range of distances, so a send and its receive fall in the same one.
+	rank, size := l.g.Rank(), l.g.Size()
+	steps := make([]struct{ sends, receives Messages }, 1+(size+mostPeers-2)/mostPeers)
+	stepOf := func(from, to int) int { return ((to-from+size)%size + mostPeers - 1) / mostPeers }
+	for _, m := range sends {
+		steps[stepOf(rank, m.Peer)].sends.Add(m.Peer, m.Data)
+	}
+	for _, m := range receives {
+		steps[stepOf(m.Peer, rank)].receives.Add(m.Peer, m.Data)
+	}
+	transfer := l.exchangeCompressed
+	if l.frame == 0 {
+		transfer = func(sends, receives Messages) error { return l.g.Exchange(sends, receives) }
+	}
+	for _, step := range steps[1:] {
+		if len(step.sends)+len(step.receives) == 0 {
+			continue
+		}
+		if err := transfer(step.sends, step.receives); err != nil {
+			return err
+		}
+	}
+	for i, m := range steps[0].sends {
+		Copy(steps[0].receives[i].Data, m.Data)
+	}
+	return nil
+}
+
+func (l Link) includesSelf(messages Messages) bool {
+	for _, m := range messages {
+		if m.Peer == l.g.Rank() {
+			return true
+		}
+	}
+	return false
+}
+
+// Move gives rank to the data of rank from, in data of the same length. On other ranks it does nothing.
+func (l Link) Move(from, to int, data []byte) error {
+	switch rank := l.g.Rank(); {
+	case from == to:
+	case rank == from:
+		return l.Exchange(Messages{{Peer: to, Data: data}}, nil)
+	case rank == to:
+		return l.Exchange(nil, Messages{{Peer: from, Data: data}})
+	}
+	return nil
 }
 
 // ExchangeThen also runs work once everything has arrived, while the sends may still be going on.
 func (l Link) ExchangeThen(sends, receives Messages, work func()) error {
 	if l.frame > 0 {
-		err := l.exchangeCompressed(sends, receives)
+		err := l.Exchange(sends, receives)
 		if err == nil {
 			work()
 		}
@@ -68,138 +126,38 @@ func (l Link) ExchangeThen(sends, receives Messages, work func()) error {
 	return cmp.Or(err, sending.Wait())
 }
 
-func (l Link) exchangeCompressed(sends, receives Messages) error {
-	nearSends, outgoing := l.sort(sends)
-	nearReceives, incoming := l.sort(receives)
-	if err := l.g.Exchange(nearSends, nearReceives); err != nil {
-		return err
+// Copy is the built-in copy, which it skips if the bytes are already in place.
+func Copy(to, from []byte) {
+	if unsafe.SliceData(to) != unsafe.SliceData(from) {
+		copy(to, from)
 	}
-	for len(outgoing)+len(incoming) > 0 {
-		if err := l.exchangeFrames(outgoing.next(l.frame), incoming.next(l.frame)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
-// Broadcast gives every rank root's data.
-func (l Link) Broadcast(root int, data []byte) error {
-	if len(data) == 0 {
-		return nil
+// Blocks are consecutive runs of bytes: block i is from element i up to element i+1.
+type Blocks []int
+
+// BlocksOf lays out blocks of so many units each.
+func BlocksOf(counts []int, unit int) Blocks {
+	bounds := make(Blocks, len(counts)+1)
+	for i, count := range counts {
+		bounds[i+1] = bounds[i] + count*unit
 	}
-	if l.frame == 0 {
-		return l.g.Broadcast(root, data)
-	}
-	size := l.g.Size()
-	place := (l.g.Rank() - root + size) % size
-	for reached := 1; reached < size; reached *= 2 { // the ranks that have the data double
-		var sends, receives Messages
-		if place < reached && place+reached < size {
-			sends.Add((root+place+reached)%size, data)
-		} else if place >= reached && place < 2*reached {
-			receives.Add((root+place-reached)%size, data)
-		}
-		if err := l.Exchange(sends, receives); err != nil {
-			return err
-		}
-	}
-	return nil
+	return bounds
 }
 
-// backlog is what is left to move, by peer.
-type backlog map[int][][]byte
+// Of is block i of bytes.
+func (b Blocks) Of(bytes []byte, i int) []byte { return bytes[b[i]:b[i+1]:b[i+1]] }
 
-// sort sets aside the messages that stay in this process, which gain nothing from compression.
-func (l Link) sort(messages Messages) (near Messages, far backlog) {
-	siblings, far := Siblings(l.g), backlog{}
-	for _, m := range messages {
-		if siblings.Has(m.Peer) {
-			near = append(near, m)
-		} else {
-			far[m.Peer] = append(far[m.Peer], m.Data)
+// Total is the length of all blocks together.
+func (b Blocks) Total() int { return b[len(b)-1] }
+
+// EvenCounts splits a count as numpy.array_split does.
+func EvenCounts(count, parts int) []int {
+	counts := make([]int, parts)
+	for i := range counts {
+		if counts[i] = count / parts; i < count%parts {
+			counts[i]++
 		}
 	}
-	return near, far
-}
-
-// next takes up to limit bytes of each peer's first message.
-func (b backlog) next(limit int) (frames Messages) {
-	for peer, queue := range b {
-		n := min(len(queue[0]), limit)
-		frames.Add(peer, queue[0][:n])
-		switch queue[0] = queue[0][n:]; {
-		case len(queue[0]) > 0:
-		case len(queue) > 1:
-			b[peer] = queue[1:]
-		default:
-			delete(b, peer)
-		}
-	}
-	return frames
-}
-
-// exchangeFrames moves at most one frame to and from each peer: first its length, then its bytes.
-// A frame that does not shrink travels as it is, which its length tells the receiver.
-func (l Link) exchangeFrames(sends, receives Messages) error {
-	codec := codecs.Get().(*codec)
-	defer codecs.Put(codec)
-
-	var lengthsOut, lengthsIn, framesOut, framesIn Messages
-	for i, m := range sends {
-		frame := m.Data
-		if codec.buffer = codec.encoder.EncodeAll(m.Data, codec.buffer[:0]); len(codec.buffer) < len(m.Data) {
-			frame = l.frames[2*i*l.frame:][:len(codec.buffer)]
-			copy(frame, codec.buffer)
-		}
-		l.lengths[2*i] = int64(len(frame))
-		lengthsOut.Add(m.Peer, mem.BytesOf(l.lengths[2*i:][:1]))
-		framesOut.Add(m.Peer, frame)
-	}
-	for i, m := range receives {
-		lengthsIn.Add(m.Peer, mem.BytesOf(l.lengths[2*i+1:][:1]))
-	}
-	if err := l.g.Exchange(lengthsOut, lengthsIn); err != nil {
-		return err
-	}
-	for i, m := range receives {
-		if length := int(l.lengths[2*i+1]); length < len(m.Data) {
-			m.Data = l.frames[(2*i+1)*l.frame:][:length]
-		}
-		framesIn.Add(m.Peer, m.Data)
-	}
-	if err := l.g.Exchange(framesOut, framesIn); err != nil {
-		return err
-	}
-	for i, m := range receives {
-		if frame := framesIn[i].Data; len(frame) < len(m.Data) {
-			// The decoder may write a little past what it returns, so it gets a buffer of its own.
-			var err error
-			if codec.buffer, err = codec.decoder.DecodeAll(frame, codec.buffer[:0]); err != nil {
-				return fmt.Errorf("a compressed message from rank %d is damaged: %w", m.Peer, err)
-			}
-			copy(m.Data, codec.buffer)
-		}
-	}
-	return nil
-}
-
-type codec struct {
-	encoder *zstd.Encoder
-	decoder *zstd.Decoder
-	buffer  []byte
-}
-
-var codecs = sync.Pool{New: func() any {
-	// These constructors fail only on invalid options.
-	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(maxFrame))
-	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
-	return &codec{encoder: encoder, decoder: decoder}
-}}
-
-// CompressArg is the argument by which ranks agree on the kind of link.
-func CompressArg(compress bool) group.Arg {
-	if compress {
-		return group.Text("compress", "True")
-	}
-	return group.Text("compress", "False")
+	return counts
 }
