@@ -135,6 +135,18 @@ func commReset(request *C.rw_request, reply *C.rw_reply) C.int {
 	return collective(request, reply, "reset", func(c *call) error { return c.group.Reset() })
 }
 
+//export commTraffic
+func commTraffic(request *C.rw_request, reply *C.rw_reply) C.int {
+	return local(request, reply, func(c *call) error {
+		g, err := groupOf(request.comm)
+		if err != nil {
+			return err
+		}
+		sent := g.Counts()
+		return c.answer(map[string]int64{"messages": sent.Messages, "bytes": sent.Bytes, "off_node_bytes": sent.OffNodeBytes})
+	})
+}
+
 //export commThreads
 func commThreads(request *C.rw_request, reply *C.rw_reply) C.int {
 	return collective(request, reply, "threads", func(c *call) error {

@@ -42,7 +42,9 @@ func collective(request *C.rw_request, reply *C.rw_reply, name string, body func
 		if c.group, err = groupOf(request.comm); err != nil {
 			return err
 		}
-		return c.group.Do(c.caller(), func() error {
+		caller := c.caller()
+		caller.Name = name
+		return c.group.Do(caller, func() error {
 			err := body(c)
 			if err != nil && c.group.Lent() {
 				reply.arrays_in_use = 1

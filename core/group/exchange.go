@@ -8,7 +8,7 @@ import (
 
 const defaultPieceSize = 64 << 20
 
-// A Message is data to send to a peer, or room for exactly what a peer sends.
+// A Message is data to send to a peer, or a buffer for exactly what a peer sends.
 // Messages between two ranks are matched in order; empty ones are passed over.
 // One longer than SmallMessage must lie off the Go heap.
 type Message struct {
@@ -19,9 +19,6 @@ type Message struct {
 // SetPieceSize bounds what is handed to the transport at once. Tests lower it,
 // alike on all ranks, to do with little data what otherwise takes gigabytes.
 func (g *Group) SetPieceSize(bytes int) { g.pieceSize = bytes }
-
-// PieceSize is the most that is handed to the transport at once.
-func (g *Group) PieceSize() int { return g.pieceSize }
 
 // Exchange sends and receives messages of any size, to and from any ranks,
 // this one included. It must follow an agreement that succeeded.

@@ -24,12 +24,13 @@ import (
 // A Group is one rank's end of a channel. Only the goroutine that entered Do
 // may use it, except where a method says otherwise.
 type Group struct {
-	transport  Transport
+	transport  *countedTransport
 	rank, size int
 	threads    int
 	siblings   *siblings // the threads of this process; nil unless made by SplitThreads
 	node       Node
 	pieceSize  int
+	counters   counters
 
 	inCall  sync.Mutex
 	caller  Caller
@@ -60,6 +61,7 @@ func (p position) before(q position) bool {
 
 // A Caller is what one call brings with it.
 type Caller struct {
+	Name    string        // of the operation, for a recorder
 	Timeout time.Duration // how long to wait for the others to arrive; 0 for no limit
 	// Interrupter, if not nil, is asked about 20 times a second, on the calling goroutine.
 	Interrupter interface{ Interrupted() bool }
@@ -71,15 +73,16 @@ func (c Caller) interrupted() bool { return c.Interrupter != nil && c.Interrupte
 // describes this rank alone until Introduce has run.
 func New(transport Transport) *Group {
 	g := &Group{
-		transport: transport,
 		rank:      transport.Rank(),
 		size:      transport.Size(),
 		threads:   1,
-		node:      Node{Size: 1, CPUs: [][]int{ownCPUs()}},
+		node:      Node{Size: 1, Ranks: []int{transport.Rank()}, CPUs: [][]int{ownCPUs()}},
 		pieceSize: defaultPieceSize,
 	}
+	g.transport = &countedTransport{transport, g}
 	if g.size > 1 {
-		g.post.open(transport)
+		g.counters.unplaced = map[int]int{}
+		g.post.open(g.transport)
 		register(g)
 	}
 	return g
@@ -101,9 +104,16 @@ func (g *Group) Do(caller Caller, body func() error) (err error) {
 	if err := g.enter(caller); err != nil {
 		return err
 	}
+	record, before, start := recorder.Load(), Counts{}, g.asked
+	if record != nil {
+		before = g.Counts()
+	}
 	defer func() {
 		if recovered := recover(); recovered != nil {
 			err = g.breakOff(fault.FromPanic(recovered))
+		}
+		if record != nil {
+			(*record)(Record{caller.Name, start, Now(), g.Counts().Minus(before)})
 		}
 		g.caller = Caller{}
 		g.inCall.Unlock()
@@ -127,7 +137,7 @@ func (g *Group) enter(caller Caller) error {
 		}
 		time.Sleep(200 * time.Microsecond)
 	}
-	g.caller, g.arrived, g.lent, g.asked = caller, false, false, now()
+	g.caller, g.arrived, g.lent, g.asked = caller, false, false, Now()
 	if g.stopped.Load() != nil {
 		g.stopped.Store(nil)
 	}
@@ -173,7 +183,3 @@ func (g *Group) settled(err error) *fault.Error {
 // Lent reports whether this call gave up a transfer while the transport could
 // still touch its memory. The call's arrays must then stay allocated.
 func (g *Group) Lent() bool { return g.lent }
-
-var started = time.Now()
-
-func now() time.Duration { return time.Since(started) }

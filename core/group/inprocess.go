@@ -143,7 +143,7 @@ func (d *delivery) suits(receive *delivery) bool {
 
 func (d *delivery) deliver(receive *delivery) {
 	if copy(receive.data, d.data) < len(d.data) {
-		receive.err = errors.New("a message is longer than the room for it")
+		receive.err = errors.New("a message is longer than its buffer")
 	}
 	receive.done.Store(true)
 	d.done.Store(true)

@@ -100,8 +100,8 @@ func (g *Group) depart(cause *fault.Error) {
 	channels.Unlock()
 
 	g.evicted.Store(true)
-	for since := now(); !g.inCall.TryLock(); time.Sleep(longestSleep) {
-		if now()-since > time.Second {
+	for since := Now(); !g.inCall.TryLock(); time.Sleep(longestSleep) {
+		if Now()-since > time.Second {
 			return
 		}
 	}
@@ -146,12 +146,12 @@ func freeClosed(forGood bool) bool {
 
 // discardAgreements takes in the messages of agreements that never finished.
 func (g *Group) discardAgreements() {
-	room := make([]byte, summarySize+carryBudget)
+	buffer := make([]byte, summarySize+carryBudget)
 	_, speakers := g.neighbours()
 	for _, peer := range speakers {
-		for found := true; found; found = decodeSummary(room).at.Turn > 0 {
-			clear(room[:summarySize])
-			if !g.withdraw(g.transport.Receive(peer, agreementTag, room)) {
+		for found := true; found; found = decodeSummary(buffer).at.Turn > 0 {
+			clear(buffer[:summarySize])
+			if !g.withdraw(g.transport.Receive(peer, agreementTag, buffer)) {
 				return
 			}
 		}
@@ -174,8 +174,8 @@ func LeaveAfter(cause *fault.Error, patience time.Duration) bool {
 	for _, g := range open {
 		g.depart(cause)
 	}
-	for since := now(); !freeClosed(false); time.Sleep(longestSleep) {
-		if now()-since > patience {
+	for since := Now(); !freeClosed(false); time.Sleep(longestSleep) {
+		if Now()-since > patience {
 			freeClosed(true)
 			return false
 		}

@@ -15,6 +15,7 @@ import (
 // Node describes the ranks of a group that run on this rank's machine.
 type Node struct {
 	Rank, Size int
+	Ranks      []int   // in the group, ascending
 	CPUs       [][]int // the affinity mask of each of them, when the group was made
 }
 
@@ -42,11 +43,31 @@ func (g *Group) Introduce() error {
 			}
 			mask.Zero()
 			copy(mem.BytesOf(mask[:]), theirMask)
+			node.Ranks = append(node.Ranks, rank)
 			node.Size, node.CPUs = node.Size+1, append(node.CPUs, listCPUs(&mask))
 		}
 	}
-	g.node = node
+	g.place(node)
 	return nil
+}
+
+// SetNodeSize takes the place of Introduce for ranks that are goroutines: every
+// so many consecutive ranks count as one node. It is local.
+func (g *Group) SetNodeSize(ranks int) {
+	first := g.rank - g.rank%ranks
+	node := Node{Rank: g.rank - first, Size: min(ranks, g.size-first)}
+	for i := range node.Size {
+		node.Ranks, node.CPUs = append(node.Ranks, first+i), append(node.CPUs, g.node.CPUs[0])
+	}
+	g.place(node)
+}
+
+func (g *Group) place(node Node) {
+	earlier := g.counters.unplaced
+	g.node, g.counters.unplaced = node, nil
+	for peer, bytes := range earlier {
+		g.countOffNode(peer, bytes)
+	}
 }
 
 // LimitRuntime shrinks Go's scheduler to this rank's share of its CPUs, so that

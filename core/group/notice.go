@@ -75,7 +75,7 @@ func (p *postbox) listen() {
 		}
 	}
 	p.sending = slices.DeleteFunc(p.sending, ended)
-	p.heardAt = now()
+	p.heardAt = Now()
 }
 
 func (p *postbox) send(n notice, peers []int) {

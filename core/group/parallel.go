@@ -19,7 +19,7 @@ func (g *Group) Poll(worker int) error {
 	if worker != 0 {
 		return nil
 	}
-	t := now()
+	t := Now()
 	if t-g.asked < askEvery {
 		return nil
 	}

@@ -50,7 +50,8 @@ func (g *Group) ThreadBarrier() error {
 	if err := g.Err(); err != nil || g.threads == 1 {
 		return err
 	}
-	wanted, since := g.siblings.arrive(g.rank%g.threads, g.at), now()
+	wanted, since := g.siblings.arrive(g.rank%g.threads, g.at), Now()
+	defer func() { g.counters.wait.Add(int64(Now() - since)) }()
 	for {
 		all, gone := g.siblings.allReached(wanted)
 		if all {
@@ -59,10 +60,10 @@ func (g *Group) ThreadBarrier() error {
 		if gone != nil {
 			return gone
 		}
-		if err := g.askCaller(now()); err != nil {
+		if err := g.askCaller(Now()); err != nil {
 			return err
 		}
-		waited := now() - since
+		waited := Now() - since
 		if waited > listenEvery && g.nextAgreementFails() {
 			return g.Agree(Call{Name: "thread_barrier"}, nil)
 		}

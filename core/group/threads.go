@@ -40,6 +40,7 @@ func (g *Group) SplitThreads(n int) ([]*Group, error) {
 
 	node := Node{Size: g.node.Size * n}
 	for i := range node.Size {
+		node.Ranks = append(node.Ranks, g.node.Ranks[i/n]*n+i%n)
 		node.CPUs = append(node.CPUs, g.node.CPUs[i/n])
 	}
 	shared := &sharedTransport{Transport: outer, users: n}
@@ -47,7 +48,8 @@ func (g *Group) SplitThreads(n int) ([]*Group, error) {
 	for thread := range members {
 		member := New(&threadTransport{outer: shared, inner: inner[thread]})
 		node.Rank = g.node.Rank*n + thread
-		member.threads, member.node, member.pieceSize = n, node, g.pieceSize
+		member.place(node)
+		member.threads, member.pieceSize = n, g.pieceSize
 		member.siblings, members[thread] = family, member
 	}
 	return members, nil

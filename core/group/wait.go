@@ -8,6 +8,7 @@ import (
 
 const (
 	spins        = 100 // tests of a request before the clock is read or the core offered
+	briefWait    = 16  // tests within which a wait is counted only for a recorder
 	listenEvery  = 200 * time.Microsecond
 	askEvery     = 50 * time.Millisecond
 	longestSleep = time.Millisecond
@@ -32,7 +33,7 @@ type wait struct {
 // messages it is about to wait for may be there although their sender gave up.
 func (w *wait) lookBeforeWaiting() error {
 	g := w.g
-	if now()-g.post.heardAt > listenEvery {
+	if Now()-g.post.heardAt > listenEvery {
 		g.post.listen()
 	}
 	if len(g.post.notices) == 0 {
@@ -43,24 +44,30 @@ func (w *wait) lookBeforeWaiting() error {
 
 // until polls a request. After an error, pending tells whether it is still in progress.
 func (w *wait) until(request Request) (pending bool, err error) {
-	for {
-		done, err := request.Test()
-		if err != nil {
-			return false, w.g.retireBroken(fault.From(err))
-		}
-		if done {
-			return false, nil
-		}
-		if w.tests++; w.tests > spins {
-			if err := w.idle(); err != nil {
-				return true, err
+	done, failure := request.Test()
+	if !done && failure == nil {
+		start := Now()
+		for !done && failure == nil && err == nil {
+			if w.tests++; w.tests > spins {
+				err = w.idle()
+			}
+			if err == nil {
+				done, failure = request.Test()
 			}
 		}
+		// Reading the clock would slow the shortest waits by more than they are worth.
+		if w.tests > briefWait || recorder.Load() != nil {
+			w.g.counters.wait.Add(int64(Now() - start))
+		}
 	}
+	if failure != nil {
+		return false, w.g.retireBroken(fault.From(failure))
+	}
+	return !done, err
 }
 
 func (w *wait) idle() error {
-	g, t := w.g, now()
+	g, t := w.g, Now()
 	if w.since == 0 {
 		w.since = t
 	}
@@ -95,8 +102,8 @@ func backoff(waited, awake time.Duration) time.Duration {
 
 // linger polls until done says so or patience runs out, and tells which.
 func (g *Group) linger(patience time.Duration, done func() bool) bool {
-	for since := now(); !done(); {
-		waited := now() - since
+	for since := Now(); !done(); {
+		waited := Now() - since
 		if waited > patience {
 			return false
 		}
@@ -124,11 +131,11 @@ func ended(request Request) bool {
 // whether the request is over. With no channel yet there can be no roll call,
 // but nothing is lost by giving up: the wait can be taken up again.
 func AwaitFirstUse(transport Transport, duplicated Request, caller Caller) (bool, error) {
-	for since, asked := now(), now(); ; {
+	for since, asked := Now(), Now(); ; {
 		if done, err := duplicated.Test(); done || err != nil {
 			return true, err
 		}
-		t := now()
+		t := Now()
 		if caller.Timeout > 0 && t-since > caller.Timeout {
 			return false, fault.New(fault.Timeout, "timed out after %g s waiting for all ranks to use this communicator for the first time, "+
 				"so it is not known which are missing; make rw.Comm() early on every rank", caller.Timeout.Seconds())

@@ -34,7 +34,7 @@ func TestPrototypesMatchTheRealHeader(t *testing.T) {
     _Static_assert(__builtin_types_compatible_p(__typeof__(MPI_##name), int parameters), #name);
 RW_MPI_FUNCTIONS(SAME, MPI_Comm, MPI_Datatype, MPI_Request, MPI_Errhandler, MPI_Status)
 _Static_assert(sizeof(MPI_Request) == sizeof(MPI_Comm) && sizeof(MPI_Datatype) == sizeof(MPI_Comm), "one width");
-_Static_assert(sizeof(MPI_Status) <= 64 && MPI_MAX_ERROR_STRING <= 1024 && MPI_SUCCESS == 0, "room");
+_Static_assert(sizeof(MPI_Status) <= 64 && MPI_MAX_ERROR_STRING <= 1024 && MPI_SUCCESS == 0, "sizes");
 `)
 	if err != nil {
 		t.Errorf("%v\n%s", err, output)

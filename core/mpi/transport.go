@@ -121,7 +121,7 @@ func (t *transport) newRequest() *request {
 	return r
 }
 
-// outbox is the room for a small message that follows the slot.
+// outbox is the buffer for a small message that follows the slot.
 func (r *request) outbox() []byte {
 	return unsafe.Slice((*byte)(unsafe.Add(unsafe.Pointer(r.slot), C.sizeof_rw_mpi_slot)), group.SmallMessage)
 }

@@ -2,13 +2,22 @@
 
 import builtins
 import functools
+import math
 import operator
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, SupportsIndex, overload
 
 from rankwise._operands import Operands
 from rankwise._runtime import core, thread_deaths
 from rankwise._runtime.collective import collective, leave_block
+
+
+class Traffic(NamedTuple):
+    """What one rank has sent to the others: data, agreements and notices alike."""
+
+    messages: int
+    bytes: int
+    off_node_bytes: int
 
 
 class Comm(Operands):
@@ -29,6 +38,54 @@ class Comm(Operands):
         if self.rank == 0:
             options.setdefault("flush", True)
             builtins.print(*values, **options)
+
+    @property
+    def traffic(self) -> Traffic:
+        """Local. What this rank has sent on this communicator so far."""
+        return Traffic(**core.call("rw_comm_traffic", comm=self).value)
+
+    @overload
+    def split(self, color: SupportsIndex, key: SupportsIndex = 0) -> Self: ...
+    @overload
+    def split(self, color: SupportsIndex | None, key: SupportsIndex = 0) -> Self | None: ...
+    @collective
+    def split(self, color: SupportsIndex | None, key: SupportsIndex = 0) -> Self | None:
+        """Collective. A communicator of the ranks that give this `color`, or None for None.
+
+        Its ranks are in the order of `key`, then of their ranks here. It keeps the timeout, and
+        is freed some time after its last use.
+        """
+        color = None if color is None else _c_int("color", color, lowest=0)
+        key = _c_int("key", key, lowest=-(2**31))
+        return self._part("split", color, key)
+
+    @collective
+    def dup(self) -> Self:
+        """Collective. A communicator of the same ranks, whose calls never meet this one's.
+
+        It keeps the timeout. Give one to each thread that makes collective calls.
+        """
+        part = self._part("dup", 0, 0)
+        assert part is not None
+        return part
+
+    def _part(self, name: str, color: int | None, key: int) -> Self | None:
+        if self._member:
+            raise ValueError(
+                f"{name}: this communicator is made of threads; "
+                f"call {name} on the one it came from, and then threads"
+            )
+        core.call("rw_comm_agree", {"name": name}, comm=self)
+        if self._mpi is None:
+            return None if color is None else type(self)(self)
+        from rankwise._runtime import subcommunicators
+
+        made = subcommunicators.split(self._mpi, color, key)
+        if made is None:
+            return None
+        part = type(self)(made, timeout=math.inf)  # all ranks have arrived
+        part._timeout = self._timeout
+        return part
 
     @collective
     def barrier(self) -> None:
@@ -71,6 +128,16 @@ class Comm(Operands):
 
     def __repr__(self) -> str:
         return f"<rankwise.Comm: rank {self.rank} of {self.size}>"
+
+
+def _c_int(name: str, value: SupportsIndex, lowest: int) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"split: {name} must be an integer, not {value!r}") from None
+    if not lowest <= number < 2**31:
+        raise ValueError(f"split: {name} must be from {lowest} to {2**31 - 1}, not {number}")
+    return number
 
 
 class Together:
