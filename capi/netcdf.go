@@ -190,16 +190,19 @@ func ncDefVar(request *C.rw_request, reply *C.rw_reply) C.int {
 		if err != nil {
 			return err
 		}
-		var written bool
+		var done struct {
+			Written bool `json:"written"`
+			Start   int  `json:"start"`
+		}
 		if o.Stack != nil {
-			written, err = f.DefPutDim(c.group, o.Definition, *o.Stack, w)
+			done.Start, done.Written, err = f.DefPutDim(c.group, o.Definition, *o.Stack, w)
 		} else {
-			written, err = f.DefPutVar(c.group, o.Definition, w)
+			done.Written, err = f.DefPutVar(c.group, o.Definition, w)
 		}
 		if err != nil {
 			return err
 		}
-		return c.answer(written)
+		return c.answer(done)
 	}))
 }
 
@@ -214,7 +217,11 @@ func ncPutVar(request *C.rw_request, reply *C.rw_reply) C.int {
 		if err != nil {
 			return err
 		}
-		return f.PutVar(c.group, o.Name, w)
+		written, err := f.PutVar(c.group, o.Name, w)
+		if err != nil {
+			return err
+		}
+		return c.answer(written)
 	}))
 }
 

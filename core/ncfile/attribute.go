@@ -105,6 +105,15 @@ func (f *File) storeAtts(o owner, atts []libnc.Att) error {
 // encodeAtts checks attributes and gives them their stored types. Ranks other
 // than 0 may leave values out.
 func (f *File) encodeAtts(o owner, attributes []Attribute) (atts []libnc.Att, err error) {
+	packing := slices.ContainsFunc(attributes, func(a Attribute) bool { return slices.Contains(packingNames, a.Name) })
+	if v := o.variable; v != nil && packing {
+		for _, given := range v.floatLimits.all() {
+			if now, ok := v.atts.get(given.Name); ok && bytes.Equal(now.Data, inTypeOf(v, given).Data) {
+				atts = append(atts, given)
+			}
+		}
+		v.floatLimits = named[libnc.Att]{}
+	}
 	for _, a := range attributes {
 		if a.Type == "" && f.g.Rank() != root {
 			continue
@@ -115,7 +124,7 @@ func (f *File) encodeAtts(o owner, attributes []Attribute) (atts []libnc.Att, er
 		if err := f.checkFillIsOpen(o, a.Name); err != nil {
 			return nil, err
 		}
-		att, err := f.encodeAtt(o, a)
+		att, err := f.encodeAtt(o, a, packing)
 		if err != nil {
 			return nil, err
 		}
@@ -127,7 +136,8 @@ func (f *File) encodeAtts(o owner, attributes []Attribute) (atts []libnc.Att, er
 	return atts, nil
 }
 
-func (f *File) encodeAtt(o owner, a Attribute) (att libnc.Att, err error) {
+// encodeAtt is told whether the owner gets a scale or an offset in the same call.
+func (f *File) encodeAtt(o owner, a Attribute, packing bool) (att libnc.Att, err error) {
 	if a.Type == "" {
 		return att, fault.New(fault.Type, "the %s has no value; pass numbers, a string or a list of strings", o.describe(a.Name))
 	}
@@ -145,9 +155,6 @@ func (f *File) encodeAtt(o owner, a Attribute) (att libnc.Att, err error) {
 	case given.atomic == libnc.Int64 && given.checkFormat(f.format) != nil:
 		stored = atomicElement(libnc.Int) // Python's integers, in a classic file
 	}
-	if err == nil {
-		err = stored.checkFormat(f.format)
-	}
 	if err != nil {
 		return att, err
 	}
@@ -155,11 +162,60 @@ func (f *File) encodeAtt(o owner, a Attribute) (att libnc.Att, err error) {
 	if given.atomic == libnc.String {
 		att.Len = len(a.Strings)
 	}
+	if o.variable != nil && a.Stored == "" {
+		if att = o.variable.conform(att, packing); att.Type != given.id {
+			return att, nil
+		}
+	}
+	if err := stored.checkFormat(f.format); err != nil {
+		return att, err
+	}
 	att, err = convertAtt(att, given, stored, "the "+o.describe(a.Name))
 	if slices.ContainsFunc(att.Strings, func(s []byte) bool { return bytes.IndexByte(s, 0) >= 0 }) {
 		err = fault.New(fault.Value, "a string of the %s has a null character, which NetCDF cannot store", o.describe(a.Name))
 	}
 	return att, err
+}
+
+const missingName = "missing_value"
+
+var (
+	limitNames   = []string{"valid_min", "valid_max", "valid_range"}
+	packingNames = []string{"scale_factor", "add_offset"}
+)
+
+// conform gives the attributes that are compared with stored values the type of
+// those, as CF asks, where it can. Float limits on packed integers stay floats,
+// which says that they are in unpacked units.
+func (v *variable) conform(att libnc.Att, packing bool) libnc.Att {
+	isLimit := slices.Contains(limitNames, att.Name)
+	if !isLimit && att.Name != missingName || !att.Type.IsNumber() || !v.element.id.IsNumber() {
+		return att
+	}
+	if isLimit && att.Type.IsFloat() && !v.element.id.IsFloat() {
+		if packing || slices.ContainsFunc(packingNames, v.atts.has) {
+			return att
+		}
+		v.floatLimits.put(att.Name, att)
+	} else {
+		v.floatLimits.remove(att.Name)
+	}
+	return inTypeOf(v, att)
+}
+
+// inTypeOf converts att if that changes no value, or only rounds a missing_value
+// as the variable's own values are rounded.
+func inTypeOf(v *variable, att libnc.Att) libnc.Att {
+	given := atomicElement(att.Type)
+	converted, err := convertAtt(att, given, v.element, "")
+	if err != nil {
+		return att
+	}
+	back, err := convertAtt(converted, v.element, given, "")
+	if err == nil && bytes.Equal(back.Data, att.Data) || att.Name == missingName && v.element.id.IsFloat() {
+		return converted
+	}
+	return att
 }
 
 // convertAtt converts between numbers, or between one string and its characters.

@@ -84,16 +84,20 @@ type dimension struct {
 }
 
 type variable struct {
-	id       int
-	name     string
-	group    *node
-	element  element
-	dims     []*dimension
-	atts     named[libnc.Att]
-	unfilled bool // defined with NoFill
-	fitted   bool // its chunks are the default, which follows the slabs of the next write
-	settled  bool // it is in the file, so its chunks and fill value are final
-	written  bool // it may hold data
+	id      int
+	name    string
+	group   *node
+	element element
+	dims    []*dimension
+	atts    named[libnc.Att]
+	storage libnc.Storage
+	// floatLimits are the valid_* attributes as they were given, of those that
+	// took this variable's integer type while it was not packed.
+	floatLimits named[libnc.Att]
+	unfilled    bool // defined with NoFill
+	fitted      bool // its chunks are the default, which follows the slabs of the next write
+	settled     bool // it is in the file, so its chunks and fill value are final
+	written     bool // it may hold data
 }
 
 type catalog struct {
@@ -120,7 +124,7 @@ func newCatalog(top libnc.Group) *catalog {
 		}
 		addVariables = append(addVariables, func() {
 			for _, v := range described.Vars {
-				made := &variable{id: v.ID, name: normal(v.Name), group: n, element: c.element(v.Type), atts: namedAtts(v.Atts), settled: true, written: true}
+				made := &variable{id: v.ID, name: normal(v.Name), group: n, element: c.element(v.Type), atts: namedAtts(v.Atts), storage: v.Storage, settled: true, written: true}
 				for _, id := range v.Dims {
 					made.dims = append(made.dims, dims[id])
 				}

@@ -25,8 +25,11 @@ func (f *File) fitChunks(v *variable, shares []share) (err error) {
 		if slices.Equal(u.dims, v.dims) {
 			like = shares
 		}
+		if u.fitted {
+			u.storage.Chunks = defaultChunks(u, like, f.g.Size())
+		}
 		if u.fitted && f.nc != nil && err == nil {
-			err = failed(f.nc.SetChunks(u.ref(), defaultChunks(u, like, f.g.Size())), "set the chunks of %s", u)
+			err = failed(f.nc.SetChunks(u.ref(), u.storage.Chunks), "set the chunks of %s", u)
 		}
 	}
 	return err

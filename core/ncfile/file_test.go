@@ -91,7 +91,12 @@ func writeAtRandom(g *group.Group, f *File, rng *rand.Rand, model []int32, shape
 			mine.Selection, mine.Data = s, viewOf(values, s.shape())
 		}
 	}
-	return f.PutVar(g, "v", mine)
+	return put(g, f, "v", mine)
+}
+
+func put(g *group.Group, f *File, name string, w Write) error {
+	_, err := f.PutVar(g, name, w)
+	return err
 }
 
 func compare(got, model []int32, s Selection, shape []int) error {
@@ -169,9 +174,9 @@ func TestOneRanksRefusalReachesAll(t *testing.T) {
 	grouptest.Each(t, 3, func(g *group.Group) {
 		var f File
 		do := func(call func() error) error { return g.Do(group.Caller{}, call) }
-		put := func(start int) error {
+		putAt := func(start int) error {
 			return do(func() error {
-				return f.PutVar(g, "x", Write{Selection: Selection{{Start: start, Count: 1}}, Data: viewOf([]int32{7}, nil)})
+				return put(g, &f, "x", Write{Selection: Selection{{Start: start, Count: 1}}, Data: viewOf([]int32{7}, nil)})
 			})
 		}
 		size := 3
@@ -180,10 +185,10 @@ func TestOneRanksRefusalReachesAll(t *testing.T) {
 		}); err != nil {
 			t.Error(err)
 		}
-		if err := fault.From(put(3 * g.Rank())); err.Rank != 1 || err.Code != libnc.EInvalCoords || !strings.Contains(err.Message, "test.nc") {
+		if err := fault.From(putAt(3 * g.Rank())); err.Rank != 1 || err.Code != libnc.EInvalCoords || !strings.Contains(err.Message, "test.nc") {
 			t.Errorf("rank %d got %+v", g.Rank(), err)
 		}
-		if err := errors.Join(put(g.Rank()), do(func() error { return f.Close(g) })); err != nil {
+		if err := errors.Join(putAt(g.Rank()), do(func() error { return f.Close(g) })); err != nil {
 			t.Error(err)
 		}
 	})
@@ -210,7 +215,7 @@ func TestAnInterruptEndsAWriteAndDiscardsADraft(t *testing.T) {
 			caller.Interrupter = interruptedAtOnce{}
 		}
 		err := g.Do(caller, func() error {
-			return f.PutVar(g, "v", Write{Selection: Selection{{Start: n * g.Rank(), Count: n}}, Data: zeros})
+			return put(g, &f, "v", Write{Selection: Selection{{Start: n * g.Rank(), Count: n}}, Data: zeros})
 		})
 		if err == nil || !strings.Contains(err.Error(), "interrupted") {
 			t.Errorf("rank %d got %v", g.Rank(), err)

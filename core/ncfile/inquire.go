@@ -1,6 +1,10 @@
 package ncfile
 
-import "slices"
+import (
+	"slices"
+
+	"rankwise/core/ncfile/libnc"
+)
 
 // A Status tells of the file as a whole.
 type Status struct {
@@ -49,6 +53,9 @@ type VarInfo struct {
 	Enum   bool        `json:"enum"`
 	Dims   []DimInfo   `json:"dims"`
 	Atts   []Attribute `json:"atts,omitempty"`
+	libnc.Storage
+	Written    bool `json:"written"`      // it may hold data
+	FillIsOpen bool `json:"fill_is_open"` // a _FillValue can still be given
 }
 
 // Group describes the group at path.
@@ -122,6 +129,7 @@ func (f *File) Var(name string, query VarQuery) (info VarInfo, err error) {
 			return err
 		}
 		info = VarInfo{Path: v.path(), Type: v.element.name(), Stored: v.element.String(), Enum: v.element.user != nil, Dims: dimInfos(v.dims)}
+		info.Storage, info.Written, info.FillIsOpen = v.storage, v.written, !v.unfilled && f.checkFillIsOpen(v.owner(), fillName) == nil
 		if query.Atts {
 			info.Atts = f.attributes(&v.atts)
 		}

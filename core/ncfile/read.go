@@ -69,7 +69,7 @@ func (f *File) get(g *group.Group, name string, r Read) (strings *mem.Block, err
 	if err != nil {
 		return nil, err
 	}
-	t, err := beginTransfer(g, f.call("get_var", quoted("name", v.path())), f.nc, v, mine, r.Threads)
+	t, err := beginTransfer(g, f.call("get_var", quoted("name", v.path())), f.nc, v, mine, r.Threads, false)
 	if err != nil {
 		return nil, err
 	}

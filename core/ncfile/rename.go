@@ -108,7 +108,8 @@ func (f *File) keepingValues(v *variable, change func() error) error {
 	if err := change(); err != nil {
 		return err
 	}
-	return f.put(v, w)
+	_, err = f.put(v, w)
+	return err
 }
 
 func (f *File) checkVarRenaming(v *variable, to string) error {

@@ -12,15 +12,16 @@ import (
 
 // A transfer is one read or write in progress.
 type transfer struct {
-	g       *group.Group
-	nc      *libnc.File    // nil on a rank that does not hold the file
-	dataset *libnc.Dataset // nil there too, and if the variable is not chunked
-	room    *room
-	v       *variable
-	shares  []share  // of the ranks that take or bring data, in rank order
-	mine    *portion // nil if this rank does not
-	threads int      // this rank's
-	busiest int      // the most threads of any rank
+	g          *group.Group
+	nc         *libnc.File    // nil on a rank that does not hold the file
+	dataset    *libnc.Dataset // nil there too, and if the variable is not chunked
+	room       *room
+	v          *variable
+	shares     []share  // of the ranks that take or bring data, in rank order
+	mine       *portion // nil if this rank does not
+	threads    int      // this rank's
+	busiest    int      // the most threads of any rank
+	incomplete bool     // any rank's write is
 	route
 
 	orderKnown, unswapped bool // see mustSwap
@@ -33,20 +34,22 @@ type transfer struct {
 
 // An offer is what a rank tells the others at the start of a transfer.
 type offer struct {
-	Active    bool      `json:"a,omitempty"`
-	Selection Selection `json:"s,omitempty"`
-	Threads   int       `json:"t"`
+	Active     bool      `json:"a,omitempty"`
+	Selection  Selection `json:"s,omitempty"`
+	Threads    int       `json:"t"`
+	Incomplete bool      `json:"i,omitempty"`
 }
 
 // beginTransfer is the agreement that tells all ranks of all selections.
-func beginTransfer(g *group.Group, call group.Call, nc *libnc.File, v *variable, mine *portion, threads int) (*transfer, error) {
+func beginTransfer(g *group.Group, call group.Call, nc *libnc.File, v *variable, mine *portion, threads int, incomplete bool) (*transfer, error) {
 	t := &transfer{g: g, nc: nc, v: v, threads: max(threads, 1)}
-	own := offer{Threads: t.threads}
+	own := offer{Threads: t.threads, Incomplete: incomplete}
 	if mine != nil && !mine.isEmpty() {
 		t.mine, own.Active, own.Selection = mine, true, mine.Selection
 	}
 	offers, err := group.ShareValue(g, call, nil, own)
 	for rank, o := range offers {
+		t.incomplete = t.incomplete || o.Incomplete
 		if t.busiest = max(t.busiest, o.Threads); o.Active {
 			t.shares = append(t.shares, share{o.Selection, rank})
 		}

@@ -4,9 +4,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
 	"rankwise/core/fault"
 	"rankwise/core/group"
+	"rankwise/core/mem"
 	"rankwise/core/ncfile/libnc"
+	"rankwise/core/ndarray"
 )
 
 // A Definition describes a new variable.
@@ -55,19 +59,62 @@ func (f *File) DefPutVar(g *group.Group, d Definition, w Write) (written bool, e
 }
 
 // DefPutDim is DefPutVar for a dimension and its coordinate variable, made from
-// the ranks' pieces in rank order. This rank's has count values.
-func (f *File) DefPutDim(g *group.Group, d Definition, count int, w Write) (written bool, err error) {
+// the ranks' pieces in rank order. Equal pieces count once. This rank's has
+// count values, and start is where it begins.
+func (f *File) DefPutDim(g *group.Group, d Definition, count int, w Write) (start int, written bool, err error) {
 	err = f.modify(func() error {
-		start, total, err := stack(g, f.call("defput_dim", quoted("name", d.Name)), count)
+		if count < 0 || count >= indexLimit {
+			return fault.New(fault.Value, "the number of values is %d; it must be from 0 to 2**48", count)
+		}
+		own := piece{count, f.digest(d.Type, w)}
+		pieces, err := g.Share(f.call("defput_dim", quoted("name", d.Name)), nil, mem.BytesOf([]piece{own}))
 		if err != nil {
 			return err
 		}
-		w.Selection = Selection{{Start: start, Count: count}}
-		d.DimSize = &total
+		starts, total := map[piece]int{}, 0
+		for _, bytes := range pieces {
+			var p [1]piece
+			copy(mem.BytesOf(p[:]), bytes)
+			if _, seen := starts[p[0]]; !seen {
+				starts[p[0]], total = total, total+p[0].count
+			}
+		}
+		start = starts[own]
+		w.Selection, d.DimSize = Selection{{Start: start, Count: count}}, &total
 		written, err = f.defPutVar("defput_dim", d, w)
 		return err
 	})
-	return written, err
+	return start, written, err
+}
+
+// A piece identifies one rank's part of a coordinate.
+type piece struct {
+	count  int
+	digest xxh3.Uint128
+}
+
+// digest hashes a write's values as they will be stored, in the type named.
+func (f *File) digest(typeName string, w Write) xxh3.Uint128 {
+	hash, values := xxh3.New(), w.Data
+	if w.Incomplete {
+		_, _ = hash.WriteString("masked") // a hash accepts all that is written
+	}
+	stored := values.Type
+	if e, err := f.elementNamed(typeName); err == nil && w.Text == "" && sources[values.Type] != nil {
+		stored = e.memory()
+	}
+	if len(values.Shape) == 0 || values.Len() == 0 || sources[stored] == nil {
+		return hash.Sum128() // there is nothing, or the write will be refused
+	}
+	whole := Slab(make([]int, len(values.Shape)), values.Shape)
+	const most = 1 << 16
+	buffer := make([]byte, min(most, values.Len())*stored.Size())
+	for block := range blocksOf(bounds(whole), ones(len(whole)), most).over(whole) {
+		part := portion{whole, values}.within(block).data
+		convert(ndarray.Over(buffer, stored, part.Shape), part)
+		_, _ = hash.Write(buffer[:part.Len()*stored.Size()])
+	}
+	return hash.Sum128()
 }
 
 // A claim is what a rank brings to a variable that is defined by its data.
@@ -95,7 +142,7 @@ func (f *File) defPutVar(callName string, d Definition, w Write) (written bool, 
 	if err := f.defVar(callName, v, d); err != nil || slices.ContainsFunc(claims, func(c claim) bool { return c.Incomplete }) {
 		return false, err
 	}
-	return true, f.put(v, w)
+	return f.put(v, w)
 }
 
 // commonType is the type of the first rank that has data: an empty list has none of its own.
@@ -220,7 +267,7 @@ func (f *File) defVar(callName string, v *variable, d Definition) error {
 	return f.storeAtts(v.owner(), atts)
 }
 
-func (f *File) setStorage(v *variable, d Definition) error {
+func (f *File) setStorage(v *variable, d Definition) (err error) {
 	compressed := d.Compression != "" && d.Level > 0 && len(v.dims) > 0
 	// HDF5 fills all of a contiguous variable at its first write, which doubles the work.
 	large := product(v.shape())*v.element.size() > 8*usualChunk && !d.NoFill && !f.parallel()
@@ -228,7 +275,7 @@ func (f *File) setStorage(v *variable, d Definition) error {
 		d.Chunks = defaultChunks(v, nil, f.g.Size())
 		v.fitted = true
 	}
-	return f.apply(func(nc *libnc.File) (err error) {
+	v.storage, err = onHolders(f, func(nc *libnc.File) (_ libnc.Storage, err error) {
 		if len(d.Chunks) > 0 {
 			err = nc.SetChunks(v.ref(), d.Chunks)
 		}
@@ -238,6 +285,7 @@ func (f *File) setStorage(v *variable, d Definition) error {
 		if (d.NoFill || f.usesPnetCDF()) && err == nil {
 			err = nc.SetFilling(v.ref(), !d.NoFill)
 		}
-		return failed(err, "set the storage of %s", v)
+		return nc.Storage(v.ref(), len(v.dims)), failed(err, "set the storage of %s", v)
 	})
+	return err
 }

@@ -20,8 +20,8 @@ type Write struct {
 	Shape []int  `json:"shape"`
 	// Single means that the ranks all name one element, and rank 0 has its value.
 	Single bool `json:"single"`
-	// Incomplete means that Data has stand-ins for missing values. Their mark is
-	// among rank 0's attributes, which a new variable does not have yet.
+	// Incomplete means that Data has stand-ins for missing values. The variable
+	// has yet to get the attribute that marks them.
 	Incomplete bool `json:"incomplete"`
 	Threads    int  `json:"threads"`
 }
@@ -30,9 +30,9 @@ type Write struct {
 func (w Write) Counts(rank int) bool { return w.Selection != nil && (!w.Single || rank == root) }
 
 // PutVar writes every rank's selection; where they overlap the highest rank wins.
-// If an argument is refused on any rank, nothing is written.
-func (f *File) PutVar(g *group.Group, name string, w Write) error {
-	return f.modify(func() error {
+// If an argument is refused on any rank, or any rank's write is Incomplete, nothing is written.
+func (f *File) PutVar(g *group.Group, name string, w Write) (written bool, err error) {
+	err = f.modify(func() error {
 		v, err := f.current.findVar(name)
 		if err != nil {
 			return err
@@ -40,8 +40,10 @@ func (f *File) PutVar(g *group.Group, name string, w Write) error {
 		if w, err = f.checkWrite(v, w); err != nil {
 			return err
 		}
-		return f.put(v, w)
+		written, err = f.put(v, w)
+		return err
 	})
+	return written, err
 }
 
 // checkWrite returns the write with its data in the selection's shape.
@@ -95,16 +97,21 @@ func checkKind(v *variable, text string, t ndarray.Type) error {
 }
 
 // put carries out a write that has been checked.
-func (f *File) put(v *variable, w Write) error {
+func (f *File) put(v *variable, w Write) (written bool, err error) {
 	var mine *portion
 	if w.Counts(f.g.Rank()) {
 		mine = &portion{w.Selection, w.Data}
 	}
-	t, err := beginTransfer(f.g, f.call("put_var", quoted("name", v.path())), f.nc, v, mine, w.Threads)
-	if err != nil {
-		return err
+	t, err := beginTransfer(f.g, f.call("put_var", quoted("name", v.path())), f.nc, v, mine, w.Threads, w.Incomplete)
+	if err != nil || t.incomplete {
+		return false, err
 	}
 	defer t.end()
+	return true, f.complete(t, w)
+}
+
+func (f *File) complete(t *transfer, w Write) error {
+	v := t.v
 	if w.Single && w.Selection != nil && !t.rootWrites(w.Selection) {
 		return fault.New(fault.Mismatch, "put_var was given the index %s, which rank 0 was not; a tuple writes "+
 			"rank 0's one value, so use a Slab for each rank's own", tuple(w.Selection.firsts()))

@@ -48,6 +48,8 @@
   X(int, nc_def_var_fill, (int id, int var, int no_fill, const void *value), (id, var, no_fill, value)) \
   X(int, nc_def_var_deflate, (int id, int var, int shuffle, int deflate, int level), (id, var, shuffle, deflate, level)) \
   X(int, nc_def_var_filter, (int id, int var, unsigned filter, size_t n, const unsigned *parameters), (id, var, filter, n, parameters)) \
+  X(int, nc_inq_var_chunking, (int id, int var, int *storage, size_t *chunks), (id, var, storage, chunks)) \
+  X(int, nc_inq_var_filter_ids, (int id, int var, size_t *n, unsigned *filters), (id, var, n, filters)) \
   X(int, nc_inq_var_endian, (int id, int var, int *order), (id, var, order)) \
   X(int, nc_inq_var_quantize, (int id, int var, int *mode, int *digits), (id, var, mode, digits)) \
   X(int, nc_put_vars, (int id, int var, const size_t *start, const size_t *count, const ptrdiff_t *step, const void *values), (id, var, start, count, step, values)) \
@@ -105,6 +107,7 @@
   X(H5F_OBJ_FILE, 1) X(H5F_OBJ_ALL, 0x1f) X(H5P_DEFAULT, 0) X(H5E_DEFAULT, 0) X(H5S_MAX_RANK, 32) \
   X(H5D_ALLOC_TIME_EARLY, 1) \
   X(H5D_CHUNKED, 2) X(H5T_ORDER_BE, 1) X(H5Z_FILTER_DEFLATE, 1) X(H5Z_FILTER_SHUFFLE, 2) \
-  X(H5Z_FILTER_ZSTD, 32015)
+  X(H5Z_FILTER_SZIP, 4) X(H5Z_FILTER_BZIP2, 307) X(H5Z_FILTER_BLOSC, 32001) X(H5Z_FILTER_ZSTD, 32015) \
+  X(H5Z_MAX_NFILTERS, 32)
 
 #endif

@@ -4,6 +4,7 @@ package libnc
 import "C"
 
 import (
+	"cmp"
 	"slices"
 	"unsafe"
 )
@@ -37,6 +38,42 @@ type Var struct {
 	Type Type
 	Dims []int
 	Atts []Att
+	Storage
+}
+
+// Storage says how a variable's values lie in the file.
+type Storage struct {
+	Chunks      []int  `json:"chunks"`      // nil if it has none
+	Compression string `json:"compression"` // empty if it has none
+}
+
+var compressions = map[C.uint]string{
+	Deflate: "zlib", Zstd: "zstd", C.rw_H5Z_FILTER_SZIP: "szip", C.rw_H5Z_FILTER_BZIP2: "bzip2", C.rw_H5Z_FILTER_BLOSC: "blosc",
+}
+
+// Storage describes a variable with so many dimensions.
+func (f *File) Storage(v Ref, ndims int) Storage {
+	enter()
+	defer leave()
+	group, id := v.ids()
+	return scanStorage(group, id, ndims)
+}
+
+// scanStorage takes a failed inquiry for a format without chunks.
+func scanStorage(group, id C.int, ndims int) (s Storage) {
+	var layout C.int
+	chunks := make([]int, ndims)
+	if ndims == 0 || C.call_nc_inq_var_chunking(group, id, &layout, array[C.size_t](chunks)) != 0 || layout != C.rw_NC_CHUNKED {
+		return s
+	}
+	s.Chunks = chunks
+	var n C.size_t
+	var filters [C.rw_H5Z_MAX_NFILTERS]C.uint
+	C.call_nc_inq_var_filter_ids(group, id, &n, &filters[0])
+	for _, filter := range filters[:n] {
+		s.Compression = cmp.Or(s.Compression, compressions[filter])
+	}
+	return s
 }
 
 // Att is an attribute. Only those of atomic and enum types have a value.
@@ -146,7 +183,7 @@ func scanVar(group, id C.int) (Var, error) {
 		return Var{}, err
 	}
 	atts, err := scanAtts(group, id)
-	return Var{int(id), name.String(), Type(t), goInts(dims[:ndims]), atts}, err
+	return Var{int(id), name.String(), Type(t), goInts(dims[:ndims]), atts, scanStorage(group, id, int(ndims))}, err
 }
 
 func scanAtts(group, variable C.int) ([]Att, error) {

@@ -29,6 +29,12 @@ var sizes = [...]int{
 // IsAtomic reports whether t is one of the types above.
 func (t Type) IsAtomic() bool { return Byte <= t && t <= String }
 
+// IsNumber reports whether t is an atomic type other than text.
+func (t Type) IsNumber() bool { return t.IsAtomic() && t != Char && t != String }
+
+// IsFloat reports whether t is Float or Double.
+func (t Type) IsFloat() bool { return t == Float || t == Double }
+
 // Size is the size in memory of an atomic type. A string is a pointer.
 func (t Type) Size() int { return sizes[t] }
 

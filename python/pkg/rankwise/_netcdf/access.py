@@ -1,12 +1,14 @@
 """Reading and writing the raw values of a variable."""
 
 import codecs
-from collections.abc import Sequence
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from rankwise._netcdf import attributes, values
+from rankwise._netcdf import attributes, missing, times, values
 from rankwise._netcdf.conventions import Conventions
 from rankwise._netcdf.link import Link
 from rankwise._netcdf.slabs import Slab, integers
@@ -15,6 +17,7 @@ from rankwise._runtime import errors
 
 Where = Slab | Sequence[int] | None
 Selection = list[dict[str, Any]]
+Prepared = tuple[dict[str, object], list[Array]]  # a write's options and arrays
 
 
 class Stored:
@@ -27,6 +30,9 @@ class Stored:
         self.type: str = info["type"]
         self.dims: list[dict[str, Any]] = info["dims"]
         self.shape: tuple[int, ...] = tuple(dim["size"] for dim in self.dims)
+        self.written: bool = info["written"]
+        self.fill_is_open: bool = info["fill_is_open"]
+        self._link = link
         self._info = info
 
     @property
@@ -41,6 +47,25 @@ class Stored:
     def conventions(self) -> Conventions:
         dtype = values.numpy_type(self.type)
         return Conventions(self.name, dtype, self.atts, enum=self._info["enum"])
+
+    def without_dates(self, array: Array) -> Array:
+        if not times.are_dates(array):
+            return array
+        whole = "int" in self.type and "scale_factor" not in self.atts
+        return times.to_numbers(array, self.name, self.atts, whole=whole)
+
+    def read_in_blocks(self, most: int) -> Iterator[Array]:
+        """Collective. All the values, shared out among the ranks, `most` or fewer at a time."""
+        counts: list[int] = []
+        for length in reversed(self.shape):
+            counts.insert(0, max(1, min(length, most // math.prod(counts))))
+        starts = itertools.product(*map(range, [0] * len(counts), self.shape, counts))
+        comm = self._link.comm
+        while turn := list(itertools.islice(starts, comm.size)):
+            mine = zip(turn[min(comm.rank, len(turn) - 1)], counts, self.shape, strict=True)
+            yield read(
+                self._link, self, [{"start": i, "count": min(n, end - i)} for i, n, end in mine]
+            )
 
 
 def selection_of(where: Where) -> Selection | None:
@@ -110,7 +135,7 @@ def array_to_write(link: Link, where: Where, data: Any) -> Array | None:
 
 def write_options(
     link: Link, where: Where, array: Array | None, stored: str, encoding: str = "utf-8"
-) -> tuple[dict[str, object], list[Array]]:
+) -> Prepared:
     """The options and arrays with which the core writes `array` to a variable of type `stored`."""
     options: dict[str, object] = {
         "selection": selection_of(where),
@@ -131,13 +156,49 @@ def _row_width(where: Where) -> int:
 
 def put(link: Link, name: str, where: Where, data: Any) -> None:
     """`NcFile.put_var`."""
-    array, stored_type, encoding = array_to_write(link, where, data), "", "utf-8"
-    if array is not None and (values.is_text(array) or np.ma.isMaskedArray(array)):
-        stored = Stored(link, name)
-        stored_type, encoding = stored.type, stored.encoding
-        if stored_type == values.CHAR:
-            array = values.to_chars(array, _row_width(where), encoding)
-        if np.ma.is_masked(array):
-            array = stored.conventions().filled(array)
-    options, arrays = write_options(link, where, array, stored_type, encoding)
-    link.call("put_var", {"name": name, **options}, arrays)
+    array = array_to_write(link, where, data)
+    if array is None or (
+        array.dtype.kind in "biuf" and not np.ma.isMaskedArray(array) and not link.chosen_marks
+    ):
+        options, arrays = write_options(link, where, array, "")
+        if not link.call("put_var", {"name": name, **options}, arrays).value:
+            write_masked(link, Stored(link, name), array, lambda _: (options, arrays), tried=True)
+        return
+    stored = Stored(link, name)
+    array = stored.without_dates(array)
+    if stored.type == values.CHAR:
+        array = values.to_chars(array, _row_width(where), stored.encoding)
+
+    def prepare(conventions: Conventions) -> Prepared:
+        raw = conventions.filled(array) if np.ma.is_masked(array) else array
+        return write_options(link, where, raw, stored.type, stored.encoding)
+
+    write_masked(link, stored, array, prepare)
+
+
+def write_masked(
+    link: Link,
+    stored: Stored,
+    array: Array | None,
+    prepare: Callable[[Conventions], Prepared],
+    *,
+    tried: bool = False,
+) -> None:
+    """Collective. Write what `prepare` makes of `array`, in which any rank may have masked values.
+
+    If the variable lacks a mark for those, the first try only checks the arguments and tells all
+    ranks. `tried` says that this rank has had that answer.
+    """
+
+    def write(stored: Stored) -> bool:
+        conventions = stored.conventions()
+        if array is not None:
+            missing.check_mark_is_unused(link, stored, array)
+        options, arrays = prepare(conventions)
+        incomplete = array is not None and np.ma.is_masked(array) and conventions.lacks_mark()
+        options = options | {"name": stored.path, "incomplete": bool(incomplete)}
+        return bool(link.call("put_var", options, arrays).value)
+
+    if tried or not write(stored):
+        missing.declare_mark(link, stored, array)
+        write(Stored(link, stored.path))

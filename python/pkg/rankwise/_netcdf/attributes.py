@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rankwise._netcdf import values
+from rankwise._netcdf import times, values
 from rankwise._netcdf.link import Link, Linked, collective_if_writable, encode, text
 from rankwise._runtime import errors
 
@@ -34,6 +34,8 @@ def describe(name: object, value: Any, dtype: Any = None) -> Described:
     listed = isinstance(value, list | tuple) and any(isinstance(v, str | bytes) for v in value)
     array = np.array(value, object) if listed or isinstance(value, str | bytes) else None
     array = values.to_array(value) if array is None else array
+    if times.are_dates(array):
+        raise errors.error("type", f"attribute {name!r} is a date; store it as text or a number")
     if np.ma.is_masked(array):
         raise errors.error("value", f"attribute {name!r} has a masked or null value; fill it first")
     if array.ndim > 1:

@@ -3,14 +3,15 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from types import TracebackType
-from typing import Any, Self, SupportsIndex
+from typing import Any, Literal, Self, SupportsIndex
 
 import numpy as np
 
 from rankwise._comm import Comm
 from rankwise._context import Context, worker_count
 from rankwise._convert import host
-from rankwise._netcdf import access, attributes, display, library, values
+from rankwise._convert.arguments import flag
+from rankwise._netcdf import access, attributes, display, library, times, values
 from rankwise._netcdf.access import Where
 from rankwise._netcdf.link import Link, collective_if_writable, encode, text
 from rankwise._netcdf.slabs import Integers, Slab, integers, size_of
@@ -22,6 +23,16 @@ from rankwise._runtime.collective import collective, leave_block
 
 FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Atts = Mapping[str, Any] | None
+Mode = Literal["r", "r+", "w", "x", "a"]
+Format = Literal[
+    "NETCDF4",
+    "NETCDF4_CLASSIC",
+    "NETCDF3_CLASSIC",
+    "NETCDF3_64BIT",
+    "NETCDF3_64BIT_OFFSET",
+    "NETCDF3_64BIT_DATA",
+]
+Compression = Literal["zlib", "zstd"] | None
 
 
 class NcFile(Structure):
@@ -41,9 +52,9 @@ class NcFile(Structure):
     def __init__(
         self,
         path: FilePath | None = None,
-        mode: str = "r",
+        mode: Mode = "r",
         *,
-        format: str = "NETCDF4",
+        format: Format = "NETCDF4",
         atomic: bool = False,
         parallel: bool = False,
         comm: CommLike = None,
@@ -51,7 +62,8 @@ class NcFile(Structure):
     ) -> None:
         ranks = comm if isinstance(comm, Comm) else Comm(comm)
         self._link = Link(ranks, worker_count(context, ranks))
-        self._format, self._atomic, self._parallel = format, atomic, parallel
+        self._format = format
+        self._atomic, self._parallel = flag("atomic", atomic), flag("parallel", parallel)
         if path is not None:
             self.open(path, mode, atomic=atomic)
 
@@ -59,9 +71,9 @@ class NcFile(Structure):
     def open(
         self,
         path: FilePath,
-        mode: str = "r",
+        mode: Mode = "r",
         *,
-        format: str | None = None,
+        format: Format | None = None,
         atomic: bool | None = None,
         parallel: bool | None = None,
     ) -> None:
@@ -71,17 +83,18 @@ class NcFile(Structure):
         """
         format = self._format if format is None else format
         atomic = self._atomic and mode in ("w", "x") if atomic is None else atomic
-        parallel = self._parallel if parallel is None else parallel
+        parallel = self._parallel if parallel is None else flag("parallel", parallel)
         options = {
             "path": encode(os.fsencode(path)),
             "mode": text(mode, "mode"),
             "format": text(format, "format"),
-            "atomic": bool(atomic),
+            "atomic": flag("atomic", atomic),
             "library": library.location(),
             "mpi": library.mpi_handles(self._comm) if parallel else None,
         }
         self._link.call("open", options)
         self._link.path, self._link.mode = os.fsdecode(path), mode
+        self._link.chosen_marks.clear()
 
     @collective
     def close(self) -> None:
@@ -141,7 +154,7 @@ class NcFile(Structure):
         dims: str | Iterable[str] = (),
         atts: Atts = None,
         *,
-        compression: str | None = None,
+        compression: Compression = None,
         level: int = 4,
         shuffle: bool = True,
         chunks: Integers | None = None,
@@ -167,7 +180,7 @@ class NcFile(Structure):
         atts: Atts = None,
         *,
         dtype: Any = None,
-        compression: str | None = None,
+        compression: Compression = None,
         level: int = 4,
         shuffle: bool = True,
         chunks: Integers | None = None,
@@ -176,7 +189,7 @@ class NcFile(Structure):
         """Collective. `def_var`, by default with the data's type, and then `put_var`."""
         storage = _storage(atts, compression, level, shuffle, chunks, fill_value)
         definition = {"name": text(name), "dims": names_of(dims)} | storage
-        if not self._define_and_write(definition, dtype, slab, data):
+        if not self._define_and_write(definition, dtype, slab, data, atts)["written"]:
             access.put(self._link, text(name), slab, data)
 
     @collective_if_writable
@@ -193,28 +206,37 @@ class NcFile(Structure):
 
     @collective_if_writable
     def defput_dim(self, name: str, values: Any, atts: Atts = None, *, dtype: Any = None) -> None:
-        """Collective. `def_dimvar`, sized and filled by the ranks' `values` in rank order."""
+        """Collective. `def_dimvar`, sized and filled by the ranks' `values` in rank order.
+
+        Equal pieces count once, so ranks may all pass the whole coordinate, or each its part of a
+        process grid's axis.
+        """
         if values is not None and not hasattr(values, "__len__"):
             raise errors.error("type", f"values must be a sequence or None, not {values!r:.80}")
         count = 0 if values is None else len(values)
         definition = {"name": text(name), "stack": count, "atts": attributes.describe_all(atts)}
-        if not self._define_and_write(definition, dtype, Slab(0, count), values):
-            access.put(self._link, text(name), Slab.stacked(count, self._comm), values)
+        done = self._define_and_write(definition, dtype, Slab(0, count), values, atts)
+        if not done["written"]:
+            access.put(self._link, text(name), Slab(done["start"], count), values)
 
     def _define_and_write(
-        self, definition: dict[str, Any], dtype: Any, slab: Where, data: Any
-    ) -> bool:
-        """False if any rank has masked values: all then write anew, by rank 0's attributes."""
+        self, definition: dict[str, Any], dtype: Any, slab: Where, data: Any, atts: Atts
+    ) -> Any:
+        """Nothing is "written" if any rank has masked values: their mark is in rank 0's `atts`."""
         array = access.array_to_write(self._link, slab, data)
+        if array is not None and times.are_dates(array):
+            dtype = "f8" if dtype is None else dtype
+            whole = "int" in values.type_name(dtype)
+            array = times.to_numbers(array, definition["name"], atts or {}, whole=whole)
+        incomplete = array is not None and bool(np.ma.is_masked(array))
         if dtype is None and array is not None and data is not None:
             dtype = array.dtype
         stored = "" if dtype is None else values.type_name(dtype)
-        incomplete = array is not None and np.ma.is_masked(array)
         if array is not None and incomplete:
             array = values.blanked(array)
         write, arrays = access.write_options(self._link, slab, array, stored)
         options = definition | {"type": stored, "write": write | {"incomplete": incomplete}}
-        return bool(self._link.call("def_var", options, arrays).value)
+        return self._link.call("def_var", options, arrays).value
 
     @collective_if_writable
     def put_var(self, name: str, slab: Where, data: Any) -> None:
@@ -249,7 +271,7 @@ class NcFile(Structure):
     @collective_if_writable
     def rename_var(self, old: str, new: str) -> None:
         """Collective. Rename a variable."""
-        self._link.edit("rename_var", name=text(old), to=text(new))
+        self._link.rename("var", text(old), text(new))
 
     def var_is_defined(self, name: str) -> bool:
         """Local. Whether the current group has this variable."""
@@ -285,16 +307,17 @@ class NcFile(Structure):
 
 
 def _storage(
-    atts: Atts, compression: str | None, level: int, shuffle: bool, chunks: Any, fill_value: Any
+    atts: Atts, compression: Compression, level: int, shuffle: bool, chunks: Any, fill_value: Any
 ) -> dict[str, Any]:
     described = attributes.describe_all(atts)
-    if fill_value is not None and fill_value is not False:
+    unfilled = fill_value is False or fill_value is np.False_
+    if fill_value is not None and not unfilled:
         described.append(attributes.describe("_FillValue", fill_value))
     return {
         "atts": described,
         "compression": "" if compression is None else text(compression, "compression"),
         "level": integers([level], "level")[0],
-        "shuffle": bool(shuffle),
+        "shuffle": flag("shuffle", shuffle),
         "chunks": None if chunks is None else integers(chunks, "chunks"),
-        "no_fill": fill_value is False,
+        "no_fill": unfilled,
     }

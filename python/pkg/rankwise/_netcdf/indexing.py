@@ -33,11 +33,20 @@ class Index:
     ) -> None:
         parts = _expand(key, len(dims))
         taking = [part for part in parts if part is not None]
-        lengths = _value_lengths(parts, value_shape or ())
-        self._picks = [
-            _pick(part, dim, value_shape is not None and dim["unlimited"], length)
-            for part, dim, length in zip(taking, dims, lengths, strict=True)
-        ]
+
+        def picks_for(shape: tuple[int, ...]) -> list[Pick]:
+            lengths = _value_lengths(parts, shape)
+            return [
+                _pick(part, dim, value_shape is not None and dim["unlimited"], length, not shape)
+                for part, dim, length in zip(taking, dims, lengths, strict=True)
+            ]
+
+        self._picks = picks_for(value_shape or ())
+        if value_shape and (absent := sum(map(_has_axis, parts)) - len(value_shape)) > 0:
+            # A value that fills the leading axes exactly, such as a column, sets their lengths.
+            leading = picks_for(value_shape + (1,) * absent)
+            if math.prod(pick.axis["count"] for pick in leading) == math.prod(value_shape):
+                self._picks = leading
         self.selection = [pick.axis for pick in self._picks]
         self.counts = tuple(pick.axis["count"] for pick in self._picks)
         picks = iter(self._picks)
@@ -90,20 +99,24 @@ def _expand(key: Any, ndim: int) -> list[Any]:
     return parts
 
 
+def _has_axis(part: Any) -> bool:
+    return part is None or isinstance(part, slice) or (type(part) is not int and np.ndim(part) > 0)
+
+
 def _value_lengths(parts: list[Any], shape: tuple[int, ...]) -> list[int | None]:
     """For each dimension, the length of the value's axis that lines up with it."""
     lengths, remaining = [], list(shape)
     for part in reversed(parts):
-        has_axis = part is None or isinstance(part, slice) or np.ndim(part) > 0
-        length = remaining.pop() if remaining and (has_axis or len(shape) == len(parts)) else None
+        lined_up = _has_axis(part) or len(shape) == len(parts)
+        length = remaining.pop() if remaining and lined_up else None
         if part is not None:
             lengths.append(length)
     return lengths[::-1]
 
 
-def _pick(part: Any, dim: Dimension, grows: bool, value_length: int | None) -> Pick:
+def _pick(part: Any, dim: Dimension, grows: bool, value_length: int | None, scalar: bool) -> Pick:
     if isinstance(part, slice):
-        size = _grown_size(part, dim["size"], value_length) if grows else dim["size"]
+        size = _grown_size(part, dim["size"], value_length, scalar) if grows else dim["size"]
         taken = range(*part.indices(size))
         order = slice(None, None, 1 if taken.step > 0 else -1)
         ascending = taken[order] if taken else range(0)
@@ -123,7 +136,7 @@ def _pick(part: Any, dim: Dimension, grows: bool, value_length: int | None) -> P
     return Pick(axis, points.size, to_asked, last)
 
 
-def _grown_size(part: slice, size: int, value_length: int | None) -> int:
+def _grown_size(part: slice, size: int, value_length: int | None, scalar: bool) -> int:
     """The length of an unlimited dimension against which a slice to write is measured."""
     start, stop, step = (
         None if n is None else operator.index(n) for n in (part.start, part.stop, part.step)
@@ -134,6 +147,8 @@ def _grown_size(part: slice, size: int, value_length: int | None) -> int:
         return size
     if stop is not None:
         return max(size, stop)
+    if scalar:
+        return max(size, 1)
     if value_length is None:
         return max(size, (start or 0) + 1)
     return max(0, (start or 0) + (value_length - 1) * (step or 1) + 1)

@@ -4,7 +4,7 @@ import base64
 import functools
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 from rankwise._comm import Comm
 from rankwise._runtime import core, errors
@@ -19,6 +19,8 @@ class Link:
         self.threads = threads
         self.path: str | None = None
         self.mode: str | None = None  # of the last open
+        # The bytes that rankwise chose, since that open, to mark the missing values of variables.
+        self.chosen_marks: dict[str, int] = {}
         self._handle = core.Handle(core.call("rw_ncfile_new").value)
 
     def call(
@@ -30,6 +32,15 @@ class Link:
 
     def edit(self, edit: str, **options: object) -> None:
         self.call("edit", {"edit": edit, **options})
+
+    def rename(self, about: Literal["var", "group"], old: str, new: str) -> None:
+        before = self.ask(about, name=old)["path"] if self.chosen_marks else ""
+        self.edit("rename_var" if about == "var" else "rename_grp", name=old, to=new)
+        after = f"{before.rpartition('/')[0]}/{new}"
+        self.chosen_marks = {
+            after + path.removeprefix(before) if f"{path}/".startswith(f"{before}/") else path: mark
+            for path, mark in self.chosen_marks.items()
+        }
 
     def call_locally(
         self, name: str, options: Mapping[str, object], arrays: Iterable[object] = ()

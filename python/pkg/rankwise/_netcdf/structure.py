@@ -6,6 +6,7 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
+from rankwise._convert.arguments import flag
 from rankwise._netcdf import attributes, values
 from rankwise._netcdf.attributes import Attributes
 from rankwise._netcdf.link import Linked, collective_if_writable, text
@@ -30,7 +31,7 @@ class Structure(Linked):
     @collective_if_writable
     def rename_grp(self, old: GroupPath, new: str) -> None:
         """Collective. Rename a group within its parent."""
-        self._link.edit("rename_grp", name=text(old), to=text(new))
+        self._link.rename("group", text(old), text(new))
 
     def set_grp(self, path: GroupPath = "") -> None:
         """Local. Change the current group. "" and "/" are the top, and ".." the parent."""
@@ -80,7 +81,7 @@ class Structure(Linked):
     def get_dims(self, include_parents: bool = True) -> list[str]:
         """Local. The names of the visible dimensions, each once, in order of definition."""
         listing = self._listing()
-        if include_parents:
+        if flag("include_parents", include_parents):
             return list(listing["visible_dims"])
         return [dim["name"] for dim in listing["dims"]]
 

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from rankwise._netcdf import masks
+from rankwise._netcdf import masks, times
 from rankwise._runtime import errors
 
 Array = npt.NDArray[Any]
 
 CHAR, STRING = "char", "string"
+UNDECODED = ("none", "None", "bytes")  # the values of _Encoding with which characters stay bytes
 
 
 def type_name(dtype: Any) -> str:
@@ -42,11 +43,13 @@ def nearest_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def to_array(data: Any) -> Array:
-    """Anything as an array of a type that the core knows, or of text; a view where possible.
+    """Anything as an array of numbers that the core knows, text or dates; a view where possible.
 
     It is masked where `data` is masked or null.
     """
     array = masks.to_host(data)
+    if times.are_dates(array):
+        return array
     if array.dtype.kind == "O" and isinstance(_first(array), numbers.Number):
         data = np.ma.filled(array, 0).tolist()
         array = np.ma.masked_array(data, np.ma.getmask(array))
@@ -117,8 +120,11 @@ def to_chars(array: Array, width: int, encoding: str) -> Array:
 
 def from_chars(array: Array, encoding: str) -> Array:
     """The reverse of `to_chars`."""
-    rows = [array[index].tobytes().decode(encoding) for index in np.ndindex(array.shape[:-1])]
-    return np.array(rows, f"U{max(array.shape[-1], 1)}").reshape(array.shape[:-1])
+    rows = [array[index].tobytes() for index in np.ndindex(array.shape[:-1])]
+    width = max(array.shape[-1], 1)
+    if encoding in UNDECODED:
+        return np.array(rows, f"S{width}").reshape(array.shape[:-1])
+    return np.array([row.decode(encoding) for row in rows], f"U{width}").reshape(array.shape[:-1])
 
 
 class Payload(NamedTuple):

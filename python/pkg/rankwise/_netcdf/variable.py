@@ -8,6 +8,7 @@ import numpy.typing as npt
 
 from rankwise._netcdf import access, display, values
 from rankwise._netcdf.attributes import Attributes
+from rankwise._netcdf.conventions import Conventions
 from rankwise._netcdf.indexing import Index
 from rankwise._netcdf.link import Link, Linked, collective_if_writable
 from rankwise._netcdf.values import Array
@@ -27,6 +28,8 @@ class Variable(Linked):
     file's mode is "r"; a rank with nothing to do takes an empty slice. Indices, masks, scale and
     offset are netCDF4's.
     """
+
+    __module__ = "rankwise"
 
     def __init__(self, link: Link, path: str) -> None:
         self._link = link
@@ -63,6 +66,16 @@ class Variable(Linked):
         return dtype_of(self._link, self._path)
 
     @property
+    def chunks(self) -> tuple[int, ...] | None:
+        """Local. The shape of the chunks, or None. Default ones settle at the first write."""
+        return tuple(self._link.ask("var", name=self._path)["chunks"] or ()) or None
+
+    @property
+    def compression(self) -> str | None:
+        """Local. "zlib", "zstd", another program's "szip", "bzip2" or "blosc", or None."""
+        return self._link.ask("var", name=self._path)["compression"] or None
+
+    @property
     def attrs(self) -> Attributes:
         """Local. The attributes, as a mapping; changing it is collective."""
         return Attributes(self._link, self._path)
@@ -84,7 +97,7 @@ class Variable(Linked):
             and stored.shape
             and index.keeps_last_dimension(stored.shape[-1])
         ):
-            return values.from_chars(raw, stored.encoding)
+            return values.from_chars(raw, str(stored.atts["_Encoding"]))
         return stored.conventions().unpack(raw)
 
     @collective_if_writable
@@ -97,15 +110,20 @@ class Variable(Linked):
     def __setitem__(self, key: Any, value: Any) -> None:
         """Collective. Write this rank's part; where parts overlap the highest rank wins."""
         stored = access.Stored(self._link, self._path)
-        array = values.to_array(value)
+        array = stored.without_dates(values.to_array(value))
         if stored.type == values.CHAR:
             counts = Index(key, stored.dims, ()).counts
             array = values.to_chars(array, counts[-1] if counts else 1, stored.encoding)
         array = stored.conventions().pack(array)
         index = Index(key, stored.dims, array.shape)
-        payload = values.payload(index.spread(array, stored.name), stored.type, stored.encoding)
-        options = {"name": self._path, "selection": index.selection, "threads": self._link.threads}
-        self._link.call("put_var", options | payload.options, [payload.array])
+
+        def prepare(conventions: Conventions) -> access.Prepared:
+            raw = index.spread(conventions.filled(array), stored.name)
+            payload = values.payload(raw, stored.type, stored.encoding)
+            options = {"selection": index.selection, "threads": self._link.threads}
+            return options | payload.options, [payload.array]
+
+        access.write_masked(self._link, stored, array, prepare)
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:

@@ -1,0 +1,73 @@
+"""Dates as the numbers that a variable's `units` and `calendar` make of them."""
+
+import datetime
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from rankwise._runtime import errors
+
+Array = npt.NDArray[Any]
+
+_CALENDAR_NAMES = {"gregorian": "standard", "365_day": "noleap", "366_day": "all_leap"}
+_REAL_CALENDARS = {"standard", "proleptic_gregorian"}
+
+
+def are_dates(array: Array) -> bool:
+    """Whether the array holds `datetime64`, `datetime` or cftime values."""
+    if array.dtype.kind != "O":
+        return array.dtype.kind == "M"
+    first = next(iter(np.ma.compressed(array)), None)
+    cftime = sys.modules.get("cftime")
+    return isinstance(first, datetime.date) or bool(cftime and isinstance(first, cftime.datetime))
+
+
+def to_numbers(dates: Array, name: str, atts: Mapping[str, Any], *, whole: bool) -> Array:
+    """The numbers to store, masked where a date is masked or NaT; `whole` ones for integers."""
+    import cftime
+
+    units, calendar = str(atts.get("units", "")), str(atts.get("calendar", "standard")).lower()
+    calendar = _CALENDAR_NAMES.get(calendar, calendar)
+    if " since " not in units.lower():
+        raise errors.error(
+            "type",
+            f'variable {name!r} needs a units attribute such as "hours since 2000-01-01" to hold '
+            f"dates, and has {units or None!r}",
+        )
+    data = np.ma.getdata(dates)
+    absent = np.ma.getmaskarray(dates) | (data != data)  # NaT is unequal to itself
+    present = data[~absent]
+    if present.dtype.kind == "M":
+        present = present.astype("M8[us]")
+    try:
+        given = [_in_calendar(date, calendar) for date in present.tolist()]
+        counts = np.asarray(cftime.date2num(given, units, calendar) if given else [])
+    except (ValueError, TypeError, AttributeError) as error:
+        raise errors.error(
+            "value", f"variable {name!r}, in {units!r} ({calendar}), cannot hold a date: {error}"
+        ) from error
+    if whole and (inexact := np.flatnonzero(counts % 1)).size:
+        raise errors.error(
+            "value",
+            f"{given[inexact[0]]} is no whole number of {units!r}, and variable {name!r} holds "
+            'integers; use finer units, or the type "f8"',
+        )
+    numbers = np.zeros(data.shape, counts.dtype)
+    numbers[~absent] = counts
+    return np.ma.masked_array(numbers, absent) if absent.any() else numbers
+
+
+def _in_calendar(date: Any, calendar: str) -> Any:
+    if type(date) is datetime.date:
+        return datetime.datetime.combine(date, datetime.time())
+    if isinstance(date, datetime.datetime) and date.tzinfo:  # cftime would drop the zone
+        return date.astimezone(datetime.UTC).replace(tzinfo=None)
+    own = getattr(date, "calendar", None) or calendar
+    if own == calendar:
+        return date
+    if {own, calendar} != _REAL_CALENDARS:
+        raise ValueError(f"{date} is in the calendar {own}")
+    return date.change_calendar(calendar)
