@@ -2,5 +2,4 @@
 
 RW_ENTRY(rw_table_read, tableRead)
 RW_ENTRY(rw_table_kernel, tableKernel)
-RW_ENTRY(rw_table_balance, tableBalance)
 RW_ENTRY(rw_table_write, tableWrite)

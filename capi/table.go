@@ -7,7 +7,6 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"rankwise/core/fault"
-	"rankwise/core/rows"
 	"rankwise/core/table/read"
 	"rankwise/core/table/scan"
 	"rankwise/core/table/write"
@@ -49,25 +48,6 @@ func tableKernel(request *C.rw_request, reply *C.rw_reply) C.int {
 			return err
 		}
 		return c.answer(kernel.Name())
-	})
-}
-
-//export tableBalance
-func tableBalance(request *C.rw_request, reply *C.rw_reply) C.int {
-	return collective(request, reply, "balance", func(c *call) error {
-		options := struct {
-			Method string `json:"method"`
-		}{string(rows.Block)}
-		schema, batches, err := c.tableAndOptions(&options)
-		if err != nil {
-			return err
-		}
-		held, err := rows.Even(c.group, schema, batches, options.Method)
-		if err != nil {
-			return err
-		}
-		c.giveBatches(held.Batches...)
-		return c.answer(map[string]int64{"offset": held.Offset, "global_rows": held.GlobalRows})
 	})
 }
 

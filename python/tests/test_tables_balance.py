@@ -123,7 +123,8 @@ def test_a_table_that_all_ranks_hold_counts_once(rw_comm, rw_tmp_path):
 def test_refusals_reach_all_ranks(rw_comm):
     good, is_last = {"n": [1]}, rw_comm.rank == rw_comm.size - 1
     cases = [([1], "block", TypeError, "data must be"), (good, "even", ValueError, "method")]
-    cases += [({"n": [[{}]]}, "block", TypeError, "struct with no fields")]
+    with pytest.raises(TypeError, match="struct with no fields"):
+        rw.balance({"n": [[{}]]})
     if rw_comm.size > 1:
         cases += [
             ({"n": [1.5]}, "block", rw.MismatchError, "float64"),

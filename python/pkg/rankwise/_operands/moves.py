@@ -33,7 +33,7 @@ def bcast(call: Call, x: Any, out: Any, key: str | None) -> Any:
         return _from_root(call, "rw_bcast", _NOTHING, x, out)
     if key is None and kinds.is_array(x) and kinds.is_numeric(host := kinds.to_host(x)):
         return _from_root(call, "rw_bcast", host, x, out, label=type(x).__name__)
-    data, _ = call.encode([_portable(x, key)])
+    data, _ = call.encode([_portable(call, x, key)])
     return _from_root(call, "rw_bcast", data, x, out, label=_ENCODED, encoded=True)
 
 
@@ -48,7 +48,7 @@ def scatter(call: Call, x: Any, counts: Counts | None, out: Any, key: str | None
         return _from_root(call, "rw_scatter", host, x, out, counts=rows, label=type(x).__name__)
     else:
         parts = np.split(host, block_bounds(call, host.shape, rows)[1:-1])
-    data, sizes = call.encode(_portable(part, key) for part in parts)
+    data, sizes = call.encode(_portable(call, part, key) for part in parts)
     return _from_root(call, "rw_scatter", data, x, out, counts=sizes, label=_ENCODED, encoded=True)
 
 
@@ -70,7 +70,7 @@ def gather(call: Call, x: Any, out: Any, key: str | None, merge: bool) -> Any:
     if key is not None or not kinds.is_array(x):
         refuse("is for arrays", out=out)
         call.expect(operand="an object")
-        result: Any = call.gather(_portable(x, key), call.root)
+        result: Any = call.gather(_portable(call, x, key), call.root)
     elif kinds.is_numeric(host := np.atleast_1d(kinds.to_host(x))):
         return _gather_numbers(call, host, x, out)
     else:
@@ -131,10 +131,14 @@ def move_ranges(call: Call, entry: str, x: Any, ranges: Ranges, out: Any) -> Any
     return target.finish()
 
 
-def _portable(x: Any, key: str | None) -> object:
+def _portable(call: Call, x: Any, key: str | None) -> object:
     """What to encode for a value. Arrow data arrives as a `pyarrow.Table`."""
     if key is None and not kinds.is_table(x):
-        return x
-    from rankwise._operands import tables
+        if kinds.is_pandas(x) and call.serializer is None:
+            from rankwise._convert.tables import portable_frame
 
-    return Pickled(tables.Stream(tables.to_table(x, key)))
+            return portable_frame(x, common=call.name in ("bcast", "allgather"))
+        return x
+    from rankwise._convert import tables
+
+    return Pickled(tables.portable(x, key, common=call.name in ("bcast", "allgather")))

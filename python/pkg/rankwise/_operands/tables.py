@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from rankwise._convert.tables import marked
 from rankwise._operands import dicts, kinds
 from rankwise._operands.call import Call, Pickled
 from rankwise._operands.operators import CODES, ORDERING, WIDENING, Operator, resolve
@@ -72,6 +73,7 @@ def merge(call: Call, x: Any, key: str) -> pa.Table | None:
         numbered = pa.table({"key": rows[key], "row": np.arange(len(rows))})
         last = numbered.group_by("key", use_threads=False).aggregate([("row", "max")])
         result = rows.take(np.sort(last["row_max"].to_numpy()))
+        result = marked(result) if call.name == "allgather" else result
     call.finish()
     return result
 
@@ -102,6 +104,7 @@ def reduce(call: Call, parts: Sequence[Any], op: object, key: str, is_split: boo
                 place = result.schema.get_field_index(name)
                 result = result.set_column(place, name, result[name].cast(original))
         result = result.select(schema.names)
+        result = marked(result) if call.name == "allreduce" else result
     call.finish()
     return result
 

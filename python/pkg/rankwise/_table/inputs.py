@@ -1,56 +1,91 @@
-"""Takes users' data as Arrow batches."""
+"""Decides which rows each rank adds to the table of all ranks, and in which schema."""
 
-import sys
-from collections.abc import Mapping
+import base64
+import hashlib
+import io
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pyarrow as pa
 
-from rankwise._convert.arguments import text, wrong_type
+from rankwise._convert.tables import from_data, is_marked, unmarked
 from rankwise._runtime.channel import Channel
+from rankwise._runtime.survey import survey
 from rankwise._table.result import Table
+from rankwise._table.schemas import Offer, common_schema, conform
 
 
-def own_rows(data: object, channel: Channel) -> pa.Table:
-    """The rows that this rank adds to the table of all ranks. None has no rows and no columns."""
-    if isinstance(data, Table):
-        if data.read_method != "common":
-            return data.local
-        # Every rank holds the whole table, which must count only once.
-        start, stop = (data.global_rows * (channel.rank + i) // channel.size for i in (0, 1))
-        return data.local.slice(start, stop - start)
-    if data is None:
-        return pa.table({})
-    if hasattr(data, "to_frame"):  # a Series of pandas or polars
-        data = data.to_frame()
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(data, pandas.DataFrame):
-        # An index is data if it has a name, and otherwise only labels the rows.
-        is_named = any(name is not None for name in data.index.names)
-        return pa.Table.from_pandas(data.reset_index() if is_named else data, preserve_index=False)
-    if isinstance(data, pa.Array | pa.ChunkedArray) and not pa.types.is_struct(data.type):
-        return pa.table({"V1": data})
-    if isinstance(data, Mapping):
-        return pa.table({text("each key of data", key): _column(key, data[key]) for key in data})
-    if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
-        return data if isinstance(data, pa.Table) else pa.table(data)
-    raise wrong_type("data", "Arrow data, a pandas or polars DataFrame, or a dict of columns", data)
+def own_rows(
+    data: object, channel: Channel, call: str, agreed: Mapping[str, object] | None = None
+) -> pa.Table:
+    """Collective. This rank's rows of the whole table, in the schema of all ranks.
+
+    A table that all ranks hold whole counts once: a `Table` read with "common", or a result of
+    allreduce, allgather or bcast that is still equal on all ranks. `agreed` are arguments of the
+    call that must be the same everywhere.
+    """
+    rows = share_of(data, channel) if isinstance(data, Table) else from_data(data)
+    digest = _digest(rows) if is_marked(rows) and channel.size > 1 else None
+    [rows], is_common = in_one_schema([unmarked(rows)], channel, call, agreed, digest)
+    return _block(rows, channel) if is_common else rows
 
 
-def _column(name: str, values: object) -> pa.ChunkedArray:
-    try:
-        return pa.table({name: values}).column(0)
-    except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"data[{name!r}] must be a sequence of values of one type: {error}") from error
+def share_of(table: Table, channel: Channel) -> pa.Table:
+    """Local. The rows of a `Table` that are this rank's to give."""
+    rows = unmarked(table.local)
+    return _block(rows, channel) if table.read_method == "common" else rows
 
 
-def batches_of(rows: pa.Table) -> list[pa.RecordBatch]:
-    """At least one batch, of types that the core can import."""
-    for i, field in enumerate(rows.schema):
-        if pa.types.is_decimal(field.type) and field.type.bit_width < 128:
-            wide = field.with_type(pa.decimal128(field.type.precision, field.type.scale))
-            rows = rows.set_column(i, wide, rows.column(i).cast(wide.type))
-    if batches := rows.to_batches():
-        return list(batches)
-    empty = [pa.nulls(0, field.type) for field in rows.schema]
-    return [pa.RecordBatch.from_arrays(empty, schema=rows.schema)]
+def in_one_schema(
+    tables: Sequence[pa.Table],
+    channel: Channel,
+    call: str,
+    agreed: Mapping[str, object] | None = None,
+    digest: str | None = None,
+) -> tuple[list[pa.Table], bool]:
+    """Collective. The tables in the schema of all ranks, and whether all gave the same digest."""
+    mine = dict.fromkeys((_spell(table.schema), len(table) > 0) for table in tables)
+    reports = survey(channel, call, agreed or {}, json.dumps([digest, list(mine)]))
+    is_common = len(reports) == 1 and digest is not None
+    if len(reports) == len(mine) == 1:
+        return list(tables), is_common
+    distinct: dict[tuple[str, bool], int] = {}
+    for rank, report in reports:
+        for text, has_rows in json.loads(report)[1]:
+            distinct.setdefault((text, has_rows), rank)
+    offers = [Offer(rank, _read(text), has_rows) for (text, has_rows), rank in distinct.items()]
+    schema = common_schema(call, offers)
+    return [conform(table, schema) for table in tables], is_common
+
+
+def _block(rows: pa.Table, channel: Channel) -> pa.Table:
+    start, stop = (len(rows) * (channel.rank + i) // channel.size for i in (0, 1))
+    return rows.slice(start, stop - start)
+
+
+def _spell(schema: pa.Schema) -> str:
+    return base64.b64encode(schema.serialize()).decode()
+
+
+def _read(text: str) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))
+
+
+class _Hasher(io.RawIOBase):
+    def __init__(self) -> None:
+        self.hash = hashlib.sha256()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.hash.update(data)
+        return len(data)
+
+
+def _digest(rows: pa.Table) -> str:
+    sink = _Hasher()
+    with pa.ipc.new_stream(pa.PythonFile(sink, "w"), rows.schema) as writer:
+        writer.write_table(rows.combine_chunks())
+    return sink.hash.hexdigest()

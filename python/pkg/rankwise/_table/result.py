@@ -4,7 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from rankwise._convert.arguments import integer
+from rankwise._convert.tables import batches_of, from_batches, marked
+from rankwise._runtime import core
 from rankwise._runtime.channel import Channel
+from rankwise._runtime.collective import collective
 from rankwise._table import display
 
 if TYPE_CHECKING:
@@ -12,10 +16,10 @@ if TYPE_CHECKING:
 
 
 class Table:
-    """This rank's rows of a table that is spread over ranks. Everything here is local.
+    """This rank's rows of a table that is spread over ranks. All but `head` is local.
 
-    The readers and `balance` make these. Any library that takes Arrow streams accepts one, as in
-    `polars.DataFrame(table)`, and sees this rank's rows.
+    The readers, `balance`, `shuffle`, `aggregate` and `sort` make these. Any library that takes
+    Arrow streams accepts one, as in `polars.DataFrame(table)`, and sees this rank's rows.
     """
 
     __module__ = "rankwise"
@@ -23,12 +27,13 @@ class Table:
     def __init__(
         self, local: pa.Table, facts: dict[str, Any], channel: Channel, read_method: str = "gbd"
     ) -> None:
-        self._local = local
+        self._local: pa.Table = marked(local) if read_method == "common" else local
         self._offset: int = facts["offset"]
         self._global_rows: int = facts["global_rows"]
         self._kernel: str | None = facts.get("kernel")
         self._read_method = read_method
         self._holder = f"rank {channel.rank} of {channel.size}"
+        self._channel: Channel | None = channel
 
     @property
     def local(self) -> pa.Table:
@@ -63,6 +68,33 @@ class Table:
     def to_pandas(self, **options: Any) -> "pd.DataFrame":
         """Local. This rank's rows; the options are those of `pyarrow.Table.to_pandas`."""
         return self._local.to_pandas(**options)
+
+    @collective
+    def head(self, n: int = 5) -> pa.Table:
+        """Collective. The first `n` rows of the whole table, on every rank."""
+        if (count := integer("n", n)) < 0:
+            raise ValueError(f"n must be 0 or more, not {n}")
+        first = self._local.slice(0, count)
+        if self._read_method != "common":
+            options, batches = {"rows": count}, batches_of(first)
+            reply = core.call("rw_table_head", options, comm=self._comm, batches=batches)
+            first = from_batches(reply.batches, self.schema)
+        result: pa.Table = marked(first)
+        self._comm._agree("head")
+        return result
+
+    @property
+    def _comm(self) -> Channel:
+        if self._channel is None:
+            raise TypeError("a pickled Table has left its ranks; use table.local")
+        return self._channel
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_channel": None}
+
+    def __len__(self) -> int:
+        """Local. The number of this rank's rows."""
+        return len(self._local)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._local.__arrow_c_stream__(requested_schema)

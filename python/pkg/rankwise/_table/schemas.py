@@ -1,61 +1,148 @@
-"""Reconciles types that differ between ranks only because each rank inferred its own."""
+"""The one rule for ranks whose schemas differ: types widen, where that changes no value."""
 
-import hashlib
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 
-from rankwise._comm import Comm
+from rankwise._runtime import errors
 
 _STRINGS = (pa.string(), pa.large_string(), pa.string_view())
+_BINARIES = (pa.binary(), pa.large_binary(), pa.binary_view())
+_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+# Within one of these families, pyarrow's own promotion loses nothing.
+_FAMILIES = (
+    pa.types.is_integer,
+    pa.types.is_floating,
+    pa.types.is_decimal,
+    pa.types.is_date,
+    pa.types.is_time,
+    pa.types.is_timestamp,
+    pa.types.is_duration,
+)
+_ALSO_CALLED = {pa.float32(): " (float32)", pa.float64(): " (float64)"}
 
 
-def in_common_types(rows: pa.Table, comm: Comm) -> pa.Table:
-    """Collective. Cast the rows, without loss, to the types of the other ranks.
+class Offer(NamedTuple):
+    """The schema that a rank brings to a call."""
 
-    A rank with neither rows nor columns takes the others'. Differences that no such cast removes
-    are left, for the core to refuse.
-    """
-    digest = hashlib.sha256(rows.schema.remove_metadata().serialize()).digest()
-    if len(set(comm.allgather(digest))) == 1:
-        return rows
-    everyones = comm.allgather((rows.schema.serialize().to_pybytes(), rows.shape))
-    deciding = [text for text, (length, _) in everyones if length]
-    deciding = deciding or [text for text, (_, width) in everyones if width][:1]
-    schemas = [pa.ipc.read_schema(pa.py_buffer(text)) for text in dict.fromkeys(deciding)]
-    if rows.shape == (0, 0):
-        nothing = [pa.nulls(0)] * len(schemas[0])
-        rows = pa.Table.from_arrays(nothing, schemas[0].names, metadata=schemas[0].metadata)
-    if any(schema.names != rows.schema.names for schema in schemas):
-        return rows
-    fields = [_common_field(list(versions)) for versions in zip(*schemas, strict=True)]
-    if any(field is None for field in fields):
-        return rows
-    columns = [_cast(*pair) for pair in zip(rows.columns, fields, strict=True)]
-    return pa.Table.from_arrays(columns, schema=pa.schema(fields, rows.schema.metadata))
+    rank: int
+    schema: pa.Schema
+    has_rows: bool
 
 
-def _common_field(versions: list[pa.Field]) -> pa.Field | None:
-    typed = [field for field in versions if field.type != pa.null()] or versions
-    kind = _common_type([field.type for field in typed])
-    if kind is None:
-        return None
-    return typed[0].with_type(kind).with_nullable(any(field.nullable for field in versions))
+def common_schema(call: str, offers: Sequence[Offer]) -> pa.Schema:
+    """The schema that holds all ranks' rows. Given the same offers, all ranks raise alike."""
+    offers = [offer for offer in offers if offer.schema.names or offer.has_rows] or offers
+    first = offers[0]
+    for offer in offers:
+        if _order(offer.schema.names, first.schema.names) is None:
+            mine, theirs = (json.dumps(o.schema.names, ensure_ascii=False) for o in (offer, first))
+            difference = f"the columns {mine}, but {theirs} on rank {first.rank}"
+            raise _mismatch(call, offer.rank, f"{difference}; every rank must pass the same")
+    # A type inferred from no rows says nothing.
+    deciding = [offer for offer in offers if offer.has_rows] or [first]
+    orders = [_order(offer.schema.names, first.schema.names) or [] for offer in deciding]
+    fields = [
+        _common_field(call, [(o.rank, o.schema[i]) for o, i in zip(deciding, places, strict=True)])
+        for places in zip(*orders, strict=True)
+    ]
+    return pa.schema(fields, deciding[0].schema.metadata)
 
 
-def _common_type(kinds: list[pa.DataType]) -> pa.DataType | None:
-    if all(kind == kinds[0] for kind in kinds):
-        return kinds[0]
-    if all(kind in _STRINGS for kind in kinds):
-        return pa.large_string()
-    if all(pa.types.is_dictionary(kind) and kind.ordered == kinds[0].ordered for kind in kinds):
-        values = _common_type([kind.value_type for kind in kinds])
-        return None if values is None else pa.dictionary(pa.int32(), values, kinds[0].ordered)
+def conform(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The rows in a schema that `common_schema` gave."""
+    if not rows.num_columns:
+        return pa.Table.from_batches([], schema) if schema.names else rows
+    order = _order(rows.column_names, schema.names) or []
+    columns = [_cast(rows.column(i), field) for i, field in zip(order, schema, strict=True)]
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _order(names: list[str], wanted: list[str]) -> list[int] | None:
+    """Where the wanted columns are, unless the names differ or leave that in doubt."""
+    if names == wanted:
+        return list(range(len(names)))
+    places = {name: i for i, name in enumerate(names)}
+    is_clear = len(places) == len(names) and sorted(names) == sorted(wanted)
+    return [places[name] for name in wanted] if is_clear else None
+
+
+def _mismatch(call: str, rank: int, difference: str) -> Exception:
+    message = f"rank {rank}: {call} was given {difference}"
+    return errors.error("mismatch", message, rank=rank, shared=True)
+
+
+def _common_field(call: str, versions: list[tuple[int, pa.Field]]) -> pa.Field:
+    typed = [(rank, field) for rank, field in versions if field.type != pa.null()] or versions
+    first_rank, first = typed[0]
+    kind = first.type
+    for rank, field in typed:
+        if (kind := common_type(kind, field.type)) is None:
+            mine, theirs = (f"{f.type}{_ALSO_CALLED.get(f.type, '')}" for f in (field, first))
+            difference = f'column "{field.name}" of type {mine}, but {theirs} on rank {first_rank}'
+            raise _mismatch(call, rank, f"{difference}; cast it to one type")
+    return first.with_type(kind).with_nullable(any(field.nullable for _, field in versions))
+
+
+def common_type(a: pa.DataType, b: pa.DataType) -> pa.DataType | None:
+    """The type that holds the values of both, if there is one."""
+    if a == b or pa.null() in (a, b):
+        return b if a == pa.null() else a
+    if pa.types.is_dictionary(a) and pa.types.is_dictionary(b):
+        values, indices = common_type(a.value_type, b.value_type), pa.int32()
+        is_common = values is not None and a.ordered == b.ordered
+        return pa.dictionary(indices, values, a.ordered) if is_common else None
+    if pa.types.is_dictionary(a) or pa.types.is_dictionary(b):
+        return common_type(plain_type(a), plain_type(b))
+    for layouts in (_STRINGS, _BINARIES):
+        if a in layouts and b in layouts:
+            return layouts[1]
+    if any(is_member(a) and is_member(b) for is_member in _FAMILIES):
+        schemas = [pa.schema({"": kind}) for kind in (a, b)]
+        try:
+            return pa.unify_schemas(schemas, promote_options="permissive")[0].type
+        except (pa.ArrowTypeError, pa.ArrowInvalid):  # two time zones, or too many digits
+            return None
+    if all(pa.types.is_list(kind) or pa.types.is_large_list(kind) for kind in (a, b)):
+        values = common_type(a.value_type, b.value_type)
+        make = pa.list_ if pa.types.is_list(a) and pa.types.is_list(b) else pa.large_list
+        return None if values is None else make(values)
+    if pa.types.is_struct(a) and pa.types.is_struct(b) and a.names == b.names:
+        kinds = [common_type(x.type, y.type) for x, y in zip(a, b, strict=True)]
+        is_common = all(kind is not None for kind in kinds)
+        return pa.struct(list(zip(a.names, kinds, strict=True))) if is_common else None
     return None
 
 
-def _cast(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray | pa.Array:
-    if column.type == field.type:
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """The type of the values, in a layout that all of pyarrow's functions take."""
+    if pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind):
+        return plain_type(kind.value_type)
+    return _VIEWS.get(kind, kind)
+
+
+def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The column in its `plain_type`."""
+    return _cast(column, pa.field("", plain_type(column.type)))
+
+
+def _cast(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+    kind = field.type
+    if column.type == kind:
         return column
     if len(column) == 0 or column.type == pa.null():
-        return pa.nulls(len(column), field.type)
-    return column.cast(field.type)
+        return pa.chunked_array([pa.nulls(len(column), kind)])
+    if pa.types.is_run_end_encoded(column.type):
+        from pyarrow import compute
+
+        return _cast(compute.run_end_decode(column), field)
+    if pa.types.is_dictionary(column.type) and not pa.types.is_dictionary(kind):
+        chunks = [chunk.dictionary.cast(kind).take(chunk.indices) for chunk in column.chunks]
+        return pa.chunked_array(chunks, kind)
+    try:
+        return column.cast(kind)
+    except pa.ArrowInvalid as error:
+        message = f'column "{field.name}" does not fit in {kind}, which the other ranks need'
+        raise errors.error("mismatch", f"{message} ({error}); cast it to one type") from None

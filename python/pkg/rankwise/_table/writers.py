@@ -5,10 +5,11 @@ from typing import Any, Literal
 
 from rankwise._context import Context, worker_count
 from rankwise._convert.arguments import PathLike, flag, is_flag, path, text, texts, with_defaults
+from rankwise._convert.tables import batches_of
 from rankwise._runtime import core
 from rankwise._runtime.channel import CommLike, channel_of
 from rankwise._runtime.collective import collective
-from rankwise._table.inputs import batches_of, own_rows
+from rankwise._table.inputs import own_rows
 
 
 @collective
@@ -94,7 +95,8 @@ def _write(
         **{name: text(name, given[name]) for name in ("sep", "eol", "na", "dec", "qmethod")},
         "threads": worker_count(context, channel),
     }
-    core.call("rw_table_write", options, comm=channel, batches=batches_of(own_rows(data, channel)))
+    rows = own_rows(data, channel, call)
+    core.call("rw_table_write", options, comm=channel._patient(), batches=batches_of(rows))
 
 
 def _flag_or_names(name: str, value: object, flag_key: str, names_key: str) -> dict[str, object]:

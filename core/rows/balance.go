@@ -1,0 +1,33 @@
+package rows
+
+import (
+	"github.com/apache/arrow/go/v15/arrow"
+
+	"rankwise/core/group"
+)
+
+// Balance spreads a table's rows by the named method, keeping their order. Collective.
+// The caller keeps its own references to the batches.
+func Balance(g *group.Group, schema *arrow.Schema, batches []arrow.Record, methodName string) (Held, error) {
+	method, err := ParseMethod("method", methodName)
+	if err := g.Agree(callOn("balance", schema, group.Text("method", methodName)), err); err != nil {
+		return Held{}, err
+	}
+	return Move(g, schema, retained(batches), func(total int64) Run { return method.Run(total, g.Rank(), g.Size()) })
+}
+
+// Head gives every rank the first n rows of a table. Collective.
+// The caller keeps its own references to the batches.
+func Head(g *group.Group, schema *arrow.Schema, batches []arrow.Record, n int64) (Held, error) {
+	if err := g.Agree(callOn("head", schema, group.Int("n", int(n))), nil); err != nil {
+		return Held{}, err
+	}
+	return Move(g, schema, retained(batches), func(int64) Run { return Run{0, n} })
+}
+
+func retained(batches []arrow.Record) []arrow.Record {
+	for _, batch := range batches {
+		batch.Retain()
+	}
+	return batches
+}

@@ -1,0 +1,185 @@
+"""Users' data to and from Arrow tables. Import it late: pyarrow is slow to load."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from rankwise._convert.arguments import items, text, wrong_type
+from rankwise._runtime import errors
+
+# The mark of a result that all ranks got alike. It is kept where pandas keeps a frame's `attrs`,
+# so that it lasts through sorting and selecting in pyarrow and in pandas, and between the two.
+_MARK = "rankwise.common"
+_PANDAS = b"pandas"
+_NO_PANDAS: dict[str, object] = {"index_columns": [], "column_indexes": [], "columns": []}
+
+
+def from_data(data: object) -> pa.Table:
+    """What `balance` and the writers take, as a table. None has no rows and no columns."""
+    if data is None:
+        return pa.table({})
+    if hasattr(data, "to_frame") and not _is_frame(data):  # a Series of pandas or polars
+        data = data.to_frame()
+    if _is_frame(data):
+        return _from_frame(data)
+    if isinstance(data, pa.Array | pa.ChunkedArray) and not pa.types.is_struct(data.type):
+        return pa.table({"V1": data})
+    if isinstance(data, Mapping):
+        return pa.table({text("each key of data", key): _column(key, data[key]) for key in data})
+    if _is_arrow(data):
+        return data if isinstance(data, pa.Table) else pa.table(data)
+    raise wrong_type("data", "Arrow data, a pandas or polars DataFrame, or a dict of columns", data)
+
+
+def from_operand(x: Any, key: str | Sequence[str] | None) -> pa.Table:
+    """What a collective takes with `key=`, as a table that has those columns."""
+    keys = [] if key is None else column_names("key", key)
+    if _is_frame(x):
+        table = _from_frame(x, with_index=any(name in x.index.names for name in keys))
+    elif _is_arrow(x):
+        table = x if isinstance(x, pa.Table) else pa.table(x)
+    else:
+        raise TypeError(
+            f"key= needs Arrow data, such as a pyarrow.Table or a DataFrame, not {type(x).__name__}"
+        )
+    names = table.column_names
+    if keys and len(set(names)) < len(names):
+        raise ValueError(f"two columns have the same name, among {names}; rename one")
+    positions(table.schema, keys, "key column")
+    return table
+
+
+def _is_frame(data: object) -> bool:
+    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+
+
+def _is_arrow(data: object) -> bool:
+    return hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
+
+
+def _from_frame(frame: Any, with_index: bool | None = None) -> pa.Table:
+    if with_index is None:  # an index is data if it has a name, and otherwise only labels the rows
+        with_index = any(name is not None for name in frame.index.names)
+    columns = frame.reset_index() if with_index else frame
+    table = pa.Table.from_pandas(columns, preserve_index=False, nthreads=1)
+    return marked(table) if frame.attrs.get(_MARK) else table
+
+
+def _column(name: str, values: object) -> pa.ChunkedArray:
+    try:
+        return pa.table({name: values}).column(0)
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"data[{name!r}] must be a sequence of values of one type: {error}") from error
+
+
+def column_names(argument: str, value: object) -> list[str]:
+    """An argument that is one column's name, or a list of them."""
+    given = items(argument, "a column's name or a list of them", value)
+    names = [text(f"each of {argument}", name) for name in given]
+    if len(set(names)) < len(names):
+        raise ValueError(f"{argument} names a column twice: {names}")
+    return names
+
+
+def positions(schema: pa.Schema, names: Sequence[str], what: str = "column") -> list[int]:
+    """Where the named columns are."""
+    for name in names:
+        if name not in schema.names:
+            raise errors.error(
+                "key", f"there is no {what} {name!r}; the columns are {schema.names}"
+            )
+        if schema.names.count(name) > 1:
+            raise ValueError(f"two columns have the name {name!r}; rename one")
+    return [schema.names.index(name) for name in names]
+
+
+def marked(table: pa.Table) -> pa.Table:
+    """The table, marked as one that all ranks got alike."""
+    notes = _pandas_notes(table)
+    notes["attributes"] = notes.get("attributes", {}) | {_MARK: True}
+    return table.replace_schema_metadata(_metadata(table) | {_PANDAS: json.dumps(notes)})
+
+
+def is_marked(table: pa.Table) -> bool:
+    return _MARK.encode() in _metadata(table).get(_PANDAS, b"")
+
+
+def unmarked(table: pa.Table) -> pa.Table:
+    if not is_marked(table):
+        return table
+    notes, metadata = _pandas_notes(table), _metadata(table)
+    notes["attributes"].pop(_MARK, None)
+    metadata[_PANDAS] = json.dumps(notes).encode()
+    if notes == _NO_PANDAS | {"attributes": {}}:
+        del metadata[_PANDAS]
+    return table.replace_schema_metadata(metadata or None)
+
+
+def _metadata(table: pa.Table) -> dict[bytes, bytes]:
+    return dict(table.schema.metadata or {})
+
+
+def _pandas_notes(table: pa.Table) -> dict[str, Any]:
+    return dict(table.schema.pandas_metadata or _NO_PANDAS)
+
+
+def portable(x: Any, key: str | Sequence[str] | None, *, common: bool) -> object:
+    """Arrow data as an object that unpickles as a table, marked if all ranks are to get it."""
+    table = from_operand(x, key)
+    return _Portable(marked(table) if common else unmarked(table))
+
+
+def portable_frame(frame: Any, *, common: bool) -> Any:
+    """A pandas frame to pickle, marked if all ranks are to get it."""
+    copy = frame.copy(deep=False)
+    copy.attrs = {name: value for name, value in frame.attrs.items() if name != _MARK}
+    if common:
+        copy.attrs[_MARK] = True
+    return copy
+
+
+class _Portable:
+    """Pickles a table's own rows. Pickling a slice of one would send all that it was cut from."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self._table = table
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, self._table.schema) as writer:
+            writer.write_table(self._table)
+        return _read_stream, (sink.getvalue().to_pybytes(),)
+
+
+def _read_stream(data: bytes) -> pa.Table:
+    return pa.ipc.open_stream(data).read_all()
+
+
+def batches_of(rows: pa.Table) -> list[pa.RecordBatch]:
+    """At least one batch, of types that the core can import."""
+    for i, field in enumerate(rows.schema):
+        if pa.types.is_decimal(field.type) and field.type.bit_width < 128:
+            wide = field.with_type(pa.decimal128(field.type.precision, field.type.scale))
+            rows = rows.set_column(i, wide, rows.column(i).cast(wide.type))
+    if batches := rows.to_batches():
+        return list(batches)
+    empty = [pa.nulls(0, field.type) for field in rows.schema]
+    return [pa.RecordBatch.from_arrays(empty, schema=rows.schema)]
+
+
+def from_batches(batches: Sequence[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
+    """The core's batches in the types that it was given, such as a narrow decimal's."""
+    return pa.Table.from_batches([_as_given(batch, schema) for batch in batches], schema)
+
+
+def _as_given(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    if batch.schema.equals(schema):
+        return batch
+    # Casting the whole batch would lose the offset of a run-end column (pyarrow 27).
+    pairs = zip(batch.columns, schema.types, strict=True)
+    columns = [column if column.type == kind else column.cast(kind) for column, kind in pairs]
+    return pa.RecordBatch.from_arrays(columns, schema=schema)

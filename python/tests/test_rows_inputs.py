@@ -1,0 +1,113 @@
+"""Which rows a call takes from each rank, and in which schema."""
+
+import datetime
+import decimal
+import pickle
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import rankwise as rw
+from table_tools import joined, save
+
+pytestmark = pytest.mark.ranks(1, 2, 3)
+
+
+def rows_written(comm, data, folder):
+    rw.write_csv(data, folder / "out.csv")
+    count = rw.read_csv(folder / "out.csv").global_rows
+    assert rw.balance(data).global_rows == count
+    return count
+
+
+def test_a_result_that_all_ranks_got_is_taken_once(rw_comm, rw_tmp_path):
+    mine = pa.table({"k": ["b", None, "a", "c"], "v": [1.0, 2.0, np.nan, None]})
+    total = rw_comm.allreduce(mine, key="k")
+    for result in (
+        total,
+        total.sort_by("k"),
+        total.select(["v", "k"]).rename_columns(["x", "y"]),
+        total.to_pandas().sort_values("k"),
+        rw_comm.bcast(mine),
+        rw_comm.bcast(mine.to_pandas()),
+        rw_comm.allgather(mine, key="k", merge=True),
+        rw_comm.allgather(mine)[-1],
+        rw.balance(mine).head(4),
+    ):
+        assert rows_written(rw_comm, result, rw_tmp_path) == 4
+    everyones = pa.concat_tables(rw_comm.allgather(mine))
+    assert rows_written(rw_comm, everyones, rw_tmp_path) == 4 * rw_comm.size
+
+
+def test_tables_that_ranks_made_are_all_taken(rw_comm, rw_tmp_path):
+    same = pa.table({"k": [1, 2], "v": [-1, -1]})
+    copy = rw_comm.bcast(same)
+    for table in (
+        same,
+        copy.set_column(1, "v", [[-1, -1 - rw_comm.rank]]),
+        rw_comm.scatter([copy] * rw_comm.size),
+        copy if rw_comm.rank == 0 else same,
+    ):
+        assert rows_written(rw_comm, table, rw_tmp_path) == 2 * rw_comm.size
+
+
+def test_a_common_table_is_taken_once_in_any_form(rw_comm, rw_tmp_path):
+    path = save(rw_comm, rw_tmp_path / "t.csv", "n\n" + "7\n" * 6)
+    table = rw.read_csv(path, read_method="common")
+    for form in (table, table.local, table.to_pandas()):
+        assert rows_written(rw_comm, form, rw_tmp_path) == 6
+    assert table.head(2)["n"].to_pylist() == [7, 7]
+
+
+NOON = datetime.datetime(2020, 1, 2, 12)
+WORDS = pa.dictionary(pa.int8(), pa.string())
+WIDENINGS = [
+    (7, pa.int32(), pa.int64(), pa.int64()),
+    (200, pa.uint8(), pa.int16(), pa.int16()),
+    (7, pa.uint64(), pa.int8(), pa.int64()),
+    (0.5, pa.float32(), pa.float64(), pa.float64()),
+    ("a", pa.string(), pa.string_view(), pa.large_string()),
+    ("a", WORDS, pa.string(), pa.string()),
+    ("a", pa.string_view(), WORDS, pa.large_string()),
+    ("a", WORDS, pa.dictionary(pa.int16(), pa.string()), pa.dictionary(pa.int32(), pa.string())),
+    (NOON, pa.timestamp("s"), pa.timestamp("us"), pa.timestamp("us")),
+    (decimal.Decimal("1.5"), pa.decimal128(9, 1), pa.decimal128(4, 3), pa.decimal128(11, 3)),
+    ([], pa.list_(pa.null()), pa.list_(pa.int8()), pa.list_(pa.int8())),
+    (None, pa.null(), WORDS, WORDS),
+]
+
+
+@pytest.mark.ranks(2, 3)
+def test_one_widening_rule(rw_comm):
+    columns = {
+        f"c{i}": pa.array([value], first if rw_comm.rank == 0 else other)
+        for i, (value, first, other, _) in enumerate(WIDENINGS)
+    }
+    table = rw.balance(dict(reversed(columns.items())) if rw_comm.rank else columns)
+    assert table.schema.types == [wide for *_, wide in WIDENINGS]
+    assert list(joined(rw_comm, table).values()) == [[v] * rw_comm.size for v, *_ in WIDENINGS]
+
+
+@pytest.mark.ranks(2)
+def test_types_that_do_not_widen(rw_comm):
+    for pair in (
+        (pa.array([1]), pa.array([1.0])),
+        (pa.array([1]), pa.array(["1"])),
+        (pa.array([2**63], pa.uint64()), pa.array([-1])),
+        (pa.array([NOON]), pa.array([NOON], pa.timestamp("us", "UTC"))),
+    ):
+        with pytest.raises(rw.MismatchError, match='column "c"'):
+            rw.balance({"c": pair[rw_comm.rank]})
+
+
+def test_len_and_head(rw_comm):
+    table = rw.balance(pd.DataFrame({"n": range(7)}) if rw_comm.rank == 0 else None)
+    assert rw_comm.allreduce(len(table)) == 7
+    for n in (0, 1, 6, 100):
+        assert table.head(n).to_pydict() == {"n": list(range(min(n, 7)))}
+    assert len(table.head()) == 5
+    with pytest.raises(ValueError, match="0 or more"):
+        table.head(-1 if rw_comm.rank == 0 else 1)
+    assert pickle.loads(pickle.dumps(table)).local == table.local
