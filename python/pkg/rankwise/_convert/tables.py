@@ -10,8 +10,8 @@ import pyarrow as pa
 from rankwise._convert.arguments import items, text, wrong_type
 from rankwise._runtime import errors
 
-# The mark of a result that all ranks got alike. It is kept where pandas keeps a frame's `attrs`,
-# so that it lasts through sorting and selecting in pyarrow and in pandas, and between the two.
+# The mark of a result that all ranks got alike. It is on each field, which lasts through sorting,
+# selecting and renaming in pyarrow, and where pandas keeps a frame's `attrs`.
 _MARK = "rankwise.common"
 _PANDAS = b"pandas"
 _NO_PANDAS: dict[str, object] = {"index_columns": [], "column_indexes": [], "columns": []}
@@ -99,32 +99,33 @@ def positions(schema: pa.Schema, names: Sequence[str], what: str = "column") -> 
 
 def marked(table: pa.Table) -> pa.Table:
     """The table, marked as one that all ranks got alike."""
-    notes = _pandas_notes(table)
-    notes["attributes"] = notes.get("attributes", {}) | {_MARK: True}
-    return table.replace_schema_metadata(_metadata(table) | {_PANDAS: json.dumps(notes)})
-
-
-def is_marked(table: pa.Table) -> bool:
-    return _MARK.encode() in _metadata(table).get(_PANDAS, b"")
+    return _with_mark(table, True)
 
 
 def unmarked(table: pa.Table) -> pa.Table:
-    if not is_marked(table):
-        return table
-    notes, metadata = _pandas_notes(table), _metadata(table)
-    notes["attributes"].pop(_MARK, None)
-    metadata[_PANDAS] = json.dumps(notes).encode()
+    return _with_mark(table, False) if is_marked(table) else table
+
+
+def is_marked(table: pa.Table) -> bool:
+    mark, schema = _MARK.encode(), table.schema
+    in_attrs = mark in (schema.metadata or {}).get(_PANDAS, b"")
+    return in_attrs or any(mark in (field.metadata or {}) for field in schema)
+
+
+def _with_mark(table: pa.Table, is_set: bool) -> pa.Table:
+    def changed(entries: Mapping[Any, Any] | None, name: object, value: object) -> dict[Any, Any]:
+        others = {key: old for key, old in (entries or {}).items() if key != name}
+        return others | {name: value} if is_set else others
+
+    notes = dict(table.schema.pandas_metadata or _NO_PANDAS)
+    notes["attributes"] = changed(notes.get("attributes"), _MARK, True)
+    metadata = (table.schema.metadata or {}) | {_PANDAS: json.dumps(notes)}
     if notes == _NO_PANDAS | {"attributes": {}}:
         del metadata[_PANDAS]
-    return table.replace_schema_metadata(metadata or None)
-
-
-def _metadata(table: pa.Table) -> dict[bytes, bytes]:
-    return dict(table.schema.metadata or {})
-
-
-def _pandas_notes(table: pa.Table) -> dict[str, Any]:
-    return dict(table.schema.pandas_metadata or _NO_PANDAS)
+    fields = [f.with_metadata(changed(f.metadata, _MARK.encode(), b"1")) for f in table.schema]
+    if not fields:
+        return table
+    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, metadata or None))
 
 
 def portable(x: Any, key: str | Sequence[str] | None, *, common: bool) -> object:
