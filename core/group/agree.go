@@ -18,6 +18,7 @@ func (g *Group) Agree(call Call, local error) error {
 // An entry is what a rank brings to an agreement besides its call and error.
 type entry struct {
 	payload []byte
+	flags   uint32
 	carry   bool   // the payload is wanted, and small enough to ride along
 	leaving *Block // the one that this rank is leaving, if any
 }
@@ -41,7 +42,7 @@ func (g *Group) agree(call Call, local error, mine entry) ([][]byte, error) {
 
 	g.at.Turn++
 	digest := call.digest(&g.agreement.scratch)
-	all := summary{at: g.at, digest: digest, failed: none, leaving: noBlock, dropped: !mine.carry}
+	all := summary{at: g.at, digest: digest, failed: none, leaving: noBlock, dropped: !mine.carry, flags: mine.flags}
 	if own != nil {
 		all.failed = uint32(g.rank)
 	}
@@ -58,6 +59,7 @@ func (g *Group) agree(call Call, local error, mine entry) ([][]byte, error) {
 	case all.differs:
 		err = g.explainMismatch(call.spell(digest))
 	default:
+		g.agreement.flags = all.flags
 		return payloads, nil
 	}
 	// A rank that was leaving a block is now outside it, so the others must not

@@ -29,6 +29,7 @@ type summary struct {
 	digest  uint64  // the sender's own
 	failed  uint32  // the lowest rank with an error
 	leaving blockID // the outermost block that a rank is leaving
+	flags   uint32  // of Offer
 	differs bool
 	dropped bool // some rank has no payload to carry, so none follow
 }
@@ -37,6 +38,7 @@ func (s *summary) merge(other summary) {
 	s.failed = min(s.failed, other.failed)
 	s.leaving = min(s.leaving, other.leaving)
 	s.differs = s.differs || other.differs || s.digest != other.digest
+	s.flags |= other.flags
 	s.dropped = s.dropped || other.dropped
 }
 
@@ -46,6 +48,7 @@ func (s *summary) encode(to []byte) {
 	order.PutUint64(to[12:], s.digest)
 	order.PutUint32(to[20:], s.failed)
 	order.PutUint64(to[24:], uint64(s.leaving))
+	order.PutUint32(to[36:], s.flags)
 	to[32], to[33] = flag(s.differs), flag(s.dropped)
 }
 
@@ -55,6 +58,7 @@ func decodeSummary(from []byte) summary {
 		digest:  order.Uint64(from[12:]),
 		failed:  order.Uint32(from[20:]),
 		leaving: blockID(order.Uint64(from[24:])),
+		flags:   order.Uint32(from[36:]),
 		differs: from[32] != 0,
 		dropped: from[33] != 0,
 	}
@@ -73,6 +77,7 @@ type agreement struct {
 	ends     []int // where each known payload ends in out
 	payloads [][]byte
 	scratch  []byte
+	flags    uint32 // of all ranks, in the last agreement
 	// early holds messages of agreements that this rank has not reached, from
 	// ranks that abandoned or gave up the ones between.
 	early map[int][]byte
