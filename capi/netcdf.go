@@ -253,38 +253,3 @@ func ncGetVar(request *C.rw_request, reply *C.rw_reply) C.int {
 func ncGetVarLocal(request *C.rw_request, reply *C.rw_reply) C.int {
 	return solo(request, reply, getVar((*ncfile.File).GetVarAlone))
 }
-
-//export ncStack
-func ncStack(request *C.rw_request, reply *C.rw_reply) C.int {
-	return collective(request, reply, "Slab.stacked", func(c *call) error {
-		var options struct {
-			Count int `json:"count"`
-		}
-		if err := c.options(&options); err != nil {
-			return err
-		}
-		start, err := ncfile.Stack(c.group, options.Count)
-		if err != nil {
-			return err
-		}
-		return c.answer(start)
-	})
-}
-
-//export ncDecompose
-func ncDecompose(request *C.rw_request, reply *C.rw_reply) C.int {
-	return collective(request, reply, "Decomposition", func(c *call) error {
-		var options struct {
-			Shape []int `json:"shape"`
-			Ranks []int `json:"ranks"`
-		}
-		if err := c.options(&options); err != nil {
-			return err
-		}
-		block, err := ncfile.Decompose(c.group, options.Shape, options.Ranks)
-		if err != nil {
-			return err
-		}
-		return c.answer(block)
-	})
-}

@@ -41,7 +41,8 @@ func (g *Group) agree(call Call, local error, mine entry) ([][]byte, error) {
 	}
 
 	g.at.Turn++
-	digest := call.digest(&g.agreement.scratch)
+	steps := g.steps.lastBefore(g.at).Digest
+	digest := call.digest(&g.agreement.scratch) ^ steps
 	all := summary{at: g.at, digest: digest, failed: none, leaving: noBlock, dropped: !mine.carry, flags: mine.flags}
 	if own != nil {
 		all.failed = uint32(g.rank)
@@ -57,9 +58,10 @@ func (g *Group) agree(call Call, local error, mine entry) ([][]byte, error) {
 	case all.failed != none:
 		err = g.fetchError(int(all.failed), own)
 	case all.differs:
-		err = g.explainMismatch(call.spell(digest))
+		err = g.explainMismatch(call.spell(digest, steps))
 	default:
 		g.agreement.flags = all.flags
+		g.steps.agreed++
 		return payloads, nil
 	}
 	// A rank that was leaving a block is now outside it, so the others must not

@@ -63,14 +63,15 @@ func (c Call) digest(scratch *[]byte) uint64 {
 // A spelling is a Call in words, made only once ranks are known to differ.
 type spelling struct {
 	Digest uint64
+	Steps  uint64 // the digest of those before the call
 	Name   string
 	Names  []string
 	Values []string
 }
 
-func (c Call) spell(digest uint64) spelling {
+func (c Call) spell(digest, steps uint64) spelling {
 	// Copies keep a caller's Call from escaping to the heap on the hot path.
-	s := spelling{Digest: digest, Name: strings.Clone(c.Name)}
+	s := spelling{Digest: digest, Steps: steps, Name: strings.Clone(c.Name)}
 	for _, arg := range c.Args {
 		s.Names = append(s.Names, strings.Clone(arg.name))
 		s.Values = append(s.Values, arg.spell())
@@ -99,6 +100,9 @@ func (s spelling) differenceFrom(first spelling) error {
 	}
 	if s.Name != first.Name {
 		return fault.New(fault.Mismatch, "called %s while rank 0 called %s; every rank must make the same collective calls in the same order", s.Name, first.Name)
+	}
+	if s.Steps != first.Steps {
+		return fault.New(fault.Mismatch, "made other halo exchanges before %s than rank 0; every rank must make the same collective calls in the same order", s.Name)
 	}
 	for i, name := range s.Names {
 		if j := slices.Index(first.Names, name); j >= 0 && s.Values[i] != first.Values[j] {

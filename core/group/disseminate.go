@@ -84,7 +84,7 @@ type agreement struct {
 }
 
 func (g *Group) disseminate(all *summary, payload []byte, own *fault.Error) ([][]byte, error) {
-	w := wait{g: g, agreeing: true, own: own}
+	w := wait{g: g, agreeing: true, own: own, leaving: all.leaving}
 	if err := w.lookBeforeWaiting(); err != nil {
 		return nil, err
 	}

@@ -31,6 +31,7 @@ func (g *Group) heed(w *wait, late bool) error {
 			return g.callRoll(n, w.agreeing && !late && n.At == g.at)
 		}
 	}
+	g.answerProbes(w)
 	if w.agreeing && slices.ContainsFunc(g.post.notices, func(n notice) bool { return n.Kind == abandoned && n.At == g.at }) {
 		return g.answerAbandonment(w.own)
 	}
@@ -71,7 +72,7 @@ func (g *Group) rollCall(at position) map[int]notice {
 	g.linger(rollCallTime, func() bool {
 		g.post.listen()
 		for _, n := range g.post.notices {
-			if _, known := heard[n.From]; !known && n.At == at && !n.ofExit() {
+			if _, known := heard[n.From]; !known && n.At == at && !n.ofExit() && n.Kind != probing {
 				heard[n.From] = n
 			}
 		}

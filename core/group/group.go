@@ -42,6 +42,7 @@ type Group struct {
 	at        position
 	agreement agreement
 	transfers []*Transfer
+	steps     steps
 	blocks    []*Block
 	post      postbox
 	retired   *fault.Error // every call gives this, until Reset

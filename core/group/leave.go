@@ -36,7 +36,7 @@ func register(g *Group) {
 func (g *Group) heedGoodbyes() error {
 	var first *notice
 	for _, n := range g.post.notices {
-		if n.ofExit() && n.At.before(g.at) &&
+		if n.ofExit() && n.At.before(g.at) && !g.steps.outlives(n) &&
 			(first == nil || n.At.before(first.At) || n.At == first.At && n.Cause.Rank < first.Cause.Rank) {
 			first = &n
 		}
@@ -46,7 +46,7 @@ func (g *Group) heedGoodbyes() error {
 	}
 	g.dead = first.Cause
 	listeners, _ := g.neighbours()
-	g.post.send(notice{Kind: relayed, From: g.rank, At: first.At, Cause: first.Cause}, listeners)
+	g.post.send(notice{Kind: relayed, From: g.rank, At: first.At, Step: first.Step, Cause: first.Cause}, listeners)
 	g.flush()
 	return g.stop(g.dead)
 }
@@ -74,12 +74,13 @@ func (g *Group) tradeGoodbyes() bool {
 }
 
 // neighbours are the ranks that hear from this one in an agreement, and those it hears from.
+// Its neighbours in steps are both.
 func (g *Group) neighbours() (listeners, speakers []int) {
 	for distance := 1; distance < g.size; distance *= 2 {
 		listeners = append(listeners, (g.rank-distance+g.size)%g.size)
 		speakers = append(speakers, (g.rank+distance)%g.size)
 	}
-	return listeners, speakers
+	return g.steps.withNeighbours(listeners), g.steps.withNeighbours(speakers)
 }
 
 // Close ends this rank's use of the channel, without waiting for the others.
@@ -114,7 +115,7 @@ func (g *Group) depart(cause *fault.Error) {
 		return
 	}
 	g.post.troubled = g.post.troubled || cause.Traceback != ""
-	g.post.farewell = farewell{notice{Kind: goodbye, From: g.rank, At: g.at, Cause: cause}, map[int]bool{}}
+	g.post.farewell = farewell{notice{Kind: goodbye, From: g.rank, At: g.at, Step: g.lastStep(), Cause: cause}, map[int]bool{}}
 	g.tradeGoodbyes()
 	channels.Lock()
 	defer channels.Unlock()
@@ -135,7 +136,7 @@ func freeClosed(forGood bool) bool {
 			g.withdraw(g.post.receiving)
 		}
 		// After a reset, data that was given up may lie in the transport for ever.
-		if silent && g.at.Epoch == 0 && g.retired == nil {
+		if silent && g.at.Epoch == 0 && g.retired == nil && !g.mayHaveStaleSteps() {
 			g.discardAgreements()
 			g.transport.Close()
 		}

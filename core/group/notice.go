@@ -24,6 +24,7 @@ const (
 	retiring                    // the sender broke off a call
 	goodbye                     // the sender has left; this is its last message
 	relayed                     // the sender failed because of the goodbye that it repeats
+	probing                     // the sender has long waited in Step, whose call is Cause's message
 )
 
 // A notice tells other ranks of trouble, outside the order of collective calls.
@@ -33,6 +34,7 @@ type notice struct {
 	At      position
 	Cause   *fault.Error  `json:",omitempty"`
 	Block   blockID       `json:",omitempty"` // the one abandoned
+	Step    stamp         `json:",omitzero"`  // of a goodbye: the last that the sender began
 	Timeout time.Duration `json:",omitempty"`
 	ToAll   bool          `json:",omitempty"` // a goodbye that went to every rank, not to neighbours only
 }
@@ -69,7 +71,7 @@ func (p *postbox) listen() {
 			var n notice
 			if text, _, _ := bytes.Cut(p.inbox, []byte{0}); json.Unmarshal(text, &n) == nil {
 				p.notices = append(p.notices, n)
-				p.troubled = p.troubled || !n.ofExit() || n.ToAll
+				p.troubled = p.troubled || !n.ofExit() && n.Kind != probing || n.ToAll
 			}
 			p.receiving, quiet = p.transport.Receive(AnyPeer, noticeTag, p.inbox), -1
 		}

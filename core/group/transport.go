@@ -47,5 +47,6 @@ type Request interface {
 const (
 	noticeTag = iota
 	agreementTag
+	stepTag
 	firstDataTag // each reset takes the next, so that old data is never received
 )

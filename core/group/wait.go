@@ -25,6 +25,7 @@ type wait struct {
 	g        *Group
 	agreeing bool
 	own      *fault.Error // what this rank brought to the agreement
+	leaving  blockID      // the block that it is leaving by the agreement
 	tests    int
 	since    time.Duration
 }
@@ -85,7 +86,9 @@ func (w *wait) idle() error {
 		if limit := g.caller.Timeout; limit > 0 && waited > limit && !g.arrived {
 			return g.callRoll(notice{At: g.at, Timeout: limit}, true)
 		}
-		awake = awakeInAgreement
+		if g.steps.awaited == nil {
+			awake = awakeInAgreement
+		}
 	}
 	g.transport.Pause(backoff(waited, awake))
 	return nil

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"rankwise/core/grid"
 	"rankwise/core/group"
 	"rankwise/core/ncfile/libnc"
 )
@@ -55,7 +56,7 @@ func (f *File) fillNewRecords(t *transfer, overlapping bool) error {
 			continue
 		}
 		axis := slices.Index(fresh.shape, slices.Max(fresh.shape))
-		start, count := evenShare(fresh.shape[axis], t.g.Size(), t.g.Rank())
+		start, count := grid.EvenShare(fresh.shape[axis], t.g.Size(), t.g.Rank())
 		fresh.origin[axis], fresh.shape[axis] = fresh.origin[axis]+start, count
 		filling := &transfer{g: t.g, nc: t.nc, v: v, err: t.err}
 		if count > 0 {

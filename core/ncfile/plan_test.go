@@ -103,21 +103,3 @@ func TestRangesEndExactlyAtTheLimits(t *testing.T) {
 		}
 	}
 }
-
-func TestProcessGrids(t *testing.T) {
-	for _, c := range []struct {
-		shape, given []int
-		size         int
-		want         []int
-	}{
-		{[]int{512, 512, 512}, []int{0, 0, 0}, 4096, []int{16, 16, 16}},
-		{[]int{100, 100}, []int{0, 0}, 7, []int{7, 1}},
-		{[]int{1, 600}, []int{0, 0}, 6, []int{1, 6}},
-		{[]int{90, 90}, []int{2, 0}, 6, []int{2, 3}},
-		{[]int{90, 90}, []int{4, 0}, 6, nil},
-	} {
-		if got, _ := processGrid(c.shape, c.given, c.size); !slices.Equal(got, c.want) {
-			t.Errorf("%v on %d ranks as %v: got %v, want %v", c.shape, c.size, c.given, got, c.want)
-		}
-	}
-}

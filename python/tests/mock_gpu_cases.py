@@ -136,3 +136,17 @@ def test_an_interface_that_cannot_be_served(change, message):
 
     with pytest.raises(rw.Error, match=message):
         to_host(Described())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_halos_and_moves_of_a_grid(kind):
+    whole = grid()
+    cut = rw.Decomposition(whole.shape, halo=1, periodic=True)
+    u, v = cut.scatter(kind(whole)), kind(np.pad(whole, 1), pending=True)
+    cut.exchange(u)
+    with cut.exchanging(v):
+        pass
+    for field in (u, v):
+        assert np.array_equal(field.values, np.pad(whole, 1, "wrap"))
+    moved = cut.redistribute(u, rw.Decomposition(whole.shape))
+    assert np.array_equal(moved.values, whole) and np.array_equal(cut.gather(v).values, whole)

@@ -1,5 +1,7 @@
 """Grids and meshes that are cut over the ranks."""
 
-from rankwise._netcdf.slabs import Decomposition
+from rankwise._grid.decomposition import Decomposition
+from rankwise._grid.index_map import IndexMap
+from rankwise._grid.slabs import Slab
 
-__all__ = ["Decomposition"]
+__all__ = ["Decomposition", "IndexMap", "Slab"]

@@ -3,7 +3,7 @@
 from rankwise._netcdf.attributes import history_line
 from rankwise._netcdf.file import NcFile
 from rankwise._netcdf.library import library_facts
-from rankwise._netcdf.slabs import Decomposition, Slab
+from rankwise._netcdf.slabs import Slab
 from rankwise._netcdf.variable import Variable
 
-__all__ = ["Decomposition", "NcFile", "Slab", "Variable", "history_line", "library_facts"]
+__all__ = ["NcFile", "Slab", "Variable", "history_line", "library_facts"]

@@ -1,0 +1,15 @@
+#include "guard.h"
+
+RW_ENTRY(rw_slab_stack, gridStack)
+RW_ENTRY(rw_decompose, gridDecompose)
+RW_ENTRY(rw_grid_new, gridNew)
+RW_ENTRY(rw_grid_gather, gridGather)
+RW_ENTRY(rw_grid_scatter, gridScatter)
+RW_ENTRY(rw_grid_redistribute, gridRedistribute)
+RW_ENTRY(rw_index_map_new, indexMapNew)
+RW_ENTRY(rw_order_new, orderNew)
+RW_ENTRY(rw_order_sort, orderSort)
+RW_ENTRY(rw_order_unsort, orderUnsort)
+RW_ENTRY(rw_halo_exchange, haloExchange)
+RW_ENTRY(rw_halo_begin, haloBegin)
+RW_ENTRY(rw_halo_finish, haloFinish)

@@ -1,0 +1,150 @@
+package grid
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"rankwise/core/exchange"
+	"rankwise/core/fault"
+	"rankwise/core/group"
+	"rankwise/core/ndarray"
+)
+
+// Cells that are not packed in their array pass through buffers, a piece for
+// each peer at a time. Such pieces stay in the cache, and need little memory.
+const (
+	roundBytes    = 8 << 20
+	smallestPiece = 32 << 10
+	largestPiece  = 256 << 10
+)
+
+// A share is the cells that go to one rank, or come from it.
+type share struct {
+	rank int
+	cells
+}
+
+// A side is where a move takes its values from, or puts them.
+type side struct {
+	shape  []int   // of the last axes of its fields; nil on a rank that has none
+	wanted string  // names that shape in a message
+	shares []share // in rank order, this rank's included
+}
+
+// A move is the plan that gives each rank some cells of each rank's field.
+type move struct {
+	from, to side
+	axes     int
+	// ordered is for shares that may land on the same cell, where the last must win.
+	ordered bool
+}
+
+func (m move) reversed() move { return move{from: m.to, to: m.from, axes: m.axes} }
+
+// run is collective. A side that this rank does not have is not looked at.
+func (m move) run(g *group.Group, call group.Call, from, to ndarray.View, label string) error {
+	var own []ndarray.View
+	for i, s := range []side{m.from, m.to} {
+		if field := []ndarray.View{from, to}[i]; s.shape != nil {
+			if err := (Fields{Arrays: []ndarray.View{field}}).check(s.shape, s.wanted); err != nil {
+				return err
+			}
+			own = append(own, field)
+		}
+	}
+	describe := func(field ndarray.View) string {
+		return string(Fields{[]ndarray.View{field}, label}.describe(nil, m.axes))
+	}
+	kind := describe(own[0])
+	if last := describe(own[len(own)-1]); last != kind {
+		return fault.New(fault.Value, "the array is of %s, but that for the result of %s; they need the same type and leading axes", kind, last)
+	}
+	call.Args = append(slices.Clip(call.Args), group.Text("an array of", kind))
+
+	limit := min(max(roundBytes/g.Size(), smallestPiece), largestPiece)
+	if m.ordered {
+		limit = math.MaxInt / 2
+	}
+	var arena exchange.Arena
+	defer arena.Free()
+	sends, receives := streams(g, m.from.shares, from, limit, &arena), streams(g, m.to.shares, to, limit, &arena)
+	if err := g.Agree(call, arena.Err()); err != nil {
+		return err
+	}
+	for round := 0; len(sends)+len(receives) > 0; round++ {
+		if err := cmp.Or(g.Poll(0), moveRound(g, round, sends, receives)); err != nil {
+			return err
+		}
+		over := func(s stream) bool { return s.count == round+1 }
+		sends, receives = slices.DeleteFunc(sends, over), slices.DeleteFunc(receives, over)
+	}
+	return nil
+}
+
+// A stream is a share on its way, piece by piece.
+type stream struct {
+	rank   int
+	count  int
+	piece  func(i int) part
+	buffer []byte // nil if the pieces need none
+}
+
+func streams(g *group.Group, shares []share, field ndarray.View, limit int, arena *exchange.Arena) (list []stream) {
+	for _, s := range shares {
+		count, piece := s.of(field, make([]int, len(field.Shape))).pieces(limit)
+		if count == 0 {
+			continue
+		}
+		var buffer []byte
+		if _, packed := piece(0).inPlace(); !packed && s.rank != g.Rank() {
+			buffer = exchange.Make[byte](arena, piece(0).bytes())
+		}
+		list = append(list, stream{s.rank, count, piece, buffer})
+	}
+	return list
+}
+
+// message gives the memory in which a piece travels, and that as a part.
+func (s stream) message(piece part) ([]byte, part) {
+	if s.buffer == nil {
+		bytes, _ := piece.inPlace()
+		return bytes, piece
+	}
+	return s.buffer[:piece.bytes()], piece.packed(s.buffer, make([]int, len(piece.Shape)))
+}
+
+func moveRound(g *group.Group, round int, sends, receives []stream) error {
+	var out, in exchange.Messages
+	var kept part
+	for _, s := range sends {
+		piece := s.piece(round)
+		if s.rank == g.Rank() {
+			kept = piece
+			continue
+		}
+		bytes, packed := s.message(piece)
+		if out.Add(s.rank, bytes); s.buffer != nil {
+			copyPart(packed, piece)
+		}
+	}
+	var copies [][2]part
+	for _, s := range receives {
+		piece := s.piece(round)
+		if s.rank == g.Rank() {
+			copies = append(copies, [2]part{piece, kept})
+			continue
+		}
+		bytes, packed := s.message(piece)
+		if in.Add(s.rank, bytes); s.buffer != nil {
+			copies = append(copies, [2]part{piece, packed})
+		}
+	}
+	if err := exchange.Plain(g).Exchange(out, in); err != nil {
+		return err
+	}
+	for _, c := range copies {
+		copyPart(c[0], c[1])
+	}
+	return nil
+}
