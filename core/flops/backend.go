@@ -19,7 +19,11 @@ const (
 	Perf     = "perf"
 	PAPI     = "papi"
 	Declared = "declared"
+	Traced   = "traced"
 )
+
+// TraceBackend asks for traced counts even where flops could be measured.
+const TraceBackend = "trace"
 
 // The threads that a counter covers.
 const (
@@ -30,7 +34,7 @@ const (
 // Options say what a counter counts.
 type Options struct {
 	Scope   string `json:"scope"`
-	Backend string `json:"backend"` // Perf, PAPI, or empty for the first that works
+	Backend string `json:"backend"` // Perf, PAPI, TraceBackend, or empty for the first that works
 	Event   string `json:"event"`   // empty for flops
 	// Where libpapi is, or may be; see papi.Load.
 	PAPIDir     string `json:"papi_dir"`
@@ -43,8 +47,11 @@ func (o Options) validate() error {
 	if o.Scope != ProcessScope && o.Scope != ThreadScope {
 		return fault.New(fault.Value, `scope must be "process" or "thread", not %q`, o.Scope)
 	}
-	if o.Backend != "" && o.Backend != Perf && o.Backend != PAPI {
-		return fault.New(fault.Value, `backend must be "perf" or "papi", not %q`, o.Backend)
+	if o.Backend != "" && o.Backend != Perf && o.Backend != PAPI && o.Backend != TraceBackend {
+		return fault.New(fault.Value, `backend must be "perf", "papi" or "trace", not %q`, o.Backend)
+	}
+	if o.Backend == TraceBackend && o.Event != "" {
+		return fault.New(fault.Value, `backend "trace" counts flops only: leave out the event %q, or the backend`, o.Event)
 	}
 	if _, known := perf.Named(o.Event); o.Event != "" && !known && !o.needsPAPI() {
 		return fault.New(fault.Value, `unknown event %q: use one of %s, a raw code such as r01c7, or a PAPI name with backend="papi"`,
@@ -66,6 +73,9 @@ type quantity struct {
 
 // findQuantity works on a thread of its own, where none of the program's counters is in the way.
 func findQuantity(o Options) (found quantity, err error) {
+	if o.Backend == TraceBackend {
+		return quantity{backend: TraceBackend}, errors.New(`backend="trace" was chosen`)
+	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

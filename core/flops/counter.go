@@ -1,7 +1,7 @@
 // Package flops counts floating-point operations and the time they take, and reports both over threads and ranks.
 //
-// A count is measured, or declared by the program, or absent with a reason. It is never a zero that stands for
-// "unknown", and counts of different origins are never added.
+// A count is measured, or else declared by the program, or else traced, or absent with a reason. It is never a zero
+// that stands for "unknown", and counts of different origins are never added.
 package flops
 
 import (
@@ -13,6 +13,7 @@ import (
 
 	"rankwise/core/fault"
 	"rankwise/core/flops/meter"
+	"rankwise/core/flops/trace"
 )
 
 // A Counter may be used from any OS thread, and tells threads apart by it: a goroutine must be locked to its thread.
@@ -20,6 +21,7 @@ type Counter struct {
 	serial    uint64
 	perThread bool
 	quantity  quantity
+	traces    bool // it reads the hooks, which its caller must install
 
 	lock     sync.Mutex
 	problem  error              // why nothing is measured
@@ -39,7 +41,12 @@ func New(options Options) (*Counter, error) {
 		return nil, err
 	}
 	found, problem := findQuantity(options)
-	return newCounter(options.Scope, found, problem), nil
+	c := newCounter(options.Scope, found, problem)
+	if options.Backend == TraceBackend || options.Backend == "" && options.Event == "" && c.problem != nil {
+		c.traces = true
+		trace.RestartSampling()
+	}
+	return c, nil
 }
 
 func newCounter(scope string, found quantity, problem error) *Counter {
@@ -126,12 +133,12 @@ func (c *Counter) Close() {
 // A Reading is one process's count so far.
 type Reading struct {
 	Count  *uint64 `json:"count"`
-	Source string  `json:"source,omitempty"` // Perf, PAPI, Declared, or empty if there is no count
+	Source string  `json:"source,omitempty"` // Perf, PAPI, Declared, Traced, or empty if there is no count
 	Reason string  `json:"reason,omitempty"` // why nothing was measured
 }
 
-// Reading gives the measured count, or else the declared one. With a counter for each thread, other threads' work is
-// included up to their last Stop.
+// Reading gives the count that a report of this process alone would use. With a counter for each thread, other threads'
+// work is included up to their last Stop.
 func (c *Counter) Reading() Reading {
 	c.lock.Lock()
 	defer c.lock.Unlock()
@@ -139,8 +146,10 @@ func (c *Counter) Reading() Reading {
 	switch {
 	case own.Measured != nil:
 		return Reading{Count: &own.Measured.Count, Source: own.Backend}
-	case own.Declared != nil:
+	case own.Declared != nil && !own.prefersTrace():
 		return Reading{Count: &own.Declared.Count, Source: Declared, Reason: own.Reason}
+	case own.Traced != nil:
+		return Reading{Count: &own.Traced.Count, Source: Traced, Reason: own.Reason}
 	}
 	return Reading{Reason: own.Reason}
 }
@@ -150,9 +159,9 @@ func (c *Counter) spanOf(thread threadID) *span {
 		thread = wholeProcess
 	}
 	if c.spans[thread] == nil {
-		c.spans[thread] = &span{cpu: &threadClock{}}
+		c.spans[thread] = &span{cpu: &threadClock{}, readTrace: trace.Thread}
 		if !c.perThread {
-			c.spans[thread].cpu = newProcessClock()
+			c.spans[thread] = &span{cpu: newProcessClock(), readTrace: trace.Process}
 		}
 	}
 	return c.spans[thread]

@@ -2,6 +2,7 @@ package flops
 
 import (
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -40,6 +41,8 @@ func (r Report) Notes() []string {
 		notes = append(notes, "counts are unavailable: "+r.Reason)
 	case Declared:
 		notes = append(notes, "flops are declared by the program, not measured: "+r.Reason)
+	case Traced:
+		notes = r.traceNotes()
 	default:
 		if r.DeclaredGFlop != nil {
 			notes = append(notes, fmt.Sprintf("counts are measured; the program declared %.6g GFLOP, which are not included",
@@ -51,6 +54,29 @@ func (r Report) Notes() []string {
 	}
 	if r.Scaled {
 		notes = append(notes, "counts are scaled estimates: the events took turns on the CPU's counters")
+	}
+	return notes
+}
+
+func (r Report) traceNotes() []string {
+	covered := int(math.Floor(100 * *r.Coverage))
+	notes := []string{fmt.Sprintf("flops are traced, not measured: counted NumPy and SciPy calls took %d%% of the CPU time "+
+		"(the coverage), and any arithmetic in the other %d%%, such as Numba's or plain Python's, is missing", covered, 100-covered)}
+	if r.trace.Estimated > 0 {
+		notes = append(notes, fmt.Sprintf("%.6g GFLOP of them are textbook estimates for eigenvalue and SVD routines",
+			float64(r.trace.Estimated)/1e9))
+	}
+	if failed := r.untraced; len(failed) > 0 {
+		const shown = 5
+		if len(failed) > shown {
+			failed = append(failed[:shown:shown], fmt.Sprintf("%d more", len(failed)-shown))
+		}
+		notes = append(notes, "these are not counted, because their hooks failed their check: "+strings.Join(failed, ", "))
+	}
+	if r.DeclaredGFlop != nil {
+		notes = append(notes, fmt.Sprintf("the program declared %.6g GFLOP, which are not included", *r.DeclaredGFlop))
+	} else if r.someUndeclared != "" {
+		notes = append(notes, "declared flops are not used: "+r.someUndeclared)
 	}
 	return notes
 }

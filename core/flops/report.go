@@ -26,12 +26,18 @@ type Report struct {
 	// Ranks holds each rank's own figures. Threads that share a counter appear once, as the first of them.
 	Ranks       []RankFigures `json:"ranks"`
 	SlowestRank int           `json:"slowest_rank"`
-	Source      string        `json:"source,omitempty"` // Perf, PAPI, Declared, or empty if there is no count
+	Source      string        `json:"source,omitempty"` // Perf, PAPI, Declared, Traced, or empty if there is no count
 	Event       string        `json:"event,omitempty"`  // what was measured, if not flops
 	Reason      string        `json:"reason,omitempty"` // why there is no measured count
 	Scaled      bool          `json:"scaled"`
-	// DeclaredGFlop is the sum of what the ranks declared, if all did. Beside a measured count it is for comparison.
+	// DeclaredGFlop is the sum of what the ranks declared, if all did. Beside another count it is for comparison.
 	DeclaredGFlop *float64 `json:"declared_gflop"`
+	// Coverage is the share of all ranks' CPU time that was spent in counted calls, if the count is traced.
+	Coverage *float64 `json:"coverage"`
+
+	trace          Trace
+	untraced       []string
+	someUndeclared string // which ranks' declarations were passed over, and why
 }
 
 // RankFigures are the figures of one rank.
@@ -44,7 +50,11 @@ type RankFigures struct {
 func (c *Counter) Report(g *group.Group) (Report, error) {
 	call := group.Call{Name: "report"}
 	// Ranks that are threads may share this counter, and the others have only stopped it for sure once they are here.
-	holders, err := group.ShareValue(g, call, nil, holder{c.serial, !c.perThread && c.quantity.source != nil})
+	holders, err := group.ShareValue(g, call, nil, holder{
+		Serial:          c.serial,
+		MeasuresProcess: !c.perThread && (c.quantity.source != nil || c.quantity.backend == TraceBackend),
+		TracesProcess:   !c.perThread && c.traces,
+	})
 	if err != nil {
 		return Report{}, err
 	}
@@ -61,6 +71,7 @@ func (c *Counter) Report(g *group.Group) (Report, error) {
 type holder struct {
 	Serial          uint64
 	MeasuresProcess bool
+	TracesProcess   bool
 }
 
 // contribution is the tally of the rank that is process[self], or nil if another thread of the process brings it.
@@ -73,14 +84,21 @@ func (c *Counter) contribution(process []holder, self int) (*tally, error) {
 	}
 	own := process[self]
 	if own.MeasuresProcess && slices.ContainsFunc(process, func(h holder) bool { return h.MeasuresProcess && h != own }) {
-		return nil, fault.New(fault.Value, "several threads of one process each report a counter of that whole process, "+
-			`which would count its work more than once: share one counter, or use scope="thread"`)
+		return nil, fault.New(fault.Value, "%s", countedTwice)
 	}
 	if self != slices.Index(process, own) {
 		return nil, nil
 	}
-	return new(c.tally()), nil
+	t := c.tally()
+	// No error here: the program did not ask for a trace, and its times and declared counts are sound.
+	if t.Traced != nil && own.TracesProcess && slices.ContainsFunc(process, func(h holder) bool { return h.TracesProcess && h != own }) {
+		t.Traced, t.Reason = nil, t.Reason+"; nor is the trace used: "+countedTwice
+	}
+	return &t, nil
 }
+
+const countedTwice = "several threads of one process each report a counter of that whole process, " +
+	`which would count its work more than once: share one counter, or use scope="thread"`
 
 // summarise makes the report from each rank's tally; that of rank 0 is not nil.
 func summarise(tallies []*tally) Report {
@@ -107,7 +125,8 @@ func summarise(tallies []*tally) Report {
 	return report
 }
 
-// chooseSource picks the one kind of count that every rank has: the same measurement, or else declarations.
+// chooseSource picks the one kind of count that every rank has: the same measurement, or else declarations, or else
+// traces.
 func (r *Report) chooseSource(tallies []*tally) {
 	first := tallies[0]
 	find := func(match func(*tally) bool) int {
@@ -133,15 +152,31 @@ func (r *Report) chooseSource(tallies []*tally) {
 
 	declaring := find(func(t *tally) bool { return t.Declared != nil })
 	silent := find(func(t *tally) bool { return t.Declared == nil })
+	if declaring >= 0 && silent >= 0 {
+		r.someUndeclared = fmt.Sprintf("rank %d declared flops and rank %d did not; call add(0) on a rank without work",
+			declaring, silent)
+	}
+	allTrace := find(func(t *tally) bool { return t.Traced == nil }) < 0
 	switch {
+	case allTrace && (silent >= 0 || find((*tally).prefersTrace) >= 0):
+		r.useTraces(tallies)
 	case silent < 0:
 		r.Source = Declared
 	case declaring >= 0:
-		r.Reason += fmt.Sprintf(". The declared counts differ too: rank %d declared flops and rank %d did not; "+
-			"call add(0) on a rank without work", declaring, silent)
+		r.Reason += ". The declared counts differ too: " + r.someUndeclared
 	default:
 		r.Reason += ". Work of known size can be declared with add(flops)"
 	}
+}
+
+func (r *Report) useTraces(tallies []*tally) {
+	for _, t := range tallies {
+		if t != nil {
+			r.trace = r.trace.plus(t.Trace)
+			r.untraced = slices.Compact(slices.Sorted(slices.Values(append(r.untraced, t.Untraced...))))
+		}
+	}
+	r.Source, r.Coverage = Traced, new(r.trace.coverage())
 }
 
 func (t *tally) subject() string {
@@ -154,8 +189,11 @@ func (t *tally) subject() string {
 func (t *tally) figures(source string) Figures {
 	figures := Figures{Real: t.Real, Proc: t.Proc}
 	counted := t.Measured
-	if source == Declared {
+	switch source {
+	case Declared:
 		counted = t.Declared
+	case Traced:
+		counted = t.Traced
 	}
 	if source == "" || counted == nil {
 		return figures

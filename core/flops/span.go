@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"rankwise/core/flops/meter"
+	"rankwise/core/flops/trace"
 )
 
 // A span adds up what one thread, or the whole process, did between each start and stop.
@@ -17,6 +18,9 @@ type span struct {
 	meter                 *lease // nil if there is none, or no longer
 	before, after, totals []meter.Sample
 
+	readTrace            func() trace.Counts
+	tracedBefore, traced trace.Counts
+
 	declared uint64
 }
 
@@ -25,6 +29,7 @@ func (s *span) start() (err error) {
 	s.running = true
 	s.cpu.start()
 	s.began = time.Now()
+	s.tracedBefore = s.readTrace()
 	if s.meter != nil {
 		s.before, err = s.meter.Read(s.before[:0])
 	}
@@ -37,6 +42,7 @@ func (s *span) stop() (err error) {
 			s.totals = meter.Accumulate(s.totals, s.before, s.after)
 		}
 	}
+	s.traced = s.traced.Grown(s.tracedBefore, s.readTrace())
 	elapsed := time.Since(s.began)
 	s.real += elapsed
 	s.cpu.stop(elapsed)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"rankwise/core/flops/trace"
 )
 
 // A tally is what one rank brings to a report.
@@ -11,6 +13,9 @@ type tally struct {
 	Real, Proc float64 // seconds, each the most of any thread
 	Measured   *amount
 	Declared   *amount
+	Traced     *amount
+	Trace      Trace    // the details of Traced
+	Untraced   []string // the hooks that failed their check
 	Backend    string
 	Event      string
 	Scaled     bool
@@ -37,14 +42,21 @@ func (c *Counter) tally() tally {
 	for _, s := range c.spans {
 		t.Real, t.Proc = max(t.Real, s.real.Seconds()), max(t.Proc, s.cpu.busiest().Seconds())
 	}
-	measured, declared, problem, caller := newAmount(), newAmount(), c.problem, callingThread()
+	measured, declared, traced := newAmount(), newAmount(), newAmount()
+	problem, caller := c.problem, callingThread()
 	for _, thread := range slices.Sorted(maps.Keys(c.spans)) { // a fixed order gives the same sum of rates each time
 		s := c.spans[thread]
 		// A thread may declare the work of others without ever starting; that work took the rank's time.
 		cpuSeconds := cmp.Or(s.cpu.busiest().Seconds(), t.Proc)
-		count, scaled, err := s.measured(thread == wholeProcess || thread == caller)
+		live := thread == wholeProcess || thread == caller
+		count, scaled, err := s.measured(live)
 		measured.add(count, cpuSeconds)
 		declared.add(s.declared, cpuSeconds)
+		if c.traces {
+			own := s.trace(live)
+			traced.add(own.Flops, cpuSeconds)
+			t.Trace = t.Trace.plus(own)
+		}
 		t.Scaled, problem = t.Scaled || scaled, cmp.Or(problem, err)
 	}
 	if problem == nil {
@@ -55,8 +67,17 @@ func (c *Counter) tally() tally {
 	if c.declares {
 		t.Declared = declared
 	}
+	switch trusted, failed := trace.Checks(); {
+	case c.traces && trusted:
+		t.Traced, t.Untraced = traced, failed
+	case c.traces && len(failed) > 0:
+		t.Reason += "; nor can NumPy be traced: every hook failed its check"
+	}
 	return t
 }
+
+// prefersTrace tells that the program asked for the traced count, and there is one.
+func (t *tally) prefersTrace() bool { return t.Backend == TraceBackend && t.Traced != nil }
 
 // rate is nil for work that took no time, rather than infinite.
 func rate(work, seconds float64) *float64 {

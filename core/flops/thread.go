@@ -31,6 +31,10 @@ type cpuClock interface {
 	stop(elapsed time.Duration)
 	// busiest is the most that any one thread has used.
 	busiest() time.Duration
+	// total is what all the threads have used.
+	total() time.Duration
+	// ofOthers is what threads have used that are neither the main one nor known.
+	ofOthers(known func(thread int) bool) time.Duration
 }
 
 func readClock(clock int32) (_ time.Duration, exists bool) {
@@ -51,6 +55,10 @@ func (c *threadClock) stop(time.Duration) {
 
 func (c *threadClock) busiest() time.Duration { return c.used }
 
+func (c *threadClock) total() time.Duration { return c.used }
+
+func (c *threadClock) ofOthers(func(int) bool) time.Duration { return 0 }
+
 // processClock times every thread of the process.
 type processClock struct {
 	threads      []int
@@ -60,6 +68,7 @@ type processClock struct {
 	// ended is the time of threads that ended before a stop. The kernel keeps only their sum, so they count as one
 	// thread, which cannot have worked for longer than the time that passed.
 	ended time.Duration
+	sum   time.Duration
 }
 
 func newProcessClock() *processClock {
@@ -78,8 +87,10 @@ func (c *processClock) stop(elapsed time.Duration) {
 	c.eachThread(func(thread int, now time.Duration) {
 		used := max(now-c.began[thread], 0)
 		c.used[thread] += min(used, elapsed)
+		c.sum += used
 		unexplained -= used
 	})
+	c.sum += max(unexplained, 0)
 	c.ended += min(max(unexplained, 0), elapsed)
 }
 
@@ -89,6 +100,18 @@ func (c *processClock) busiest() time.Duration {
 		most = max(most, used)
 	}
 	return most
+}
+
+func (c *processClock) total() time.Duration { return c.sum }
+
+func (c *processClock) ofOthers(known func(thread int) bool) (sum time.Duration) {
+	main := unix.Getpid()
+	for thread, used := range c.used {
+		if thread != main && !known(thread) {
+			sum += used
+		}
+	}
+	return sum
 }
 
 // eachThread visits the threads that it can list; the time of any others shows as that of ended threads.

@@ -3,8 +3,10 @@
 import numbers
 import os
 import sys
-from typing import Any, Self
+import weakref
+from typing import Any, Literal, Self
 
+from rankwise._flops import hooks
 from rankwise._flops.report import FlopReport, report_from
 from rankwise._runtime import core, errors
 from rankwise._runtime.channel import CommLike, channel_of
@@ -17,17 +19,22 @@ class FlopCounter:
     """Local. Counts floating-point operations and time, between `start` and `stop` or in `with`.
 
     `scope="process"` counts every thread, BLAS workers too; `"thread"` counts the threads that
-    call `start`. `backend` is "perf" or "papi"; by default, the first whose count of a known loop
-    is right. `event` counts something else, such as "page-faults".
+    call `start`. `backend` is "perf", "papi" or "trace"; by default, the first whose count of a
+    known case is right. "trace" counts what NumPy and SciPy calls ask for, on any machine. `event`
+    counts something else, such as "page-faults".
 
-    A machine that cannot count is no error: `count` is then None, `reason` says why, and times and
-    `add` still work.
+    A machine that cannot count as asked is no error: `count` is then None, `reason` says why, and
+    times and `add` still work.
     """
 
     __module__ = "rankwise"
 
     def __init__(
-        self, *, scope: str = "process", backend: str | None = None, event: str | None = None
+        self,
+        *,
+        scope: Literal["process", "thread"] = "process",
+        backend: Literal["perf", "papi", "trace"] | None = None,
+        event: str | None = None,
     ) -> None:
         chosen = {"scope": scope, "backend": backend, "event": event}
         for name, value in chosen.items():
@@ -40,6 +47,8 @@ class FlopCounter:
         }
         self._chosen = chosen
         self._handle = core.Handle(core.call("rw_flops_create", chosen | folders).value)
+        if backend == "trace" or not (backend or event or self.reason is None):
+            weakref.finalize(self, hooks.hold()).atexit = False
 
     def start(self) -> None:
         """Local. Begin or resume counting; the totals carry on."""
@@ -59,7 +68,8 @@ class FlopCounter:
     def add(self, flops: float) -> None:
         """Local. Declare work of known size, rounded to a whole number of flops.
 
-        Declared flops are the count where none is measured. They are never added to measured ones.
+        Declared flops are the count where none is measured, unless `backend` is "trace". They are
+        never added to measured or traced ones.
         """
         if isinstance(flops, bool) or not isinstance(flops, numbers.Real):
             raise errors.error("type", f"flops must be a number, not {flops!r}")
@@ -70,13 +80,13 @@ class FlopCounter:
 
     @property
     def count(self) -> int | None:
-        """Local. This process's count so far: measured, else declared, else None."""
+        """Local. This process's count so far: measured, else declared, else traced, else None."""
         count: int | None = self._reading()["count"]
         return count
 
     @property
     def source(self) -> str | None:
-        """Local. Where `count` comes from: "perf", "papi", "declared" or None."""
+        """Local. Where `count` comes from: "perf", "papi", "declared", "traced" or None."""
         return self._reading().get("source")
 
     @property

@@ -35,10 +35,11 @@ class FlopReport:
     """Local. The times and counts of all ranks, the same on each.
 
     `sum`, `max` and `min` are taken over the ranks, column by column, and `ranks` maps each rank
-    to its own figures. `source` is "perf", "papi", "declared" or None, and `reason` says why there
-    is no measured count. `event` names what was counted if it was not flops. `scaled` marks an
-    estimate from counters that took turns. `declared_gflop` is the sum of what was declared, if
-    all ranks did, whatever the source.
+    to its own figures. `source` is "perf", "papi", "declared", "traced" or None, and `reason` says
+    why there is no measured count. `coverage` is the share of CPU time spent in counted calls, for
+    a traced count. `event` names what was counted if it was not flops. `scaled` marks an estimate
+    from counters that took turns. `declared_gflop` is the sum of what was declared, if all ranks
+    did, whatever the source.
     """
 
     __module__ = "rankwise"
@@ -55,6 +56,7 @@ class FlopReport:
     declared_gflop: float | None
     _notes: tuple[str, ...] = field(compare=False)
     _text: str = field(compare=False)
+    coverage: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Local. The report as plain data that `json` can write; `ranks` becomes a list."""
@@ -131,6 +133,7 @@ def report_from(reply: dict[str, Any]) -> FlopReport:
         declared_gflop=_float(reply["declared_gflop"]),
         _notes=tuple(reply.get("notes", ())),
         _text=reply["text"],
+        coverage=_float(reply.get("coverage")),
     )
 
 

@@ -83,7 +83,8 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "rankwise._native
 
 PyMODINIT_FUNC PyInit__native(void) {
     PyObject *module = PyModule_Create(&definition);
-    if (module && (buffer_add_type(module) < 0 || PyModule_AddFunctions(module, operand_methods) < 0))
+    if (module && (buffer_add_type(module) < 0 || PyModule_AddFunctions(module, operand_methods) < 0 ||
+                   PyModule_AddFunctions(module, accounting_methods) < 0))
         Py_CLEAR(module);
     return module;
 }

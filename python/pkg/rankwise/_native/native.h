@@ -68,6 +68,10 @@ PyObject *native_call(PyObject *module, PyObject *args);
 
 extern PyMethodDef operand_methods[];
 
+/* ---- accounting.c ---- */
+
+extern PyMethodDef accounting_methods[];
+
 /* ---- dicts.c ---- */
 
 PyObject *dict_to_columns(PyObject *module, PyObject *entries);
