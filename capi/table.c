@@ -2,4 +2,3 @@
 
 RW_ENTRY(rw_table_read, tableRead)
 RW_ENTRY(rw_table_kernel, tableKernel)
-RW_ENTRY(rw_table_write, tableWrite)

@@ -9,7 +9,6 @@ import (
 	"rankwise/core/fault"
 	"rankwise/core/table/read"
 	"rankwise/core/table/scan"
-	"rankwise/core/table/write"
 )
 
 //export tableRead
@@ -48,18 +47,6 @@ func tableKernel(request *C.rw_request, reply *C.rw_reply) C.int {
 			return err
 		}
 		return c.answer(kernel.Name())
-	})
-}
-
-//export tableWrite
-func tableWrite(request *C.rw_request, reply *C.rw_reply) C.int {
-	return collective(request, reply, "write_table", func(c *call) error {
-		options := write.Defaults()
-		schema, batches, err := c.tableAndOptions(&options)
-		if err != nil {
-			return err
-		}
-		return write.Table(c.group, schema, batches, options)
 	})
 }
 

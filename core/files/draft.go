@@ -1,5 +1,5 @@
-// Package files makes the hidden file that is written in place of another,
-// and that takes its name only when complete.
+// Package files is what readers and writers share: globs, the version of a file that is being
+// read, drafts that replace a file or folder whole, and appends that survive a kill.
 package files
 
 import (
@@ -73,8 +73,15 @@ func Create(destination string) (*os.File, error) {
 }
 
 func createBeside(destination string) (*os.File, error) {
+	return os.OpenFile(draftName(destination), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}
+
+// draftName is a new hidden name beside a destination.
+func draftName(destination string) string {
 	const longestStem = 200 // a name has at most 255 bytes
 	folder, name := filepath.Split(destination)
 	stem := strings.ToValidUTF8(name[:min(len(name), longestStem)], "")
-	return os.OpenFile(folder+"."+stem+"."+rand.Text()[:8]+".part", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	return folder + "." + stem + "." + token() + ".part"
 }
+
+func token() string { return rand.Text()[:8] }

@@ -3,7 +3,6 @@
 import csv
 import datetime
 import decimal
-import gzip
 import io
 import re
 import resource
@@ -26,11 +25,11 @@ pytestmark = pytest.mark.ranks(1, 2, 3)
 SMALL = pa.table({"a b": [1.5, None], 'say "x"': ['q"r', None], "ok": [True, False]})
 TEXTS = {
     "table": ("write_table", {}, '"a b" "say \\"x\\"" "ok"\n1.5 "q\\"r" TRUE\nNA NA FALSE\n'),
-    "csv": ("write_csv", {}, '"a b","say ""x""","ok"\n1.5,"q""r",TRUE\nNA,NA,FALSE\n'),
+    "csv": ("write_csv", {}, '"a b","say ""x""","ok"\n1.5,"q""r",TRUE\n,,FALSE\n'),
     "csv2": (
         "write_csv2",
         {"col_names": False, "row_names": False},
-        '1,5;"q""r";TRUE\nNA;NA;FALSE\n',
+        '1,5;"q""r";TRUE\n;;FALSE\n',
     ),
     "bare": (
         "write_table",
@@ -40,7 +39,7 @@ TEXTS = {
     "chosen": (
         "write_csv",
         {"quote": ["ok"], "col_names": False},
-        '1.5,q"r,TRUE\nNA,NA,FALSE\n',
+        '1.5,q"r,TRUE\n,,FALSE\n',
     ),
 }
 
@@ -157,12 +156,42 @@ def test_what_pandas_exports(rw_comm, rw_tmp_path):
     for data in (frame, frame.set_index("key")):
         rw.write_csv(block_of(rw_comm, data), rw_tmp_path / "t", quote=False)
         text = (rw_tmp_path / "t").read_text()
-        assert text == "key,count,kind,when\na,1,10,2020-01-01T00:00:00Z\nb,NA,20,NA\n"
+        assert text == "key,count,kind,when\na,1,10,2020-01-01T00:00:00Z\nb,,20,\n"
 
 
-def test_a_missing_value_alone_on_its_line_survives(rw_comm, rw_tmp_path):
-    rw.write_csv({"n": [1, None]}, rw_tmp_path / "t", na="")
-    assert rw.read_csv(rw_tmp_path / "t").local["n"].to_pylist() == [1, None]
+def test_floats_are_spelled_as_python_spells_them(rw_comm, rw_tmp_path):
+    values = [3e6, 0.0, -0.0, 1e-4, 1e-5, 123456789.0, 1e15, 1e16, 1.5e300, 0.1 + 0.2, -np.inf] * 9
+    rw.write_csv(block_of(rw_comm, pa.table({"x": values})), rw_tmp_path / "t", col_names=False)
+    assert (rw_tmp_path / "t").read_text().split() == [repr(value) for value in values]
+
+
+def test_for_a_spreadsheet(rw_comm, rw_tmp_path):
+    texts = ["=1+1", "+1", "-a", "@x", " \t=A1", "a=b", "", None]
+    rows = block_of(rw_comm, pa.table({"=name": texts, "n": [-1] * 8}))
+    rw.write_csv(rows, rw_tmp_path / "t", for_spreadsheet=True)
+    rw.write_csv(rows.select([1, 0]), rw_tmp_path / "t", for_spreadsheet=True, append=True)
+    text = (rw_tmp_path / "t").read_text()
+    assert text.startswith("\ufeff")
+    inert = ["'=1+1", "'+1", "'-a", "'@x", "' \t=A1", "a=b", "", ""]
+    expected = [["'=name", "n"]] + [[value, "-1"] for value in inert] * 2
+    assert list(csv.reader(io.StringIO(text[1:]))) == expected
+
+
+def test_results_that_all_ranks_got_are_written_once(rw_comm, rw_tmp_path):
+    def written(data):
+        rw.write_csv(data, rw_tmp_path / "t")
+        return sorted(pl.read_csv(rw_tmp_path / "t").rows())
+
+    size, mine = rw_comm.size, pa.table({"k": ["b", "a"], "v": [1, 2]})
+    total = rw_comm.allreduce(mine, key="k")
+    for same in (total, total.sort_by([("v", "descending")]), total.to_pandas().sort_values("k")):
+        assert written(same) == [("a", 2 * size), ("b", size)]
+    assert written(rw_comm.bcast(mine)) == [("a", 2), ("b", 1)]
+    everyones = [("a", 2)] * size + [("b", 1)] * size
+    assert written(pa.concat_tables(rw_comm.allgather(mine))) == everyones
+    assert written(mine) == everyones
+    own_part = total.sort_by("k").slice(rw_comm.rank, 1)
+    assert written(own_part) == [("a", 2 * size), ("b", size)][:size]
 
 
 def test_a_table_that_all_ranks_hold_is_written_once(rw_comm, rw_tmp_path):
@@ -171,18 +200,9 @@ def test_a_table_that_all_ranks_hold_is_written_once(rw_comm, rw_tmp_path):
     assert path.read_text() == '"n"\n1\n2\n3\n4\n'
 
 
-def test_appending_to_a_compressed_file(rw_comm, rw_tmp_path):
-    path = rw_tmp_path / "t.csv.gz"
-    rw.write_csv({"n": [rw_comm.rank]}, path, append=True)
-    rw.write_csv({"n": [rw_comm.rank]}, path, append=True, col_names=False)
-    expected = [*range(rw_comm.size)] * 2
-    assert pl.read_csv(io.BytesIO(gzip.decompress(path.read_bytes())))["n"].to_list() == expected
-    assert rw.read_csv(path, read_method="common").local["n"].to_pylist() == expected
-
-
 @pytest.mark.parametrize("append", [False, True])
 def test_a_full_disk_on_one_rank_leaves_the_file_as_it_was(rw_comm, rw_tmp_path, append):
-    path, last = save(rw_comm, rw_tmp_path / "t.csv", "precious\n"), rw_comm.size - 1
+    path, last = save(rw_comm, rw_tmp_path / "t.csv", "n\n1\n"), rw_comm.size - 1
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     with pytest.raises(OSError, match="t.csv") as raised:
         try:
@@ -191,7 +211,7 @@ def test_a_full_disk_on_one_rank_leaves_the_file_as_it_was(rw_comm, rw_tmp_path,
             rw.write_csv({"n": np.arange(300_000)}, path, append=append)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert path.read_text() == "precious\n"
+    assert path.read_text() == "n\n1\n"
     assert list(rw_tmp_path.iterdir()) == [path]
     assert raised.value.rank == last
     assert same_everywhere(rw_comm, raised.value)
@@ -200,11 +220,22 @@ def test_a_full_disk_on_one_rank_leaves_the_file_as_it_was(rw_comm, rw_tmp_path,
 def test_refusals_reach_all_ranks_and_write_nothing(rw_comm, rw_tmp_path):
     good = {"data": {"x": ["a"]}, "file": rw_tmp_path / "t"}
     periods = pd.DataFrame({"x": pd.period_range("2020-01", periods=1, freq="M")})
-    cases = [
+    on_all_ranks = [
         ({"data": {"x": [[1]]}}, TypeError, 'column "x" has the type list'),
         ({"data": {"x": [b"\xff"]}}, TypeError, "binary"),
         ({"data": periods}, TypeError, "pandas.period"),
-        ({"data": pa.table({"x": [1]}).select([])}, ValueError, "no columns"),
+        ({"file": rw_tmp_path / "t.parquet"}, ValueError, "use write_parquet"),
+        ({"file": rw_tmp_path / "t.csv.BZ2"}, ValueError, "what .bz2 stands for"),
+        ({"file": rw_tmp_path / "t.tar.gz"}, ValueError, "what .tar stands for"),
+        ({"file": rw_tmp_path / "t.xlsx", "append": True}, ValueError, "what .xlsx stands for"),
+    ]
+    for changes, kind, words in on_all_ranks:
+        with pytest.raises(kind, match=words):
+            rw.write_table(**good | changes)
+    cases = [
+        ({"data": pa.table({"x": [1]}).select([])}, ValueError, "columns"),
+        ({"append": "no"}, TypeError, "append must be True or False"),
+        ({"for_spreadsheet": True, "quote": False}, ValueError, "for_spreadsheet needs"),
         ({"data": {"x": 1}}, TypeError, r"data\['x'\] must be a sequence"),
         ({"data": {1: ["a"]}}, TypeError, "each key of data"),
         ({"data": np.zeros(3)}, TypeError, "data must be"),
@@ -220,7 +251,7 @@ def test_refusals_reach_all_ranks_and_write_nothing(rw_comm, rw_tmp_path):
     if rw_comm.size > 1:
         cases += [
             ({"data": {"y": ["a"]}}, rw.MismatchError, "columns"),
-            ({"data": {"x": [1]}}, rw.MismatchError, 'column "x" is integer'),
+            ({"data": {"x": [1]}}, rw.MismatchError, 'column "x" of type int64'),
             ({"file": rw_tmp_path / "other"}, rw.MismatchError, "file"),
         ]
     for changes, kind, words in cases:
@@ -252,7 +283,7 @@ def test_memory_does_not_grow_with_the_text(rw_comm, rw_tmp_path):
 
 @pytest.mark.parametrize("append", [False, True])
 def test_an_interrupt_leaves_the_file_as_it_was(rw_comm, rw_tmp_path, append):
-    path = save(rw_comm, rw_tmp_path / "t.csv", "precious\n")
+    path = save(rw_comm, rw_tmp_path / "t.csv", "s\nprecious\n")
     rows = {"s": pa.DictionaryArray.from_arrays(np.zeros(100_000, np.int8), ["x" * 10_000])}
 
     def interrupt_once_begun():
@@ -266,4 +297,4 @@ def test_an_interrupt_leaves_the_file_as_it_was(rw_comm, rw_tmp_path, append):
         rw.write_csv(rows, path, append=append)
     rw_comm.reset()
     assert list(rw_tmp_path.iterdir()) == [path]
-    assert path.read_text() == "precious\n"
+    assert path.read_text() == "s\nprecious\n"

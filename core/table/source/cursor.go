@@ -2,8 +2,8 @@ package source
 
 import (
 	"io"
-	"os"
 
+	"rankwise/core/files"
 	"rankwise/core/mem"
 	"rankwise/core/table/scan"
 )
@@ -48,9 +48,9 @@ type Cursor struct {
 // Open returns a cursor at the start of a range. During long work it tells poll how many more of
 // the range's bytes it has used, and stops on its error.
 func Open(r Range, encoding Encoding, poll func(advanced int64) error) (*Cursor, error) {
-	handle, err := os.Open(r.Path)
+	handle, err := files.Open(r.Path, r.Size, r.Version)
 	if err != nil {
-		return nil, cannotRead(r.Path, err)
+		return nil, err
 	}
 	c := &Cursor{From: scan.Padding, To: scan.Padding, Length: Unknown, own: r, raw: rawFile{File: r.File, handle: handle}, poll: poll, polled: r.From}
 	if r.Compressed() {
@@ -74,7 +74,7 @@ func (c *Cursor) Close() {
 	if c.text != nil {
 		c.text.close()
 	}
-	_ = c.raw.handle.Close() // nothing was written
+	c.raw.handle.Close()
 	c.block.Free()
 }
 

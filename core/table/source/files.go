@@ -2,20 +2,18 @@
 package source
 
 import (
-	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
-	"rankwise/core/fault"
+	"rankwise/core/files"
 )
 
-// File is a file as it was when the read began. What is appended to it later is not read.
+// File is a file as it was when the read began. What is appended to it later is not read, and any
+// other change is an error.
 type File struct {
-	Path string
-	Size int64
+	Path    string
+	Size    int64
+	Version files.Version
 }
 
 // Compressed reports whether the name ends in .gz or .zst.
@@ -25,48 +23,34 @@ func (f File) extension() string { return strings.ToLower(filepath.Ext(f.Path)) 
 
 // List finds the files that paths and glob patterns name. A path that exists is not a pattern.
 func List(patterns []string) ([]File, error) {
-	var files []File
+	var found []File
 	for _, pattern := range patterns {
-		paths := []string{pattern}
-		if _, err := os.Lstat(pattern); err != nil && strings.ContainsAny(pattern, wildcards) {
-			if paths = glob(pattern); len(paths) == 0 {
-				return nil, osFault(pattern, syscall.ENOENT, "no file matches %s", pattern)
-			}
+		paths, err := files.Match(pattern)
+		if err != nil {
+			return nil, err
 		}
 		for _, path := range paths {
-			file, err := describe(path)
+			file, err := Describe(path)
 			if err != nil {
 				return nil, err
 			}
-			files = append(files, file)
+			found = append(found, file)
 		}
 	}
-	return files, nil
+	return found, nil
 }
 
-func describe(path string) (File, error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return File{}, cannotRead(path, err)
-	case info.IsDir():
-		return File{}, osFault(path, syscall.EISDIR, "%s is a folder; name a file, or a pattern such as %s", path, filepath.Join(path, "*.csv"))
-	case !info.Mode().IsRegular():
-		return File{}, osFault(path, syscall.ESPIPE, "%s is not a regular file, so ranks cannot each read their part; save it to a file first", path)
+// Describe takes a file as it is now, and refuses one of a format that is not text.
+func Describe(path string) (File, error) {
+	reader, err := files.Current(path)
+	if err != nil {
+		return File{}, err
 	}
-	return File{path, info.Size()}, nil
-}
-
-func cannotRead(path string, err error) error {
-	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
-		err = onPath.Err
+	defer reader.Close()
+	file := File{path, reader.Size, reader.Version}
+	first := make([]byte, min(file.Size, signatureBytes))
+	if _, err := reader.ReadAt(first, 0); err != nil {
+		return File{}, err
 	}
-	errno, _ := errors.AsType[syscall.Errno](err)
-	return osFault(path, errno, "cannot read %s: %v", path, err)
-}
-
-func osFault(path string, errno syscall.Errno, format string, args ...any) error {
-	err := fault.New(fault.OS, format, args...)
-	err.Path, err.Errno = path, int(errno)
-	return err
+	return file, file.checkFormat(first)
 }

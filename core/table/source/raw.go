@@ -2,15 +2,15 @@ package source
 
 import (
 	"io"
-	"os"
-	"syscall"
+
+	"rankwise/core/files"
 )
 
 // rawFile reads a file's bytes and counts them. It reads rather than maps them, because a mapped
 // file that shrinks kills the process, and its pages count as the process's memory.
 type rawFile struct {
 	File
-	handle    *os.File
+	handle    *files.Reader
 	bytesRead int64
 }
 
@@ -30,13 +30,7 @@ func (s *section) Read(p []byte) (int, error) {
 	n, err := f.handle.ReadAt(p[:min(int64(len(p)), s.end-s.next)], s.next)
 	s.next += int64(n)
 	f.bytesRead += int64(n)
-	switch {
-	case err == io.EOF:
-		return n, osFault(f.Path, syscall.EIO, "%s shrank while it was being read: it had %d bytes, and now has none from %d on; read it when nothing writes to it", f.Path, f.Size, s.next)
-	case err != nil:
-		return n, cannotRead(f.Path, err)
-	}
-	return n, nil
+	return n, err
 }
 
 // text is the UTF-8 of a range of a file, and then of the rest of the file.

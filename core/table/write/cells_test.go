@@ -29,19 +29,17 @@ func batchOf(columns ...arrow.Array) arrow.Record {
 	return array.NewRecord(arrow.NewSchema(fields, nil), columns, -1)
 }
 
-// spell formats rows in exactly the room that their bound promises, and checks their measure.
+// spell formats rows in exactly the space that their bound promises.
 func spell(t testing.TB, batch arrow.Record, options Options) (string, error) {
-	text := newText(batch.Schema(), options)
-	text.addRows([]arrow.Record{batch})
 	var all []byte
-	for _, c := range text.chunks {
+	for _, c := range newText(batch.Schema(), options, contents{}).rows([]arrow.Record{batch}) {
 		tile := &tile{text: make([]byte, c.bound+slack)}
-		part, err := c.format(make([]byte, c.bound+slack), tile)
-		if err != nil {
+		if err := c.check(tile); err != nil {
 			return "", err
 		}
-		if size := c.measure(tile); size != len(part) || size > c.bound {
-			t.Errorf("%q is %d bytes, measured as %d and bounded by %d", part, len(part), size, c.bound)
+		part := c.format(make([]byte, c.bound+slack), tile)
+		if len(part) > c.bound {
+			t.Errorf("%q is %d bytes, but bounded by %d", part, len(part), c.bound)
 		}
 		all = append(all, part...)
 	}
@@ -63,7 +61,7 @@ func checkEveryType(t *testing.T) {
 		{arrow.PrimitiveTypes.Int64, `[-9223372036854775808, 100000000]`, "-9223372036854775808|100000000|"},
 		{arrow.PrimitiveTypes.Uint64, `[1, 18446744073709551615]`, "1|18446744073709551615|"},
 		{arrow.PrimitiveTypes.Float32, `[0.5, 0.1]`, "0,5|0,10000000149011612|"},
-		{arrow.PrimitiveTypes.Float64, `[100000, null, 0.0001, 0.001, -12345678.5, 1.5e300]`, "1e+05|NA|1e-04|0,001|-12345678,5|1,5e+300|"},
+		{arrow.PrimitiveTypes.Float64, `[100000, null, 0.0001, 0.001, -12345678.5, 1.5e300]`, "100000,0|NA|0,0001|0,001|-12345678,5|1,5e+300|"},
 		{&arrow.Decimal128Type{Precision: 9, Scale: 2}, `["1.50", "-0.05", "0"]`, "1,50|-0,05|0,00|"},
 		{&arrow.Decimal128Type{Precision: 30, Scale: 1}, `["-12345678901234567890123.4", "0.1"]`, "-12345678901234567890123,4|0,1|"},
 		{&arrow.Decimal256Type{Precision: 50}, `["12", null]`, "12|NA|"},
@@ -121,10 +119,10 @@ func TestIntegersOfEveryLength(t *testing.T) {
 }
 
 func TestDatesAgreeWithPackageTime(t *testing.T) {
-	var room [slack]byte
+	var dst [slack]byte
 	for day := -719528; day < 2932897; day += 97 {
 		want := time.Unix(int64(day)*secondsInDay, 0).UTC().Format(time.DateOnly)
-		if got := string(room[:putDate(room[:], day)]); got != want {
+		if got := string(dst[:putDate(dst[:], day)]); got != want {
 			t.Fatalf("day %d: got %s, want %s", day, got, want)
 		}
 	}
@@ -169,15 +167,14 @@ func TestChunksStayBoundedWhenRowsVary(t *testing.T) {
 		builder.Append(strings.Repeat("x", oneIf(row > 19_900)*100_000+oneIf(row == 500)*chunkBytes))
 	}
 	batch := batchOf(builder.NewArray())
-	text := newText(batch.Schema(), Defaults())
-	text.addRows([]arrow.Record{batch})
-	for _, c := range text.chunks {
+	chunks := newText(batch.Schema(), Defaults(), contents{}).rows([]arrow.Record{batch})
+	for _, c := range chunks {
 		if c.bound > chunkBytes && c.to-c.from > 1 {
 			t.Errorf("rows %d to %d may take %d bytes", c.from, c.to, c.bound)
 		}
 	}
-	if len(text.chunks) > 100 {
-		t.Errorf("%d chunks for 11 MB", len(text.chunks))
+	if len(chunks) > 100 {
+		t.Errorf("%d chunks for 11 MB", len(chunks))
 	}
 }
 
@@ -208,20 +205,15 @@ func BenchmarkChunk(b *testing.B) {
 		}
 		batch, options := batchOf(parse(b, c.dataType, "["+strings.Join(values, ",")+"]")), Defaults()
 		options.QMethod = "double"
-		text, room := newText(batch.Schema(), options), make([]byte, chunkBytes+slack)
-		text.addRows([]arrow.Record{batch})
+		chunks, dst := newText(batch.Schema(), options, contents{}).rows([]arrow.Record{batch}), make([]byte, chunkBytes+slack)
 		tile := &tile{text: make([]byte, chunkBytes+slack)}
-		run := func(step string, work func(chunk)) {
-			b.Run(c.name+"/"+step, func(b *testing.B) {
-				for b.Loop() {
-					for _, chunk := range text.chunks {
-						work(chunk)
-					}
+		b.Run(c.name, func(b *testing.B) {
+			for b.Loop() {
+				for _, chunk := range chunks {
+					chunk.format(dst, tile)
 				}
-				b.ReportMetric(float64(b.Elapsed())/float64(b.N*rows), "ns/value")
-			})
-		}
-		run("format", func(c chunk) { _, _ = c.format(room, tile) })
-		run("measure", func(c chunk) { c.measure(tile) })
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*rows), "ns/value")
+		})
 	}
 }

@@ -3,6 +3,8 @@ package write
 import (
 	"fmt"
 
+	"github.com/apache/arrow/go/v15/arrow"
+
 	"rankwise/core/fault"
 )
 
@@ -18,6 +20,7 @@ const (
 
 // A chunk is a run of rows of one batch, formatted and written in one go.
 type chunk struct {
+	batch    arrow.Record // nil for what precedes the rows
 	columns  []column
 	sep, eol string
 	from, to int
@@ -34,7 +37,7 @@ type tile struct {
 	used  int
 	spans []span // by column, then row
 
-	// Room for one column's values on their way to text.
+	// Space for one column's values on their way to text.
 	floats   [tileRows]float64
 	decimals [tileRows]decimal
 	integers [tileRows]int64
@@ -64,13 +67,8 @@ func (t *tile) reset(count int) []span {
 	return t.spans[:count]
 }
 
-// format makes the chunk's text in room.
-func (c chunk) format(room []byte, t *tile) ([]byte, error) {
-	for i := range c.columns {
-		if row, found := c.columns[i].firstUnquotable(t, c.from, c.to); found {
-			return nil, c.refuse(&c.columns[i], row)
-		}
-	}
+// format makes the chunk's text in dst.
+func (c chunk) format(dst []byte, t *tile) []byte {
 	used := 0
 	for from := c.from; from < c.to; from += tileRows {
 		rows := min(tileRows, c.to-from)
@@ -78,9 +76,9 @@ func (c chunk) format(room []byte, t *tile) ([]byte, error) {
 		for i := range c.columns {
 			c.columns[i].render(t, spans[i*rows:][:rows], from)
 		}
-		used += join(room[used:], t.text, spans, rows, c.sep, c.eol)
+		used += join(dst[used:], t.text, spans, rows, c.sep, c.eol)
 	}
-	return room[:used], nil
+	return dst[:used]
 }
 
 // join makes lines of a tile's values, and returns their length.
@@ -105,13 +103,14 @@ func join(dst, text []byte, spans []span, rows int, sep, eol string) (used int) 
 	return used
 }
 
-// measure is the length of what format gives.
-func (c chunk) measure(t *tile) int {
-	size := c.punctuation()
+// check refuses a string that the chunk's quoting cannot express.
+func (c chunk) check(t *tile) error {
 	for i := range c.columns {
-		size += c.columns[i].measure(t, c.from, c.to)
+		if row, found := c.columns[i].firstUnquotable(t, c.from, c.to); found {
+			return c.refuse(&c.columns[i], row)
+		}
 	}
-	return size
+	return nil
 }
 
 func (c chunk) punctuation() int {

@@ -11,13 +11,8 @@ type cells interface {
 	// render puts a value in the tile for each span, beginning with row from. What it makes of
 	// a null is not used.
 	render(t *tile, spans []span, from int)
-	// bound is at least the room that rendering a run of rows takes.
+	// bound is at least the space that rendering a run of rows takes.
 	bound(from, to int) int
-}
-
-// measurer is for cells that can add up the lengths of a run without nulls faster than by rendering.
-type measurer interface {
-	measure(from, to int) int
 }
 
 // textual is for cells whose values are strings.
@@ -31,6 +26,7 @@ type style struct {
 	quoted bool
 	escape byte // what goes before a quote inside quotes
 	na     string
+	inert  bool // text must not run as a formula
 }
 
 // nulls is an array's validity bitmap, or nil if all are valid.
@@ -83,21 +79,6 @@ func (c *column) render(t *tile, spans []span, from int) {
 		}
 		spans[i] = value
 	}
-}
-
-// measure is the length of the values in a run of rows.
-func (c *column) measure(t *tile, from, to int) (size int) {
-	if quick, ok := c.cells.(measurer); ok && len(c.validity) == 0 {
-		return quick.measure(from, to)
-	}
-	for ; from < to; from += tileRows {
-		spans := t.reset(min(tileRows, to-from))
-		c.render(t, spans, from)
-		for _, value := range spans {
-			size += value.size
-		}
-	}
-	return size
 }
 
 func (c *column) firstUnquotable(t *tile, from, to int) (row int, found bool) {

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// A float's slot has its 17 digits at digitsAt, and room on both sides for the rest.
+	// A float's slot has its 17 digits at digitsAt, and space on both sides for the rest.
 	floatSlot = 32
 	digitsAt  = 8
 
@@ -16,9 +16,9 @@ const (
 	lowestPoint, highestPoint = -3, 8
 )
 
-// floats writes each value with the fewest digits that read back as the same double. As in R, the
-// form is fixed unless the exponent form is shorter. A narrower float is written as the double that
-// it equals, which is what the readers give back.
+// floats writes each value with the fewest digits that read back as the same double, in the form
+// of Python's repr, which no reader takes for an integer. A narrower float is written as the double
+// that it equals, which is what the readers give back.
 type floats[T any] struct {
 	values []T
 	widen  func(dst []float64, src []T)
@@ -32,7 +32,7 @@ type floatFormat struct {
 }
 
 // A layout makes a slot's first two words of the first eight digits, with no branch on the point.
-// The digits before the mark move one place left to make room for it, and a minus sign always
+// The digits before the mark move one place left to make way for it, and a minus sign always
 // stands before the number, for a span to include or not.
 type layout struct {
 	prefix, mark       uint64 // the constant bytes of the two words
@@ -126,7 +126,7 @@ func (f *floatFormat) arrange(text []byte, start int, spans []span, decimals []d
 		binary.LittleEndian.PutUint64(slot[digitsAt+8:], second|zeros)
 		slot[digitsAt+16] |= '0'
 
-		if d.digits == 0 || d.point > highestPoint || !isFixed(count, d.point) {
+		if d.digits == 0 || d.point > highestPoint || !isFixed(d.point) {
 			binary.LittleEndian.PutUint64(slot[digitsAt:], first)
 			spans[i] = span{start, f.arrangeAny(slot, values[i], count, d.point)}
 		} else {
@@ -142,11 +142,11 @@ func (f *floatFormat) arrange(text []byte, start int, spans []span, decimals []d
 // arrangeAny serves the numbers that have no layout, and writes from the start of the slot.
 func (f *floatFormat) arrangeAny(slot *[floatSlot]byte, value float64, count, point int) int {
 	if count == 0 {
-		return copy(slot[:], special(value))
+		return f.special(slot[:], value)
 	}
 	digits := *(*[17]byte)(slot[digitsAt:])
 	slot[0] = '-'
-	sign, fixed, before := oneIf(value < 0), isFixed(count, point), 1
+	sign, fixed, before := oneIf(value < 0), isFixed(point), 1
 	if fixed {
 		before = point
 	}
@@ -154,10 +154,10 @@ func (f *floatFormat) arrangeAny(slot *[floatSlot]byte, value float64, count, po
 	*(*[17]byte)(out) = digits
 	out[before] = f.dec
 	copy(out[before+1:], digits[before:])
-	used := fixedLength(count, before)
 	if fixed {
-		return sign + used
+		return sign + fixedLength(count, before)
 	}
+	used := count + oneIf(count > 1)
 	return sign + used + putExponent(out[used:], point-1)
 }
 
@@ -170,26 +170,26 @@ func putExponent(dst []byte, exponent int) int {
 	return 4 + hundreds
 }
 
-// isFixed chooses the form. Past 16 places a fixed form would pass for an exact integer.
-func isFixed(count, point int) bool {
-	mark := oneIf(count > 1)
-	return -point <= 2+mark && point <= count+mark+4 && point <= 16
-}
+// isFixed chooses the form. Past 16 places a fixed form would show digits that are not exact.
+func isFixed(point int) bool { return lowestPoint <= point && point <= 16 }
 
+// fixedLength counts the mark and at least one digit on each side of it.
 func fixedLength(count, point int) int {
 	before, all := max(point, 1), count+max(1-point, 0)
-	return max(before, all) + oneIf(all > before)
+	return max(before+1, all) + 1
 }
 
-// special spells the values that have no digits.
-func special(value float64) string {
+// special spells the values that have no digits, in the only letter case that polars infers.
+func (f *floatFormat) special(dst []byte, value float64) int {
 	switch {
 	case value == 0:
-		return "-0"[oneIf(!math.Signbit(value)):]
+		used := copy(dst, "-0.0"[oneIf(!math.Signbit(value)):])
+		dst[used-2] = f.dec
+		return used
 	case math.IsNaN(value):
-		return "NaN"
+		return copy(dst, "NaN")
 	default:
-		return "-Inf"[oneIf(value > 0):]
+		return copy(dst, "-inf"[oneIf(value > 0):])
 	}
 }
 

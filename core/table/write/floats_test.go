@@ -4,19 +4,22 @@ import (
 	"math"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"testing"
 )
 
 // reference spells a double by the documented rule, from strconv's digits.
 func reference(value float64) string {
-	if math.IsInf(value, 1) {
-		return "Inf"
+	fixed, magnitude := strconv.FormatFloat(value, 'f', -1, 64), math.Abs(value)
+	switch {
+	case math.IsInf(value, 0):
+		return strings.ToLower(strings.TrimPrefix(fixed, "+"))
+	case value != 0 && !(1e-4 <= magnitude && magnitude < 1e16):
+		return strconv.FormatFloat(value, 'e', -1, 64)
+	case !strings.Contains(fixed, "."):
+		return fixed + ".0"
 	}
-	fixed, exponent := strconv.FormatFloat(value, 'f', -1, 64), strconv.FormatFloat(value, 'e', -1, 64)
-	if len(fixed) <= len(exponent) && math.Abs(value) < 1e16 {
-		return fixed
-	}
-	return exponent
+	return fixed
 }
 
 // inBothWays runs a test with the vector kernels, where there are any, and without.

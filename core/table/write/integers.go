@@ -124,11 +124,3 @@ func (c *integers[T]) render(t *tile, spans []span, from int) {
 }
 
 func (c *integers[T]) bound(from, to int) int { return (to - from) * integerSlot }
-
-func (c *integers[T]) measure(from, to int) (size int) {
-	for _, value := range c.values[from:to] {
-		sign, n := splitSign(value)
-		size += sign + digitCount(n)
-	}
-	return size
-}

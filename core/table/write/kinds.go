@@ -8,59 +8,40 @@ import (
 	"rankwise/core/fault"
 )
 
-// A kind is a family of Arrow types that are spelled alike. Ranks may differ within a kind.
+// A kind is a family of Arrow types whose text looks alike.
 type kind byte
 
 const (
-	anyKind kind = iota // a column without values suits every kind
+	textKind kind = iota // or no values, which could be anything
 	boolKind
-	integerKind
-	floatKind
-	decimalKind
-	textKind
-	dateKind
-	timeKind
-	timestampKind
-	durationKind
+	numberKind // dates and durations too: they begin with a digit
+	clockKind
 	unwritable
 )
 
-func (k kind) String() string {
-	return [...]string{"null", "bool", "integer", "float", "decimal", "text", "date", "time", "timestamp", "duration"}[k]
-}
-
 func kindOf(dataType arrow.DataType) kind {
-	switch id := dataType.ID(); {
-	case id == arrow.DICTIONARY:
+	switch id := dataType.ID(); id {
+	case arrow.DICTIONARY:
 		return kindOf(dataType.(*arrow.DictionaryType).ValueType)
-	case id == arrow.NULL:
-		return anyKind
-	case id == arrow.BOOL:
-		return boolKind
-	case arrow.IsInteger(id):
-		return integerKind
-	case id == arrow.FLOAT16 || id == arrow.FLOAT32 || id == arrow.FLOAT64:
-		return floatKind
-	case arrow.IsDecimal(id):
-		return decimalKind
-	case id == arrow.STRING || id == arrow.LARGE_STRING || id == arrow.STRING_VIEW:
+	case arrow.NULL, arrow.STRING, arrow.LARGE_STRING, arrow.STRING_VIEW:
 		return textKind
-	case id == arrow.DATE32 || id == arrow.DATE64:
-		return dateKind
-	case id == arrow.TIME32 || id == arrow.TIME64:
-		return timeKind
-	case id == arrow.TIMESTAMP:
-		return timestampKind
-	case id == arrow.DURATION:
-		return durationKind
+	case arrow.BOOL:
+		return boolKind
+	case arrow.TIME32, arrow.TIME64, arrow.TIMESTAMP:
+		return clockKind
+	case arrow.FLOAT16, arrow.FLOAT32, arrow.FLOAT64, arrow.DECIMAL128, arrow.DECIMAL256, arrow.DATE32, arrow.DATE64, arrow.DURATION:
+		return numberKind
+	default:
+		if arrow.IsInteger(id) {
+			return numberKind
+		}
+		return unwritable
 	}
-	return unwritable
 }
 
-// columnKinds has a byte for each column, or refuses a column that has no text form.
-func columnKinds(schema *arrow.Schema, hasRows bool, sep string) ([]byte, error) {
-	kinds := make([]byte, schema.NumFields())
-	for i, field := range schema.Fields() {
+// checkTypes refuses a column that has no text form.
+func checkTypes(schema *arrow.Schema, sep string) error {
+	for _, field := range schema.Fields() {
 		kind, typeName := kindOf(field.Type), field.Type.String()
 		// An extension's storage, such as the ordinal of a pandas period, is not its value.
 		if extension, ok := field.Metadata.GetValue("ARROW:extension:name"); ok {
@@ -68,12 +49,10 @@ func columnKinds(schema *arrow.Schema, hasRows bool, sep string) ([]byte, error)
 		}
 		switch {
 		case kind == unwritable:
-			return nil, fault.New(fault.Type, "column %q has the type %s, which has no form in a text table; convert it to strings or drop it", field.Name, typeName)
-		case (kind == timeKind || kind == timestampKind) && strings.ContainsAny(sep, ":."):
-			return nil, fault.New(fault.Value, "sep %q would split the times in column %q; choose another", sep, field.Name)
-		case hasRows:
-			kinds[i] = byte(kind)
+			return fault.New(fault.Type, "column %q has the type %s, which has no form in a text table; convert it to strings or drop it", field.Name, typeName)
+		case kind == clockKind && strings.ContainsAny(sep, ":."):
+			return fault.New(fault.Value, "sep %q would split the times in column %q; choose another", sep, field.Name)
 		}
 	}
-	return kinds, nil
+	return nil
 }

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"rankwise/core/fault"
 	"rankwise/core/group"
+	"rankwise/core/rows"
 )
 
 // Options says where and how to write. Start from Defaults; Table checks every value.
@@ -32,6 +34,9 @@ type Options struct {
 	Header   bool     `json:"header"`
 	ColNames []string `json:"col_names"` // nil takes the schema's
 
+	// ForSpreadsheet adds a byte order mark, and keeps text from running as a formula.
+	ForSpreadsheet bool `json:"for_spreadsheet"`
+
 	// Threads is how many goroutines this rank may use. It alone may differ between ranks.
 	Threads int `json:"threads"`
 }
@@ -41,8 +46,8 @@ func Defaults() Options {
 	return Options{Call: "write_table", Quote: true, QMethod: "escape", Sep: " ", EOL: "\n", NA: "NA", Dec: ".", Header: true}
 }
 
-// call lists the options that all ranks must share.
-func (o Options) call() group.Call {
+// call lists what all ranks must share.
+func (o Options) call(schema *arrow.Schema) group.Call {
 	return group.Call{Name: o.Call, Args: []group.Arg{
 		group.Text("file", o.File),
 		group.Any("append", o.Append),
@@ -55,6 +60,8 @@ func (o Options) call() group.Call {
 		group.Text("dec", strconv.Quote(o.Dec)),
 		group.Any("col_names", o.Header),
 		group.Text("col_names list", list(o.ColNames)),
+		group.Any("for_spreadsheet", o.ForSpreadsheet),
+		group.Text("data with the columns", rows.Describe(schema)),
 	}}
 }
 
@@ -79,15 +86,25 @@ func (o Options) check(schema *arrow.Schema) error {
 		return fault.New(fault.Value, `eol must not be empty; use "\n" or "\r\n"`)
 	case strings.Contains(o.NA, o.Sep) || strings.ContainsAny(o.NA, "\r\n"):
 		return fault.New(fault.Value, "na must not hold the separator or a line end: got %q", o.NA)
+	case o.ForSpreadsheet && (!o.Quote || o.QuoteColumns != nil || o.QMethod != "double"):
+		return fault.New(fault.Value, `for_spreadsheet needs quote=True and qmethod="double", or part of a string could still become a formula`)
 	case schema.NumFields() == 0:
-		return nil // the ranks that have columns check the rest
+		return fault.New(fault.Value, "the data has no columns on any rank, so there is nothing to write")
 	case o.ColNames != nil && len(o.ColNames) != schema.NumFields():
 		return fault.New(fault.Value, "col_names has %d names, but the data has %d columns", len(o.ColNames), schema.NumFields())
 	}
 	if unknown := slices.IndexFunc(o.QuoteColumns, func(name string) bool { return !schema.HasField(name) }); unknown >= 0 {
 		return fault.New(fault.Value, "quote names %q, which is not a column of the data", o.QuoteColumns[unknown])
 	}
-	return nil
+	return cmp.Or(checkName(o.File), checkTypes(schema, o.Sep))
+}
+
+// header gives the names under which the columns are written.
+func (o Options) header(schema *arrow.Schema) []string {
+	if o.ColNames != nil {
+		return o.ColNames
+	}
+	return names(schema)
 }
 
 func names(schema *arrow.Schema) []string {

@@ -108,8 +108,8 @@ func shortestByStrconv(magnitude float64) decimal {
 	if magnitude == 0 || math.IsNaN(magnitude) || math.IsInf(magnitude, 1) {
 		return decimal{}
 	}
-	var room [32]byte
-	mantissa, exponent, _ := bytes.Cut(strconv.AppendFloat(room[:0], magnitude, 'e', -1, 64), []byte("e"))
+	var buffer [32]byte
+	mantissa, exponent, _ := bytes.Cut(strconv.AppendFloat(buffer[:0], magnitude, 'e', -1, 64), []byte("e"))
 	var digits uint64
 	count := 0
 	for _, digit := range mantissa {

@@ -27,7 +27,7 @@ func (c *stringCells) render(t *tile, spans []span, from int) {
 	values := t.strings[:len(spans)]
 	c.source.gather(values, from)
 	for i := 0; i < len(values); i++ {
-		if c.quoted && useVectors {
+		if c.quoted && !c.inert && useVectors {
 			done, end := vectorStrings(t.text, t.used, spans[i:], values[i:], c.escape)
 			if i, t.used = i+done, end; i == len(values) {
 				return
@@ -44,6 +44,10 @@ func (c *stringCells) put(dst, text []byte) int {
 	}
 	dst[0] = '"'
 	used := 1
+	if c.inert && isFormula(text) {
+		dst[1] = '\''
+		used++
+	}
 	for at := bytes.IndexByte(text, '"'); at >= 0; at = bytes.IndexByte(text, '"') {
 		used += copy(dst[used:], text[:at])
 		dst[used], dst[used+1] = c.escape, '"'
@@ -55,7 +59,13 @@ func (c *stringCells) put(dst, text []byte) int {
 }
 
 // bound allows for strings of nothing but quotes.
-func (c *stringCells) bound(from, to int) int { return 2*c.source.size(from, to) + 2*(to-from) }
+func (c *stringCells) bound(from, to int) int { return 2*c.source.size(from, to) + 3*(to-from) }
+
+// isFormula reports text that a spreadsheet would run, were it not behind an apostrophe.
+func isFormula(text []byte) bool {
+	text = bytes.TrimLeft(text, " \t\r\n")
+	return len(text) > 0 && bytes.IndexByte([]byte("=+-@"), text[0]) >= 0
+}
 
 // isUnquotable reports an odd run of backslashes before a quote, the closing one included. Readers
 // take a backslash together with the next byte, so no escaped form reads back as such a string.
@@ -69,7 +79,7 @@ func isUnquotable(text []byte) bool {
 	return false
 }
 
-// offsetStrings lie one after another, so a run of them can be measured in one search for quotes.
+// offsetStrings lie one after another.
 type offsetStrings[T int32 | int64] struct {
 	stringCells
 	offsets []T
@@ -90,14 +100,6 @@ func (c *offsetStrings[T]) gather(values [][]byte, from int) {
 }
 
 func (c *offsetStrings[T]) size(from, to int) int { return int(c.offsets[to] - c.offsets[from]) }
-
-func (c *offsetStrings[T]) measure(from, to int) int {
-	text := c.text[c.offsets[from]:c.offsets[to]]
-	if !c.quoted {
-		return len(text)
-	}
-	return len(text) + 2*(to-from) + bytes.Count(text, []byte{'"'})
-}
 
 // viewStrings is the layout that polars exports. The view of a null may hold anything.
 type viewStrings struct {

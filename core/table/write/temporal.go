@@ -82,7 +82,7 @@ func putDate(dst []byte, day int) int {
 	} else {
 		used += putUnsigned(dst[used:], years)
 	}
-	// The zeros in third place make room for the dashes, as they do for the colons of a clock.
+	// The zeros in third place leave space for the dashes, as they do for the colons of a clock.
 	putPadded(dst[used:], uint32(int(month)*1000+dayOfMonth), 6)
 	dst[used], dst[used+3] = '-', '-'
 	return used + 6

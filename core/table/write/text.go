@@ -5,21 +5,26 @@ import (
 )
 
 // chunkBytes bounds the text of a chunk of several rows. The bound is generous, so the text itself
-// is usually under half of it, and is still in the cache when it is written.
+// is usually under half of it.
 var chunkBytes = 1 << 20
 
-// text is all that one rank writes.
+const byteOrderMark = "\uFEFF"
+
+// text cuts a table into chunks.
 type text struct {
 	Options
 	schema *arrow.Schema
+	before contents
 	quoted []bool // by column
-	chunks []chunk
 }
 
-func newText(schema *arrow.Schema, options Options) *text {
-	t := &text{Options: options, schema: schema, quoted: make([]bool, schema.NumFields())}
-	if options.NA == "" && schema.NumFields() == 1 && options.Quote {
-		t.NA = `""` // readers pass over an empty line
+func newText(schema *arrow.Schema, options Options, before contents) *text {
+	t := &text{Options: options, schema: schema, before: before, quoted: make([]bool, schema.NumFields())}
+	if t.Header = t.Header && !before.HasRecords; before.CRLF && t.EOL == "\n" {
+		t.EOL = "\r\n" // some readers refuse a file with both
+	}
+	if t.NA == "" && schema.NumFields() == 1 {
+		t.NA = t.loneNull()
 	}
 	for i := range t.quoted {
 		t.quoted[i] = options.Quote && options.QuoteColumns == nil
@@ -32,66 +37,91 @@ func newText(schema *arrow.Schema, options Options) *text {
 	return t
 }
 
+// loneNull spells an empty null in a table of one column. An empty line is what polars and DuckDB
+// take for one, but read_csv does so only below a quoted header, and read_table never.
+func (t *text) loneNull() string {
+	switch isCSV := t.Call != Defaults().Call; {
+	case isCSV && (t.Header && t.Quote || t.before.QuotedHeader):
+		return ""
+	case isCSV:
+		return "NA"
+	case t.Quote:
+		return `""`
+	}
+	return ""
+}
+
 func (t *text) style(quoted bool) style {
-	s := style{dec: t.Dec[0], na: t.NA, quoted: quoted, escape: '"'}
+	s := style{dec: t.Dec[0], na: t.NA, quoted: quoted, escape: '"', inert: t.ForSpreadsheet}
 	if t.QMethod == "escape" {
 		s.escape = '\\'
 	}
 	return s
 }
 
-// addLineEnd finishes a line that is already in the file.
-func (t *text) addLineEnd() {
-	t.addLines([]column{{cells: constant("")}}, 1, 0)
-}
-
-// addNothing adds a chunk without rows.
-func (t *text) addNothing() { t.chunks = append(t.chunks, chunk{}) }
-
-func (t *text) addHeader() {
-	header := t.ColNames
-	if header == nil {
-		header = names(t.schema)
+// opening is what precedes the rows. It has a chunk even if that is nothing, since a file of no
+// bytes is not a valid archive.
+func (t *text) opening() []chunk {
+	var start string
+	switch {
+	case t.before.OpenLine:
+		start = t.EOL
+	case t.ForSpreadsheet && !t.before.HasText:
+		start = byteOrderMark
 	}
-	columns := make([]column, len(header))
-	for i, name := range header {
-		style := t.style(t.Quote)
+	var chunks []chunk
+	if start != "" || !t.Header && !t.before.HasText {
+		chunks = []chunk{{columns: []column{{cells: constant(start)}}, to: 1, bound: len(start)}}
+	}
+	if !t.Header {
+		return chunks
+	}
+	style := t.style(t.Quote)
+	var columns []column
+	for _, name := range t.header(t.schema) {
 		cells := newOffsetStrings([]int64{0, int64(len(name))}, []byte(name), style)
-		columns[i] = newColumn(name, cells, nulls{}, style)
+		columns = append(columns, newColumn(name, cells, nulls{}, style))
 	}
-	t.addLines(columns, 1, headerRow)
+	return t.addLines(chunks, chunk{columns: columns, first: headerRow}, 1)
 }
 
-func (t *text) addRows(batches []arrow.Record) {
+func (t *text) rows(batches []arrow.Record) (chunks []chunk) {
 	first := 0
 	for _, batch := range batches {
 		if batch.NumRows() == 0 {
 			continue
 		}
 		columns := make([]column, batch.NumCols())
-		for i, values := range batch.Columns() {
-			data, style := values.Data(), t.style(t.quoted[i])
-			columns[i] = newColumn(batch.ColumnName(i), newCells(data, style), nullsOf(data), style)
+		for place := range columns {
+			i := place
+			if t.before.Order != nil {
+				i = t.before.Order[place]
+			}
+			data, style := batch.Column(i).Data(), t.style(t.quoted[i])
+			columns[place] = newColumn(batch.ColumnName(i), newCells(data, style), nullsOf(data), style)
 		}
-		t.addLines(columns, int(batch.NumRows()), first)
+		chunks = t.addLines(chunks, chunk{batch: batch, columns: columns, first: first}, int(batch.NumRows()))
 		first += int(batch.NumRows())
 	}
+	return chunks
 }
 
-// addLines cuts rows into chunks. first is the rank's number for the first of them.
-func (t *text) addLines(columns []column, rows, first int) {
-	for from, count := 0, 256; from < rows; {
-		c := chunk{columns: columns, sep: t.Sep, eol: t.EOL, from: from, to: min(from+count, rows), first: first}
+// addLines appends the chunks of some rows, each like c but for its run of them.
+func (t *text) addLines(chunks []chunk, c chunk, rows int) []chunk {
+	c.sep, c.eol = t.Sep, t.EOL
+	for count := 256; c.from < rows; {
+		c.to = min(c.from+count, rows)
 		c.bound = c.punctuation()
-		for i := range columns {
-			c.bound += columns[i].bound(c.from, c.to)
+		for i := range c.columns {
+			c.bound += c.columns[i].bound(c.from, c.to)
 		}
 		// Aim a little low, so that the next try seldom has to be repeated.
 		fitting := max(1, (c.to-c.from)*(chunkBytes-chunkBytes/8)/c.bound)
 		if c.bound <= chunkBytes || c.to-c.from == 1 {
-			t.chunks = append(t.chunks, c)
-			from = c.to
+			chunks = append(chunks, c)
+			c.from = c.to
 		}
 		count = min(fitting, 8*count)
 	}
+	return chunks
 }

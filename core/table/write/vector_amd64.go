@@ -40,12 +40,14 @@ func vectorFloats(text []byte, start int, spans []span, values []float64, dec by
 func finishFloat(text []byte, sizeAndPoint int, value float64) int {
 	size, point := sizeAndPoint&math.MaxUint32, sizeAndPoint>>32-noLayout
 	sign := int(math.Float64bits(value) >> 63)
-	switch count := max(1, size-sign-1); {
+	switch {
 	case value == 0:
-		text[sign] = '0'
-		return sign + 1
-	case point >= noLayout-1 || isFixed(count, point): // a leading zero takes one off
+		text[sign], text[sign+2] = '0', '0'
+		return sign + len("0.0")
+	case point >= noLayout-1 || isFixed(point): // a leading zero takes one off
 		return 0
+	case text[size-1] == '0':
+		size -= len(".0")
 	}
 	return size + putExponent(text[size:], point-1)
 }

@@ -228,16 +228,11 @@ next:
 	VPADDB  Y6, Y4, Y4
 	VPSADBW Y13, Y4, Y4
 
-	// Y5 marks the values that have no layout, or whose exponent form is shorter.
-	VPCMPGTD vectorConstants_n1(R8), Y4, Y6 // minus the length of the mark
-	VPADDD   vectorConstants_n4(R8), Y4, Y5
-	VPSUBD   Y6, Y5, Y5
-	VPMINSD  vectorConstants_n8(R8), Y5, Y5
-	VPCMPGTD Y5, Y3, Y5
+	// Y5 marks the values that have no layout.
+	VPCMPGTD vectorConstants_n8(R8), Y3, Y5
 	VMOVDQU  vectorConstants_n1(R8), Y9
-	VPSUBD   Y9, Y6, Y6
-	VPSUBD   Y9, Y6, Y6
-	VPCMPGTD Y3, Y6, Y6
+	VPADDD   vectorConstants_n4(R8), Y3, Y6
+	VPCMPGTD Y6, Y9, Y6
 	VPOR     Y6, Y5, Y5
 	VPMOVMSKB Y5, AX
 	ORL      AX, BX
@@ -255,9 +250,9 @@ next:
 	VPMAXSD  Y13, Y6, Y6 // the zeros before the first digit
 	VPMAXSD  Y9, Y3, Y7  // the digits before the mark
 	VPADDD   Y6, Y4, Y4
-	VPCMPGTD Y7, Y4, Y9
+	VPADDD   Y9, Y7, Y7
 	VPMAXSD  Y7, Y4, Y4
-	VPSUBD   Y9, Y4, Y4
+	VPADDD   Y9, Y4, Y4
 	VPADDD   Y8, Y4, Y4
 	VPOR     Y15, Y4, Y4
 	VPADDQ   Y8, Y6, Y6

@@ -1,150 +1,128 @@
 package write
 
 import (
-	"sync"
-	"sync/atomic"
+	"slices"
 
 	"rankwise/core/group"
 	"rankwise/core/mem"
 )
 
-// workers turn one rank's chunks into bytes, on its threads.
+// workers turn one rank's chunks into the file's bytes, on its threads.
 type workers struct {
-	g      *group.Group
-	chunks []chunk
-	codec  codec
-	desks  []desk
+	g       *group.Group
+	file    *target
+	codec   codec
+	threads []scratch
+	outputs []output
 }
 
-// desk is what one worker reuses from chunk to chunk.
-type desk struct {
-	memory     *mem.Block
-	tile       tile
-	compressor compressor
-	_          [64]byte // keeps the next worker's desk off these cache lines
+// scratch is what one thread reuses from chunk to chunk.
+type scratch struct {
+	tile           tile
+	tileText, text buffer
+	compressor     compressor
+	_              [64]byte // keeps the next thread's off these cache lines
 }
 
-func newWorkers(g *group.Group, threads int, codec codec) *workers {
-	return &workers{g: g, codec: codec, desks: make([]desk, max(threads, 1))}
+// An output holds a chunk's bytes until their place in the file is known.
+type output struct {
+	buffer
+	data   []byte
+	offset int64
 }
 
-func (w *workers) release() {
-	for i := range w.desks {
-		w.desks[i].memory.Free()
-		w.desks[i].compressor.release()
-	}
-}
+// A buffer is memory off the Go heap that only grows.
+type buffer struct{ block *mem.Block }
 
-// prepare makes the tile large enough for a chunk, and returns room for the chunk's text.
-func (d *desk) prepare(c chunk) (room []byte, err error) {
-	size := c.bound + slack
-	if d.memory == nil || len(d.memory.Bytes) < 2*size {
-		d.memory.Free()
-		if d.memory, err = mem.Alloc(2 * size); err != nil {
+// take returns size bytes, and forgets what the buffer held.
+func (b *buffer) take(size int) (_ []byte, err error) {
+	if b.block == nil || len(b.block.Bytes) < size {
+		b.block.Free()
+		// Chunks differ a little in size, and fresh memory is dear.
+		if b.block, err = mem.Alloc(max(size, min(2*size, chunkBytes+slack))); err != nil {
 			return nil, err
 		}
 	}
-	d.tile.text = d.memory.Bytes[:size:size]
-	return d.memory.Bytes[size:], nil
+	return b.block.Bytes[:size:size], nil
 }
 
-// bytes is what a chunk puts in the file. It is valid until the worker's next chunk.
-func (w *workers) bytes(worker int, c chunk) ([]byte, error) {
-	desk := &w.desks[worker]
-	room, err := desk.prepare(c)
-	if err != nil {
-		return nil, err
-	}
-	text, err := c.format(room, &desk.tile)
-	if err != nil || w.codec == plain {
-		return text, err
-	}
-	return desk.compressor.compress(w.codec, text)
+func newWorkers(g *group.Group, threads int, file *target) *workers {
+	return &workers{g: g, file: file, codec: codecOf(file.File), threads: make([]scratch, max(threads, 1))}
 }
 
-// measure gives the size of what write will write.
-func (w *workers) measure() (int64, error) {
-	var total atomic.Int64
-	err := w.g.Parallel(len(w.desks), len(w.chunks), func(worker, task int) error {
-		c := w.chunks[task]
-		if w.codec != plain {
-			// Only compressing tells, and keeping the result would take unbounded memory.
-			data, err := w.bytes(worker, c)
-			total.Add(int64(len(data)))
-			return err
+func (w *workers) release() {
+	for i := range w.threads {
+		w.threads[i].tileText.block.Free()
+		w.threads[i].text.block.Free()
+	}
+	for _, o := range w.outputs {
+		o.block.Free()
+	}
+}
+
+// check refuses the first string that cannot be written.
+func (w *workers) check(chunks []chunk) error {
+	if w.file.QMethod != "escape" {
+		return nil
+	}
+	return w.g.Parallel(len(w.threads), len(chunks), func(worker, task int) error {
+		return chunks[task].check(&w.threads[worker].tile)
+	})
+}
+
+// advance writes the outputs of the last round, and makes those of the next. It does both chunk by
+// chunk, since a file system may let only one thread at a time write to a file.
+func (w *workers) advance(chunks []chunk) error {
+	if missing := len(chunks) - len(w.outputs); missing > 0 {
+		w.outputs = slices.Grow(w.outputs, missing)[:len(chunks)]
+	}
+	return w.g.Parallel(len(w.threads), len(w.outputs), func(worker, task int) (err error) {
+		o := &w.outputs[task]
+		if len(o.data) > 0 {
+			err = w.file.writeAt(o.data, o.offset)
 		}
-		desk := &w.desks[worker]
-		_, err := desk.prepare(c)
-		if err == nil {
-			total.Add(int64(c.measure(&desk.tile)))
+		if o.data = nil; err == nil && task < len(chunks) {
+			o.data, err = w.threads[worker].encode(chunks[task], w.codec, &o.buffer)
 		}
 		return err
 	})
-	return total.Load(), err
 }
 
-// write puts the chunks in the file from start, and returns their size.
-func (w *workers) write(file *target, start int64) (int64, error) {
-	places := newQueue(start)
-	// Each worker draws its own chunks, so that none is drawn and then skipped after an error,
-	// which would leave the later ones waiting for their place.
-	var drawn atomic.Int64
-	err := w.g.Parallel(len(w.desks), min(len(w.desks), len(w.chunks)), func(worker, _ int) error {
-		finished := false
-		defer func() {
-			if !finished {
-				places.abandon()
-			}
-		}()
-		for task := int(drawn.Add(1) - 1); task < len(w.chunks); task = int(drawn.Add(1) - 1) {
-			if err := w.g.Poll(worker); err != nil {
-				return err
-			}
-			data, err := w.bytes(worker, w.chunks[task])
-			if err != nil {
-				return err
-			}
-			offset, ok := places.take(task, len(data))
-			if !ok {
-				return nil // the worker that gave up has the error
-			}
-			if err := file.writeAt(data, offset); err != nil {
-				return err
-			}
-		}
-		finished = true
-		return nil
-	})
-	return places.end - start, err
-}
-
-// queue gives chunks their places in the file, each as soon as those before it know their sizes.
-type queue struct {
-	changed   sync.Cond
-	next      int
-	end       int64
-	abandoned bool
-}
-
-func newQueue(start int64) *queue {
-	return &queue{changed: sync.Cond{L: new(sync.Mutex)}, end: start}
-}
-
-func (q *queue) take(number, size int) (offset int64, ok bool) {
-	q.changed.L.Lock()
-	defer q.changed.L.Unlock()
-	for q.next != number && !q.abandoned {
-		q.changed.Wait()
+// encode makes in a buffer what a chunk puts in the file.
+func (s *scratch) encode(c chunk, codec codec, into *buffer) (_ []byte, err error) {
+	textBuffer := into
+	if codec != plain {
+		textBuffer = &s.text
 	}
-	offset = q.end
-	q.next, q.end = q.next+1, q.end+int64(size)
-	q.changed.Broadcast()
-	return offset, !q.abandoned
+	if s.tile.text, err = s.tileText.take(c.bound + slack); err != nil {
+		return nil, err
+	}
+	text, err := textBuffer.take(c.bound + slack)
+	if err != nil {
+		return nil, err
+	}
+	if text = c.format(text, &s.tile); codec == plain {
+		return text, nil
+	}
+	dst, err := into.take(compressedBound(len(text)))
+	if err != nil {
+		return nil, err
+	}
+	return s.compressor.compress(codec, dst, text)
 }
 
-func (q *queue) abandon() {
-	q.changed.L.Lock()
-	defer q.changed.L.Unlock()
-	q.abandoned = true
-	q.changed.Broadcast()
+// size is that of the outputs.
+func (w *workers) size() (size int) {
+	for _, o := range w.outputs {
+		size += len(o.data)
+	}
+	return size
+}
+
+// place lays the outputs one after another from an offset in the file.
+func (w *workers) place(offset int64) {
+	for i := range w.outputs {
+		w.outputs[i].offset = offset
+		offset += int64(len(w.outputs[i].data))
+	}
 }

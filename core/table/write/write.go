@@ -1,82 +1,113 @@
 // Package write puts all ranks' rows into one delimited text file, in rank order.
 //
-// Each rank first measures its text, without keeping it. That gives every rank its place in the
-// file, and then all format and write at once, a cache-sized chunk at a time.
+// Where text goes is known only once all the text before it has been made. So the table is written
+// from the front, in rounds: each rank takes the next few megabytes of rows, from whichever rank
+// holds them, and formats them; a prefix sum of the sizes then gives it its place. Nothing is
+// formatted or compressed twice, and no rank holds more than one round of text.
 package write
 
 import (
+	"cmp"
+
 	"github.com/apache/arrow/go/v15/arrow"
 
+	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
+	"rankwise/core/rows"
 )
 
-// Table writes each rank's batches to options.File. Collective. If it fails, the file is as it was.
-// A rank with nothing to write may pass a schema without columns.
+// Table writes each rank's batches, which have one schema on all ranks, to options.File.
+// Collective. If it fails, the file is as it was.
 func Table(g *group.Group, schema *arrow.Schema, batches []arrow.Record, options Options) error {
-	schema, err := agreeOnArguments(g, schema, batches, options)
-	if err != nil {
+	if err := g.Agree(options.call(schema), options.check(schema)); err != nil {
 		return err
 	}
-	file := target{name: options.File, append: options.Append}
-	err = writeAll(g, &file, schema, batches, options)
-	if err != nil {
-		file.undo(g.Rank() == 0)
-		// No rank may look at the file before it is restored. On a broken channel this returns at once.
-		_ = g.Agree(options.step("undo"), nil)
+	file := &target{Options: options, g: g}
+	defer file.close()
+	w := &writer{g: g, file: file, workers: newWorkers(g, options.Threads, file)}
+	defer w.workers.release()
+
+	err := w.writeRows(schema, batches)
+	if err == nil {
+		// Only rank 0 can tell from here on whether there is anything to undo.
+		if w.written = false; g.Rank() == 0 {
+			if err = file.publish(w.end); err == nil {
+				return g.Agree(options.step("done"), nil)
+			}
+		}
+		if err = g.Agree(options.step("done"), err); err == nil {
+			return nil
+		}
 	}
+	file.undo(w.written)
+	// No rank may look at the file before it is restored. On a broken channel this returns at once.
+	_ = g.Agree(options.step("undo"), nil)
 	return err
 }
 
-func writeAll(g *group.Group, file *target, schema *arrow.Schema, batches []arrow.Record, options Options) error {
-	owner := g.Rank() == 0
-	codec := codecOf(options.File)
-	if err := file.open(g, options); err != nil {
+type writer struct {
+	g       *group.Group
+	file    *target
+	workers *workers
+	text    *text
+	end     int64 // of the text that has a place, on all ranks
+	written bool  // this rank may have written what is not published
+}
+
+// writeRows does all but publish the file.
+func (w *writer) writeRows(schema *arrow.Schema, batches []arrow.Record) error {
+	if err := w.file.open(schema); err != nil {
 		return err
 	}
-
-	workers := newWorkers(g, options.Threads, codec)
-	defer workers.release()
-	measured := g.Rank() < g.Size()-1 // no rank follows the last, so its size does not matter
-	var size int64
+	w.text, w.end = newText(schema, w.file.Options, w.file.Before), w.file.Start
+	var opening, own []chunk
 	// Invalid Arrow data can panic, and must still end in the agreement that the others wait in.
-	err := fault.Guard(func() (err error) {
-		text := newText(schema, options)
-		if owner && codec == plain && file.lacksLineEnd {
-			text.addLineEnd()
+	err := fault.Guard(func() error {
+		if own = w.text.rows(batches); w.g.Rank() == 0 {
+			opening = w.text.opening()
 		}
-		if owner && options.Header {
-			text.addHeader()
-		} else if owner && codec != plain {
-			text.addNothing() // a file of no bytes is not a valid archive
-		}
-		text.addRows(batches)
-		if workers.chunks = text.chunks; measured {
-			size, err = workers.measure()
-		}
-		return err
+		return cmp.Or(w.workers.check(opening), w.workers.check(own))
 	})
-	sizes, err := group.ShareValue(g, options.step("sizes"), err, size)
+	plan, err := newPlan(w.g, w.text, own, err)
 	if err != nil {
 		return err
 	}
-	start := file.start
-	for _, before := range sizes[:g.Rank()] {
-		start += before
+	for round := range plan.rounds() {
+		chunks, received, failure := plan.take(round, err)
+		if err = w.format(opening, chunks, received, failure); fault.IsShared(err) {
+			return err
+		}
+		opening = nil
 	}
-
-	written, err := workers.write(file, start)
-	if err == nil && measured && written != size {
-		err = fault.New(fault.Runtime, "the data changed while it was being written to %s; leave it alone during the call", file.name)
+	if w.file.Append {
+		if err := w.g.Agree(w.file.step("reserved"), err); err != nil {
+			return err
+		}
 	}
 	if err == nil {
-		err = file.close()
+		w.written = true
+		err = cmp.Or(w.workers.advance(nil), w.file.flush())
 	}
-	if err := g.Agree(options.step("written"), err); err != nil {
+	return w.g.Agree(w.file.step("written"), err)
+}
+
+// format makes this rank's text of one round, and gives it its place. Its error is for the next
+// agreement unless it is shared.
+func (w *writer) format(opening, chunks []chunk, received rows.Held, err error) error {
+	defer received.Release()
+	if fault.IsShared(err) {
 		return err
 	}
-	if owner {
-		err = file.publish()
+	if err == nil {
+		w.written = w.end > w.file.Start
+		err = w.workers.advance(append(opening, chunks...))
 	}
-	return g.Agree(options.step("done"), err)
+	before, total, err := exchange.PrefixSums(w.g, w.file.step("sizes"), err, w.workers.size())
+	if err != nil {
+		return err
+	}
+	w.workers.place(w.end + int64(before[0]))
+	w.end += int64(total[0])
+	return w.file.reserve(w.end)
 }

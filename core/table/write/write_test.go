@@ -127,9 +127,9 @@ func TestAppendingFinishesTheLastLine(t *testing.T) {
 	whole, text := numbered(t, 3, `"end"`)
 	options := inFolder(t, "t.txt")
 	options.Append, options.Header = true, false
-	must(t, os.WriteFile(options.File, []byte("old"), 0o600))
+	must(t, os.WriteFile(options.File, []byte(`7 "old"`), 0o600))
 	must(t, writeSplit(t, 2, whole, options)...)
-	if got := content(t, options.File); got != "old\n"+text {
+	if got := content(t, options.File); got != `7 "old"`+"\n"+text {
 		t.Errorf("got %q", got)
 	}
 }
@@ -140,14 +140,14 @@ func TestAFailedWriteLeavesTheFileAsItWas(t *testing.T) {
 		for _, ranks := range []int{1, 3} {
 			options := inFolder(t, "t.txt")
 			options.Append = appending
-			must(t, os.WriteFile(options.File, []byte("old"), 0o600))
+			must(t, os.WriteFile(options.File, []byte("a b"), 0o600))
 			for _, err := range writeSplit(t, ranks, whole, options) {
 				if !fault.Is(err, fault.Value) || fault.From(err).Rank != ranks-1 {
 					t.Errorf("got %v", err)
 				}
 			}
 			files, _ := os.ReadDir(filepath.Dir(options.File))
-			if got := content(t, options.File); got != "old" || len(files) != 1 {
+			if got := content(t, options.File); got != "a b" || len(files) != 1 {
 				t.Errorf("append=%v: the file holds %.40q, in a folder of %v", appending, got, files)
 			}
 		}
@@ -181,23 +181,36 @@ func TestPathsThatCannotBeWritten(t *testing.T) {
 	}
 }
 
-func TestRanksMustAgreeOnWhatAColumnHolds(t *testing.T) {
+func TestRanksMustHaveOneSchema(t *testing.T) {
 	options := inFolder(t, "t.txt")
-	write := func(columns ...arrow.Array) []error {
-		return grouptest.Errors(t, len(columns), func(g *group.Group) error {
-			batch := batchOf(columns[g.Rank()])
-			return Table(g, batch.Schema(), []arrow.Record{batch}, options)
-		})
-	}
-	small, large := parse(t, arrow.PrimitiveTypes.Int8, `[1]`), parse(t, arrow.PrimitiveTypes.Int64, `[2]`)
-	must(t, write(parse(t, arrow.Null, `[null]`), small, parse(t, arrow.BinaryTypes.String, `[]`), large)...)
-	for _, err := range write(small, large, parse(t, arrow.BinaryTypes.String, `["x"]`)) {
-		if !fault.Is(err, fault.Mismatch) || fault.From(err).Rank != 2 {
+	columns := []arrow.Array{parse(t, arrow.PrimitiveTypes.Int8, `[1]`), parse(t, arrow.BinaryTypes.String, `["x"]`)}
+	for _, err := range grouptest.Errors(t, 2, func(g *group.Group) error {
+		batch := batchOf(columns[g.Rank()])
+		return Table(g, batch.Schema(), []arrow.Record{batch}, options)
+	}) {
+		if !fault.Is(err, fault.Mismatch) {
 			t.Errorf("got %v", err)
 		}
 	}
-	if got := content(t, options.File); got != "\"a\"\nNA\n1\n2\n" {
-		t.Errorf("got %q", got)
+}
+
+func TestRowsOfOneRankAreFormattedByAll(t *testing.T) {
+	defer func(old int) { chunkBytes = old }(chunkBytes)
+	chunkBytes = 300
+	whole, text := numbered(t, 2000, `"end"`)
+	for holder := range 3 {
+		options := inFolder(t, "t.txt")
+		grouptest.Run(t, 3, func(g *group.Group) error {
+			mine := whole.NewSlice(0, whole.NumRows()*int64(oneIf(g.Rank() == holder)))
+			err := Table(g, whole.Schema(), []arrow.Record{mine}, options)
+			if written := int(g.Counts().FileBytes); err == nil && written < len(text)/4 {
+				err = fmt.Errorf("rank %d wrote only %d of %d bytes", g.Rank(), written, len(text))
+			}
+			return err
+		})
+		if got := content(t, options.File); got != header+text {
+			t.Errorf("from rank %d: got %.80q", holder, got)
+		}
 	}
 }
 

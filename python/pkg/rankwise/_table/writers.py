@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from rankwise._context import Context, worker_count
-from rankwise._convert.arguments import PathLike, flag, is_flag, path, text, texts, with_defaults
+from rankwise._convert.arguments import PathLike, flag, is_flag, path, text, texts
 from rankwise._convert.tables import batches_of
 from rankwise._runtime import core
 from rankwise._runtime.channel import CommLike, channel_of
@@ -26,6 +26,7 @@ def write_table(
     row_names: Literal[False] = False,
     col_names: bool | Iterable[str] = True,
     qmethod: Literal["escape", "double"] = "escape",
+    for_spreadsheet: bool = False,
     comm: CommLike = None,
     context: Context | None = None,
 ) -> None:
@@ -35,9 +36,10 @@ def write_table(
 
     Args:
         data: This rank's rows: a `Table`, any Arrow data, a pandas or polars DataFrame, a dict of
-            columns, or None if it has none. A `Table` that all ranks hold whole is written once.
+            columns, or None if it has none. A table that all ranks hold whole, from
+            `read_method="common"`, `allreduce`, `allgather` or `bcast`, is written once.
         file: A path that all ranks can reach. A name ending in `.gz` or `.zst` is compressed.
-        append: Whether to add to the file's end. Pass `col_names=False` too for no second header.
+        append: Whether to add to the file's end. Columns are matched to its header by name.
         quote: Whether to quote names and strings; or the names of the columns to quote.
         sep: The separator.
         eol: The line end.
@@ -46,6 +48,8 @@ def write_table(
         row_names: Only False: Arrow data has none.
         col_names: Whether to write a header; or the names to put in it.
         qmethod: Whether a quote inside quotes gets a backslash ("escape") or is doubled ("double").
+        for_spreadsheet: Whether to add a byte order mark, and to put an apostrophe before text
+            that a spreadsheet would run as a formula.
         comm: The ranks that write together; by default, all.
         context: Sets how many threads each rank uses.
     """
@@ -53,25 +57,55 @@ def write_table(
 
 
 @collective
-def write_csv(data: object, file: PathLike, *, comm: CommLike = None, **options: Any) -> None:
-    """Collective. `write_table` with `sep=","`, `dec="."` and `qmethod="double"`."""
-    _write_csv("write_csv", data, file, options | {"comm": comm}, sep=",", dec=".")
+def write_csv(
+    data: object,
+    file: PathLike,
+    *,
+    append: bool = False,
+    quote: bool | Iterable[str] = True,
+    sep: Literal[","] = ",",
+    eol: str = "\n",
+    na: str = "",
+    dec: Literal["."] = ".",
+    row_names: Literal[False] = False,
+    col_names: bool | Iterable[str] = True,
+    qmethod: Literal["double"] = "double",
+    for_spreadsheet: bool = False,
+    comm: CommLike = None,
+    context: Context | None = None,
+) -> None:
+    """Collective. `write_table` with commas between values, doubled quotes and empty nulls."""
+    _require("write_csv", locals(), sep=",", dec=".", qmethod="double")
+    _write("write_csv", **locals())
 
 
 @collective
-def write_csv2(data: object, file: PathLike, *, comm: CommLike = None, **options: Any) -> None:
-    """Collective. `write_table` with `sep=";"`, `dec=","` and `qmethod="double"`."""
-    _write_csv("write_csv2", data, file, options | {"comm": comm}, sep=";", dec=",")
-
-
-def _write_csv(
-    call: str, data: object, file: PathLike, given: dict[str, Any], *, sep: str, dec: str
+def write_csv2(
+    data: object,
+    file: PathLike,
+    *,
+    append: bool = False,
+    quote: bool | Iterable[str] = True,
+    sep: Literal[";"] = ";",
+    eol: str = "\n",
+    na: str = "",
+    dec: Literal[","] = ",",
+    row_names: Literal[False] = False,
+    col_names: bool | Iterable[str] = True,
+    qmethod: Literal["double"] = "double",
+    for_spreadsheet: bool = False,
+    comm: CommLike = None,
+    context: Context | None = None,
 ) -> None:
-    fixed = {"sep": sep, "dec": dec, "qmethod": "double"}
+    """Collective. `write_csv` with semicolons between values, and decimal commas."""
+    _require("write_csv2", locals(), sep=";", dec=",", qmethod="double")
+    _write("write_csv2", **locals())
+
+
+def _require(call: str, given: dict[str, object], **fixed: str) -> None:
     for name, value in fixed.items():
-        if given.get(name, value) != value:
+        if given[name] != value:
             raise ValueError(f"{call} always has {name}={value!r}; use write_table for another")
-    _write(call, data, file, **with_defaults(call, given | fixed, write_table))
 
 
 def _write(
@@ -90,6 +124,7 @@ def _write(
         "call": call,
         "file": path("file", file),
         "append": flag("append", given["append"]),
+        "for_spreadsheet": flag("for_spreadsheet", given["for_spreadsheet"]),
         **_flag_or_names("quote", given["quote"], "quote", "quote_columns"),
         **_flag_or_names("col_names", given["col_names"], "header", "col_names"),
         **{name: text(name, given[name]) for name in ("sep", "eol", "na", "dec", "qmethod")},

@@ -1,13 +1,26 @@
-package source
+package files
 
 import (
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 const wildcards = "*?["
+
+// Match gives the paths that a path or a glob pattern names. A path that exists is not a pattern.
+func Match(pattern string) ([]string, error) {
+	if _, err := os.Lstat(pattern); err == nil || !strings.ContainsAny(pattern, wildcards) {
+		return []string{pattern}, nil
+	}
+	paths := glob(pattern)
+	if len(paths) == 0 {
+		return nil, Fault(pattern, syscall.ENOENT, "no file matches %s", pattern)
+	}
+	return paths, nil
+}
 
 // glob gives the sorted paths that match as in a shell: ** stands for any depth of folders, and
 // wildcards pass over hidden files and folders.

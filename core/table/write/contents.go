@@ -1,0 +1,184 @@
+package write
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow/go/v15/arrow"
+
+	"rankwise/core/fault"
+	"rankwise/core/table/source"
+)
+
+// longestHead bounds how much of a file is searched for its header.
+const longestHead = 64 << 20
+
+// contents is what appended rows must fit. Its zero value is that of a new file.
+type contents struct {
+	HasText      bool
+	HasRecords   bool // more than comments and blank lines
+	OpenLine     bool // the last line has no end
+	CRLF         bool
+	QuotedHeader bool
+	Order        []int // the data's column for each of the header's names; nil without a header
+}
+
+// inspect reads the first record of a file and the end of its last.
+func inspect(path string, schema *arrow.Schema, o Options, poll func() error) (c contents, err error) {
+	file, err := source.Describe(path)
+	if err != nil {
+		return c, err
+	}
+	last, err := source.LastByte(file, poll)
+	if err != nil || last < 0 {
+		return c, err
+	}
+	c.HasText, c.OpenLine = true, last != '\n' && last != '\r' && last != int(o.EOL[len(o.EOL)-1])
+	cursor, err := source.Open(source.Range{File: file, To: file.Size}, source.Encoding{}, func(int64) error { return poll() })
+	if fault.Is(err, fault.Parse) {
+		return c, fault.New(fault.Value, "cannot append to %s: it is in UTF-16, and the writers write UTF-8; write the whole table again", o.File)
+	} else if err != nil {
+		return c, err
+	}
+	defer cursor.Close()
+
+	names := o.header(schema)
+	for {
+		r, complete := firstRecord(cursor.Text(), cursor.Last, o)
+		switch {
+		case !complete && len(cursor.Text()) > longestHead:
+			return c, fault.New(fault.Value, "cannot append to %s: its first line does not end within %d bytes", o.File, longestHead)
+		case !complete:
+			if err := cursor.Extend(longestHead); err != nil {
+				return c, err
+			}
+			continue
+		case r.size == 0:
+			return c, nil
+		}
+		line := cursor.Text()[:r.size]
+		c.CRLF, c.Order = bytes.HasSuffix(line, []byte("\r\n")), matchNames(r.fields, names)
+		if trimmed := bytes.TrimSpace(line); c.Order == nil && (len(trimmed) == 0 || trimmed[0] == '#') {
+			// A comment ends with its line, whatever quotes it holds.
+			cursor.Advance(min(r.size, bytes.IndexByte(append(line[:r.size:r.size], '\n'), '\n')+1))
+			continue
+		}
+		c.HasRecords, c.QuotedHeader = true, c.Order != nil && line[0] == '"'
+		if c.Order == nil && (o.Header || !isRow(r.fields, names, schema, o.NA)) {
+			return c, fault.New(fault.Value, "cannot append to %s: split at %q, its first line has the columns %s, but the data has %s; rename or select the data's columns to match",
+				o.File, o.Sep, shortList(r.fields), shortList(names))
+		}
+		return c, nil
+	}
+}
+
+// A record is a line of a file, split as the options would have joined it.
+type record struct {
+	fields []string
+	size   int // with its line end
+}
+
+// firstRecord reports false if more text is needed. The readers' scanner would not do, as a
+// writer's separator and line end may be any text.
+func firstRecord(text []byte, last bool, o Options) (r record, complete bool) {
+	var field []byte
+	inQuotes, wasQuoted, spaced := false, false, o.Sep == " "
+	finish := func() {
+		if !wasQuoted {
+			field = bytes.TrimSpace(field)
+		}
+		if len(field) > 0 || wasQuoted || !spaced || o.NA == "" {
+			r.fields = append(r.fields, string(field))
+		}
+		field, wasQuoted = field[:0], false
+	}
+	skip := func(prefix string) bool {
+		found := bytes.HasPrefix(text[r.size:], []byte(prefix))
+		r.size += len(prefix) * oneIf(found)
+		return found
+	}
+	for r.size < len(text) {
+		switch {
+		case inQuotes && (skip(`""`) || o.QMethod == "escape" && skip(`\"`)):
+			field = append(field, '"')
+		case inQuotes && skip(`"`):
+			inQuotes = false
+		case !inQuotes && (skip("\r\n") || skip(o.EOL) || skip("\n") || skip("\r")):
+			finish()
+			return r, last || r.size < len(text) // an LF may follow a CR
+		case !inQuotes && skip(o.Sep):
+			finish()
+		case !inQuotes && len(bytes.TrimSpace(field)) == 0 && skip(`"`):
+			field, inQuotes, wasQuoted = field[:0], true, true
+		default:
+			field = append(field, text[r.size])
+			r.size++
+		}
+	}
+	finish()
+	return r, last
+}
+
+// matchNames gives, for each field of a header, the column of that name; or nil if the names differ.
+// A column may also go by the name that the readers give an empty or repeated one.
+func matchNames(header, names []string) []int {
+	if len(header) != len(names) {
+		return nil
+	}
+	unused := map[string][]int{}
+	for i, name := range names {
+		unused[name] = append(unused[name], i)
+	}
+	order, repeats := make([]int, len(header)), map[string]int{}
+	for place, field := range header {
+		spellings := []string{field, field + "." + strconv.Itoa(repeats[field])}[:1+oneIf(repeats[field] > 0)]
+		if repeats[field]++; field == "" {
+			spellings = append(spellings, "V"+strconv.Itoa(place+1))
+		} else if field[0] == '\'' && isFormula([]byte(field[1:])) {
+			spellings = append(spellings, field[1:])
+		}
+		found := slices.IndexFunc(spellings, func(name string) bool { return len(unused[name]) > 0 })
+		if found < 0 {
+			return nil
+		}
+		name := spellings[found]
+		order[place], unused[name] = unused[name][0], unused[name][1:]
+	}
+	return order
+}
+
+var valueOfKind = map[kind]*regexp.Regexp{
+	boolKind:   regexp.MustCompile(`^(?i:t|f|true|false|0|1)$`),
+	numberKind: regexp.MustCompile(`^[-+]?([.,]?\d|(?i:inf|infinity|nan)$)`),
+	clockKind:  regexp.MustCompile(`^-?\d`),
+}
+
+// isRow reports whether a first line is a row of these columns, and so the file has no header.
+func isRow(fields, names []string, schema *arrow.Schema, na string) bool {
+	if len(fields) != len(names) {
+		return false
+	}
+	isName := map[string]bool{}
+	for _, name := range names {
+		isName[strings.ToLower(name)] = true
+	}
+	for i, field := range fields {
+		switch value := valueOfKind[kindOf(schema.Field(i).Type)]; {
+		case field == "" || field == "NA" || field == na:
+		case value == nil && isName[strings.ToLower(field)], value != nil && !value.MatchString(field):
+			return false
+		}
+	}
+	return true
+}
+
+func shortList(names []string) string {
+	const most = 20
+	if len(names) <= most {
+		return list(names)
+	}
+	return list(names[:most]) + " and " + strconv.Itoa(len(names)-most) + " more"
+}
