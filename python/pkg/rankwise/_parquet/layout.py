@@ -1,0 +1,225 @@
+"""The one table that some Parquet files form: its columns, and its row groups."""
+
+import base64
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from rankwise._comm import Comm
+from rankwise._convert.tables import positions, unmarked
+from rankwise._parquet import hive
+from rankwise._parquet.files import File, parquet_reader
+from rankwise._parquet.filters import Filter
+from rankwise._runtime import core, errors
+from rankwise._runtime.channel import Channel
+from rankwise._runtime.survey import survey
+from rankwise._table.schemas import common_type, conform, plain_type
+
+# Under this key, a file in Hive folders has the schema that includes the folders' columns.
+WHOLE_SCHEMA = b"rankwise.schema"
+# What a value of varying size is taken to need, where the file's encoding hides it.
+_VALUE_BYTES = 16
+
+
+@dataclass
+class Request:
+    """The arguments of a reader."""
+
+    patterns: list[str]
+    columns: list[str] | None
+    filters: pc.Expression | None
+    union_by_name: bool
+    filename: str | None
+
+
+class Group(NamedTuple):
+    """A row group."""
+
+    file: int
+    number: int
+    rows: int
+    size: int  # an estimate of its wanted columns in memory
+
+
+class Layout:
+    """What all ranks know of a table before they read its rows. Making it is collective."""
+
+    def __init__(self, call: str, request: Request, channel: Channel, **agreed: object) -> None:
+        self._request = request
+        survey(channel, call, vars(request) | agreed, "")
+        comm = Comm(channel._patient())
+        self.files: list[File] = comm.bcast(_list(request.patterns) if comm.rank == 0 else None)
+
+        # Each rank reads some of the footers.
+        start, stop = (len(self.files) * (comm.rank + i) // comm.size for i in (0, 1))
+        footers = {i: _footer(self.files[i]) for i in range(start, stop)}
+        self.whole = self._agree_on_columns(call, footers, comm)
+        wanted = self.whole.names if request.columns is None else request.columns
+        if request.filename is not None and request.filename not in wanted:
+            wanted = [*wanted, request.filename]
+        fields = [self.whole[i] for i in positions(self.whole, wanted)]
+        self.schema = pa.schema(fields, self.whole.metadata)
+        self.filter = None if request.filters is None else Filter(request.filters, self.whole)
+        self.needed = {*wanted, *(self.filter.schema.names if self.filter else ())}
+
+        mine = [(self.files[i].version, self._groups(i, footer)) for i, footer in footers.items()]
+        everyones = [found for theirs in comm.allgather(mine) for found in theirs]
+        self.groups: list[Group] = []
+        for file, (version, groups) in zip(self.files, everyones, strict=True):
+            file.version = version
+            self.groups += groups
+
+    def _agree_on_columns(
+        self, call: str, footers: dict[int, pq.FileMetaData], comm: Comm
+    ) -> pa.Schema:
+        first_with: dict[str, int] = {}
+        for i, footer in footers.items():
+            with self.files[i].open():
+                first_with.setdefault(spell(footer.schema.to_arrow_schema()).decode(), i)
+        first_with_any: dict[str, int] = {}
+        for theirs in comm.allgather(json.dumps(first_with)):
+            first_with_any = json.loads(theirs) | first_with_any
+        versions = sorted((i, text) for text, i in first_with_any.items())
+        schemas = [(self.files[i].path, _read(text.encode())) for i, text in versions]
+        fields = self._with_folders(_unite(schemas, self._request.union_by_name), schemas[0][1])
+        if (name := self._request.filename) is not None:
+            if name in fields:
+                raise ValueError(f"filename={name!r} is already a column; choose another name")
+            fields[name] = pa.field(name, pa.string())
+        metadata = {k: v for k, v in (schemas[0][1].metadata or {}).items() if k != WHOLE_SCHEMA}
+        empty = pa.Table.from_batches([], pa.schema(fields.values(), metadata or None))
+        return unmarked(empty).schema
+
+    def _with_folders(self, fields: dict[str, pa.Field], first: pa.Schema) -> dict[str, pa.Field]:
+        stored = (first.metadata or {}).get(WHOLE_SCHEMA)
+        written = {field.name: field for field in _read(stored)} if stored else {}
+        for name in dict.fromkeys(name for file in self.files for name in file.keys):
+            lacking = next((file for file in self.files if name not in file.keys), None)
+            if name in fields:
+                continue
+            if lacking and not self._request.union_by_name:
+                problem = f"is in no folder {name}=..., as other files are; {_UNION_ADVICE}"
+                raise errors.error("parse", f"{lacking.path} {problem}", path=lacking.path)
+            texts = list({file.keys.get(name) for file in self.files})
+            fields[name] = pa.field(name, hive.infer(texts))
+            if name in written and _all_fit(texts, written[name].type):
+                fields[name] = written[name].with_nullable(True)
+        return {name: fields[name] for name in [*written, *fields] if name in fields}
+
+    def constants(self, file: File, stored: Iterable[str]) -> dict[str, pa.Scalar]:
+        """The value, in its plain type, of each needed column that a file does not store."""
+        texts = file.keys | {self._request.filename: file.path}
+        values = {}
+        for name in self.needed.difference(stored):
+            kind, text = plain_type(self.whole.field(name).type), texts.get(name)
+            try:
+                values[name] = pa.nulls(1, kind)[0] if text is None else pa.scalar(text).cast(kind)
+            except pa.ArrowException:
+                message = f"{file.path}: its folder's {name}={text} is no {kind}, as in other files"
+                raise errors.error("parse", message, path=file.path) from None
+        return values
+
+    def _groups(self, index: int, footer: pq.FileMetaData) -> list[Group]:
+        file, numbers = self.files[index], None
+        if self.filter:
+            constants = self.constants(file, footer.schema.to_arrow_schema().names)
+            used = {k: value for k, value in constants.items() if k in self.filter.schema.names}
+            with file.open() as opened:
+                numbers = self.filter.groups(opened, used)
+        row_bytes = sum(_width(self.whole.field(name).type) for name in self.needed)
+        share = len(self.needed) / max(len(self.whole), 1)
+        groups = []
+        for number in range(footer.num_row_groups) if numbers is None else numbers:
+            group = footer.row_group(number)
+            size = max(group.num_rows * row_bytes, int(group.total_byte_size * share), 1)
+            if group.num_rows:
+                groups.append(Group(index, number, group.num_rows, size))
+        return groups
+
+    def complete(self, file: File, stored: pa.Table) -> pa.Table:
+        """Rows as a file stores them, filtered and in the table's schema."""
+        columns = dict(zip(stored.column_names, stored.columns, strict=True))
+        for name, value in self.constants(file, stored.column_names).items():
+            columns[name] = pa.repeat(value, len(stored))
+        rows = _in_schema(file, columns, self.schema)
+        if self.filter is None:
+            return rows
+        if not self.filter.schema.names:
+            return self.filter.kept(rows, rows.column_names)
+        return rows.filter(self.filter.mask(_in_schema(file, columns, self.filter.schema)))
+
+
+_UNION_ADVICE = "union_by_name=True matches columns by name, and fills the missing with nulls"
+
+
+def _list(patterns: list[str]) -> list[File]:
+    parts = core.call("rw_files_list", {"files": patterns}).value
+    return [File(part["path"], hive.keys_of(part["below"])) for part in parts]
+
+
+def _footer(file: File) -> pq.FileMetaData:
+    with file.open() as opened:
+        return parquet_reader(opened).metadata
+
+
+def spell(schema: pa.Schema) -> bytes:
+    return base64.b64encode(schema.serialize())
+
+
+def _read(text: bytes) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))
+
+
+def _unite(schemas: list[tuple[str, pa.Schema]], by_name: bool) -> dict[str, pa.Field]:
+    """The columns of files, widened by the rule that holds between ranks."""
+    first_path, first = schemas[0]
+    fields: dict[str, pa.Field] = {}
+    for path, schema in schemas:
+        if len(set(schema.names)) < len(schema):
+            raise errors.error("parse", f"{path} repeats a name among {schema.names}", path=path)
+        if schema.names != first.names and not by_name:
+            problem = f"has the columns {schema.names}, but {first_path} has {first.names}"
+            raise errors.error("parse", f"{path} {problem}; {_UNION_ADVICE}", path=path)
+        for field in schema:
+            known = fields.get(field.name, field)
+            if (kind := common_type(known.type, field.type)) is None:
+                types = f"is {field.type}, but {known.type} in the files before it"
+                message = f"{path}: column {field.name!r} {types}; read them apart, and cast it"
+                raise errors.error("parse", message, path=path)
+            nullable = by_name or known.nullable or field.nullable
+            fields[field.name] = known.with_type(kind).with_nullable(nullable)
+    return fields
+
+
+def _all_fit(texts: list[str | None], kind: pa.DataType) -> bool:
+    try:
+        pa.array([text for text in texts if text is not None] or pa.nulls(0)).cast(plain_type(kind))
+    except pa.ArrowException:
+        return False
+    return True
+
+
+def _width(kind: pa.DataType) -> int:
+    try:
+        return max(int(kind.bit_width) // 8, 1)
+    except ValueError:
+        return _VALUE_BYTES
+
+
+def _in_schema(file: File, columns: dict[str, pa.Array], schema: pa.Schema) -> pa.Table:
+    chosen = {}
+    for field in schema:
+        column = columns[field.name]
+        if pa.types.is_dictionary(field.type) and column.type == plain_type(field.type):
+            column = column.dictionary_encode()
+        chosen[field.name] = column
+    try:
+        return conform(pa.table(chosen), schema)
+    except errors.MismatchError as error:
+        message = f"{file.path}: {error}".replace("other ranks", "other files")
+        raise errors.error("parse", message, path=file.path) from None
