@@ -41,7 +41,7 @@ def test_other_formats_are_refused_by_name(rw_comm, rw_tmp_path):
             with pytest.raises(rw.ParseError, match=f"{name} as text: .*{words}") as raised:
                 rw.read_csv(save(rw_comm, rw_tmp_path / name, content))
             assert same_everywhere(rw_comm, raised.value)
-    with pytest.raises(rw.ParseError, match="ends in .gz"):
+    with pytest.raises(rw.ParseError, match="gzip; rename it"):
         rw.read_csv(save(rw_comm, rw_tmp_path / "t.csv", gzip.compress(TEXT)))
     for name in ("PAR1", "PK", "BZh9", "CDF"):
         path = save(rw_comm, rw_tmp_path / "t.csv", f"{name},b\n1,2\n")

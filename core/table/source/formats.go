@@ -15,6 +15,7 @@ const (
 	zstdMagic = "\x28\xb5\x2f\xfd"
 
 	unpack    = "unpack it first, or compress it as .gz or .zst"
+	rename    = "rename it, since only names that end in .gz or .zst are decompressed"
 	saveAsCSV = "save the sheet as CSV"
 )
 
@@ -47,9 +48,9 @@ func (f File) formatOf(first []byte) (format, advice string) {
 	case begins("\x89HDF\r\n") || begins("CDF\x01") || begins("CDF\x02") || begins("CDF\x05"):
 		return "a NetCDF or HDF5 file", "open it with NcFile"
 	case begins(gzipMagic) && f.extension() != ".gz":
-		return "compressed with gzip", "give it a name that ends in .gz"
+		return "compressed with gzip", rename
 	case begins(zstdMagic) && f.extension() != ".zst":
-		return "compressed with zstd", "give it a name that ends in .zst"
+		return "compressed with zstd", rename
 	}
 	return "", ""
 }
