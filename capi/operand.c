@@ -4,9 +4,15 @@ RW_ENTRY(rw_bcast, operandBroadcast)
 RW_ENTRY(rw_scatter, operandScatter)
 RW_ENTRY(rw_gather, operandGather)
 RW_ENTRY(rw_alltoall, operandAllToAll)
+RW_ENTRY(rw_merge, operandMerge)
 RW_ENTRY(rw_reduce, operandReduce)
 RW_ENTRY(rw_reduce_keyed, operandReduceKeyed)
 RW_ENTRY(rw_fsum, operandFsum)
+
+rw_bytes request_combine(const rw_request *request, const void *lower, size_t lower_size, const void *higher,
+                         size_t higher_size) {
+    return request->combine(request->user, (rw_bytes){lower, lower_size}, (rw_bytes){higher, higher_size});
+}
 
 extern int operandAllreduce(rw_request *, rw_reply *);
 extern int operandReduceNumber(rw_request *, rw_reply *);

@@ -5,13 +5,13 @@ import "C"
 
 import (
 	"cmp"
-	"math"
 	"unsafe"
 
 	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/keyed"
+	"rankwise/core/mem"
 	"rankwise/core/ndarray"
 	"rankwise/core/operand"
 	"rankwise/core/operator"
@@ -38,7 +38,8 @@ func giveResult(c *call, result *operand.Result) error {
 		Shape  []int  `json:"shape"`
 		Counts []int  `json:"counts,omitempty"`
 		Label  string `json:"label,omitempty"`
-	}{result.Type.String(), append([]int{}, result.Shape...), result.Counts, result.Label})
+		Masked bool   `json:"masked,omitempty"`
+	}{result.Type.String(), append([]int{}, result.Shape...), result.Counts, result.Label, result.Masked})
 }
 
 // targetOf keeps a negative root from passing for one of the other targets.
@@ -52,6 +53,26 @@ func targetOf(g *group.Group, root *int, scatter bool) (exchange.Target, error) 
 	return exchange.Target(*root), exchange.CheckRoot(g, *root)
 }
 
+// scanTarget is target, unless scan names a kind of scan.
+func scanTarget(target exchange.Target, scan string) (exchange.Target, error) {
+	switch scan {
+	case "":
+		return target, nil
+	case "inclusive":
+		return exchange.ToPrefixes, nil
+	case "exclusive":
+		return exchange.ToExclusivePrefixes, nil
+	}
+	return target, fault.New(fault.Value, `scan must be "inclusive" or "exclusive", not %q`, scan)
+}
+
+// combine runs the request's callback, whose result is valid until it next runs.
+func (c *call) combine(lower, higher []byte) []byte {
+	result := C.request_combine(c.request, unsafe.Pointer(unsafe.SliceData(lower)), C.size_t(len(lower)),
+		unsafe.Pointer(unsafe.SliceData(higher)), C.size_t(len(higher)))
+	return unsafe.Slice((*byte)(result.data), result.size)
+}
+
 // A moveRequest is the arguments of one of the calls that only move data.
 type moveRequest struct {
 	Name     string          `json:"name"`
@@ -62,7 +83,10 @@ type moveRequest struct {
 	Root     *int            `json:"root"`
 	Counts   []int           `json:"counts"`
 	Ranges   []operand.Range `json:"ranges"`
+	Scan     string          `json:"scan"`
+	InTurn   bool            `json:"in_turn"`
 
+	call *call
 	x    ndarray.View
 	move operand.Move
 }
@@ -72,7 +96,7 @@ func (m *moveRequest) root() int { return *cmp.Or(m.Root, new(0)) }
 func moveOperand(request *C.rw_request, reply *C.rw_reply, name string, run func(*group.Group, *moveRequest) (*operand.Result, error)) C.int {
 	return collective(request, reply, name, func(c *call) error {
 		x, out, err := operandArrays(c)
-		m := &moveRequest{Name: name, x: x}
+		m := &moveRequest{Name: name, call: c, x: x}
 		if err := cmp.Or(err, c.options(m)); err != nil {
 			return err
 		}
@@ -129,6 +153,23 @@ func operandAllToAll(request *C.rw_request, reply *C.rw_reply) C.int {
 	})
 }
 
+//export operandMerge
+func operandMerge(request *C.rw_request, reply *C.rw_reply) C.int {
+	return moveOperand(request, reply, "merge", func(g *group.Group, m *moveRequest) (*operand.Result, error) {
+		target, badRoot := targetOf(g, m.Root, false)
+		target, badScan := scanTarget(target, m.Scan)
+		if err := cmp.Or(badRoot, badScan); err != nil {
+			return nil, err
+		}
+		if request.combine == nil {
+			return nil, fault.New(fault.Value, "rw_merge needs the request's combine")
+		}
+		return operand.Merge(g, m.move, m.x, target, m.InTurn, func(lower, higher []byte) ([]byte, error) {
+			return append(lower[:0], m.call.combine(lower, higher)...), nil
+		})
+	})
+}
+
 //export operandReduce
 func operandReduce(request *C.rw_request, reply *C.rw_reply) C.int {
 	return collective(request, reply, "reduce", func(c *call) error {
@@ -136,19 +177,29 @@ func operandReduce(request *C.rw_request, reply *C.rw_reply) C.int {
 			Op       string `json:"op"`
 			Root     *int   `json:"root"`
 			Scatter  bool   `json:"scatter"`
+			Scan     string `json:"scan"`
 			Counts   []int  `json:"counts"`
 			Compress bool   `json:"compress"`
+			Masked   bool   `json:"masked"`
+			DryRun   bool   `json:"dry_run"`
 		}{Op: "sum"}
 		x, out, err := operandArrays(c)
 		if err := cmp.Or(err, c.options(&options)); err != nil {
 			return err
 		}
-		op, badOp := operator.Parse(options.Op)
+		r := operand.Reduction{Name: options.Op, Counts: options.Counts, Compress: options.Compress, Out: out, Masked: options.Masked, DryRun: options.DryRun}
+		if request.combine != nil {
+			r.Kernel = func(dst, lower, higher []byte) { copy(dst, c.combine(lower, higher)) }
+		} else if !r.DryRun {
+			r.Op, err = operator.Parse(options.Op)
+		}
 		target, badRoot := targetOf(c.group, options.Root, options.Scatter)
-		if err := cmp.Or(badOp, badRoot); err != nil {
+		var badScan error
+		r.Target, badScan = scanTarget(target, options.Scan)
+		if err := cmp.Or(err, badRoot, badScan); err != nil {
 			return err
 		}
-		result, err := operand.Reduce(c.group, operand.Reduction{Op: op, Target: target, Counts: options.Counts, Compress: options.Compress, Out: out}, x)
+		result, err := operand.Reduce(c.group, r, x)
 		if err != nil {
 			return err
 		}
@@ -168,7 +219,12 @@ func operandAllreduce(request *C.rw_request, reply *C.rw_reply) C.int {
 		if err := cmp.Or(badInput, badOutput); err != nil {
 			return err
 		}
-		return operand.Allreduce(c.group, operator.Op(plainArguments(request).op), x, out)
+		op := plainArguments(request).op
+		result, err := operand.Allreduce(c.group, operator.Op(op&^C.RW_OR_WIDER), x, out, op&C.RW_OR_WIDER != 0)
+		if err != nil {
+			return err
+		}
+		return giveResult(c, result)
 	})
 }
 
@@ -229,14 +285,22 @@ func operandReduceKeyed(request *C.rw_request, reply *C.rw_reply) C.int {
 //export operandFsum
 func operandFsum(request *C.rw_request, reply *C.rw_reply) C.int {
 	return collective(request, reply, "fsum", func(c *call) error {
+		var options struct {
+			Keep   *int `json:"keep"`
+			Masked bool `json:"masked"`
+		}
 		x, err := c.array(0)
+		if err := cmp.Or(err, c.options(&options)); err != nil {
+			return err
+		}
+		result, err := operand.Fsum(c.group, x, *cmp.Or(options.Keep, new(0)), options.Masked)
 		if err != nil {
 			return err
 		}
-		sum, err := operand.Fsum(c.group, x)
-		if err != nil {
-			return err
+		if options.Keep != nil {
+			return giveResult(c, result)
 		}
-		return c.answer(math.Float64bits(sum))
+		defer result.Block.Free()
+		return c.answer(mem.As[uint64](result.Block.Bytes)[0])
 	})
 }

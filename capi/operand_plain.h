@@ -10,4 +10,8 @@ typedef struct {
     rw_number *number;
 } plain_request;
 
+/* Go cannot call a C function pointer itself. */
+rw_bytes request_combine(const rw_request *request, const void *lower, size_t lower_size, const void *higher,
+                         size_t higher_size);
+
 #endif

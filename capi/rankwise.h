@@ -105,6 +105,12 @@ typedef struct {
     rw_handle owner;
 } rw_buffer;
 
+/* Bytes that are only lent. */
+typedef struct {
+    const void *data;
+    size_t size;
+} rw_bytes;
+
 typedef struct {
     rw_handle comm;
     double timeout;      /* seconds to wait for the other ranks to arrive; 0 for no limit */
@@ -118,7 +124,11 @@ typedef struct {
     int (*interrupted)(void *user); /* asked about 20 times a second; non-zero ends the call */
     void (*progress)(void *user, int64_t done, int64_t total);
     void *user;
-    void *reserved[4];
+    /* The caller's own operator, for rw_reduce and rw_merge, under the rules of the two above. It
+     * joins the values of two runs of ranks. Its result must stay valid until it is next called or
+     * the operation ends. It cannot fail: carry a failure in the value, and agree on it afterwards. */
+    rw_bytes (*combine)(void *user, rw_bytes lower, rw_bytes higher);
+    void *reserved[3];
 } rw_request;
 
 typedef struct {
@@ -239,7 +249,8 @@ int rw_bcast(const rw_request *request, rw_reply *reply);
  *   input and output, only those rows are written, and there is no result). */
 int rw_scatter(const rw_request *request, rw_reply *reply);
 
-/* Joins the ranks' arrays on axis 0. The result also has counts, each rank's rows.
+/* Joins the ranks' arrays on axis 0, widening integers that differ in type. The
+ * result also has counts, each rank's rows.
  * Options: root (leave it out to give the result to all); ranges, as above. */
 int rw_gather(const rw_request *request, rw_reply *reply);
 
@@ -251,14 +262,28 @@ int rw_alltoall(const rw_request *request, rw_reply *reply);
  * RW_MINLOC the last axis holds a 64-bit value and the bits of an int64 location. */
 enum { RW_SUM, RW_PROD, RW_MAX, RW_MIN, RW_BAND, RW_BOR, RW_BXOR, RW_MAXLOC, RW_MINLOC };
 
-/* Reduces element by element, in a fixed order.
+/* Reduces element by element, along one fixed tree over the ranks. Integers that
+ * differ in type are widened, and a sum or product that does not fit is an error.
  * Options: op ("sum", "prod", "max", "min", "band", "bor", "bxor", "maxloc" or
  *   "minloc"); root (leave it out to give the result to all); or scatter, to give
- *   each rank its block of axis 0, with counts (default: even). */
+ *   each rank its block of axis 0, with counts (default: even); or scan
+ *   ("inclusive" or "exclusive"), to reduce over the ranks up to or before each.
+ *   With masked or dry_run on any rank, nothing is reduced: the result on all is
+ *   the common dtype, and masked if any rank said so.
+ * With request->combine, op is only a name. The callback gets and gives equally
+ * many elements, and must be associative. */
 int rw_reduce(const rw_request *request, rw_reply *reply);
 
+/* Reduces arrays of bytes, of any lengths, as whole values with request->combine.
+ * Options: root or scan, as above; name and agree; in_turn (join each rank's value
+ *   to the total of all before it, for an operator that is not associative). */
+int rw_merge(const rw_request *request, rw_reply *reply);
+
 /* rw_reduce to all ranks without JSON, for small arrays in tight loops. It needs
- * the output array, has no result, and meets rw_reduce on other ranks. */
+ * the output array, and meets rw_reduce on other ranks. It has a result only if
+ * one of those is masked, or if op | RW_OR_WIDER was given and another rank's
+ * integers are wider: the output array is then left alone. */
+enum { RW_OR_WIDER = 256 };
 int rw_allreduce(const rw_request *request, int op, rw_reply *reply);
 
 /* A single value. */
@@ -284,8 +309,10 @@ int rw_reduce_number(const rw_request *request, int op, int root, rw_number *num
  * Result: one batch, on a rank that gets one. */
 int rw_reduce_keyed(const rw_request *request, rw_reply *reply);
 
-/* The correctly rounded sum of all elements on all ranks. It takes no options.
- * Result: the float64's bits, as an unsigned integer. */
+/* The correctly rounded sum of all elements on all ranks.
+ * Result: the float64's bits, as an unsigned integer.
+ * Options: keep (sum over all but so many leading axes; the result is then an
+ *   array); masked (which that result has on all ranks, if any says so). */
 int rw_fsum(const rw_request *request, rw_reply *reply);
 
 /* ---- NetCDF ----

@@ -16,7 +16,7 @@ func splitSum(values []float64, cut int) (float64, error) {
 	for _, part := range [][]float64{values[:cut], values[cut:]} {
 		var sum Sum
 		sum.Add(part)
-		total.AddEncoded(sum.Encode())
+		total.AddEncoded(sum.AppendEncoded(nil))
 	}
 	return total.Round()
 }
@@ -27,9 +27,10 @@ func TestSumEqualsWideArithmetic(t *testing.T) {
 		lowest := random.IntN(2000) - 1130
 		spread := 1 + random.IntN([]int{1, 60, 990 - lowest}[random.IntN(3)])
 		values := make([]float64, random.IntN([]int{5, 300, 20000}[random.IntN(3)]))
+		centre := random.Float64()
 		wide := new(big.Float).SetPrec(2300)
 		for i := range values {
-			values[i] = math.Ldexp(random.Float64()-0.2, lowest+random.IntN(spread))
+			values[i] = math.Ldexp(random.Float64()-centre, lowest+random.IntN(spread))
 			wide.Add(wide, big.NewFloat(values[i]))
 		}
 		want, _ := wide.Float64()
@@ -48,6 +49,10 @@ func TestEdgesOnBothPaths(t *testing.T) {
 	}{
 		{values: []float64{1, 0x1p-53}, want: 1}, // a tie goes to even
 		{values: []float64{1, 0x1p-53, 5e-324}, want: 1 + 0x1p-52},
+		{values: []float64{-1, -0x1p-53, -0x1p-70}, want: -1 - 0x1p-52},
+		{values: []float64{-0x1p-50, 0x1p-50}, want: 0},
+		{values: []float64{-0x1p-51, -0x1p-51}, want: -0x1p-50}, // exactly one digit
+		{values: []float64{huge, 0x1p970}, kind: fault.Overflow},
 		{values: []float64{huge, huge, -huge}, want: huge},
 		{values: []float64{inf, 1, inf}, want: inf},
 		{values: []float64{-inf, huge}, want: -inf},

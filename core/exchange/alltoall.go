@@ -15,95 +15,125 @@ import (
 //
 // A few bytes for a peer travel with the lengths, in log P messages. More go straight to the peer.
 func (l Link) AllToAll(call group.Call, local error, parts [][][]byte) ([][][]byte, error) {
-	g, f := l.g, l.newFramer()
-	if err := g.Agree(call, cmp.Or(local, l.arena.Err())); err != nil {
-		return nil, err
-	}
-	var sends, receives Messages
-	headers, received := make([][]byte, g.Size()), make([][][]byte, g.Size())
-	for peer, buffers := range parts {
-		if peer == g.Rank() {
-			received[peer] = buffers
-			continue
-		}
-		total := 0
-		for _, buffer := range buffers {
-			total += len(buffer)
-		}
-		headers[peer] = l.describe(buffers, total)
-		for _, buffer := range buffers {
-			if !l.inlines(total) {
-				sends.Add(peer, buffer)
-			}
-		}
-	}
-	headers, anySends, err := f.bruck(headers, len(sends) > 0)
+	a, err := l.announce(call, local, parts)
 	if err != nil {
 		return nil, err
 	}
-
-	lengths, inline, outOfLine := make([][]int, g.Size()), make([][]byte, g.Size()), 0
-	for peer, header := range headers {
-		var total int
-		if lengths[peer], total, inline[peer] = readLengths(header); !l.inlines(total) {
-			outOfLine += paddedTotal(lengths[peer])
-		}
-	}
 	var memory []byte
-	if anySends {
-		memory = Make[byte](l.arena, outOfLine)
-		if err := g.Agree(call, l.arena.Err()); err != nil {
+	if a.anySends {
+		total := 0
+		for peer, lengths := range a.lengths {
+			if len(a.inline[peer]) == 0 {
+				total += paddedTotal(lengths)
+			}
+		}
+		memory = Make[byte](l.arena, total)
+		if err := l.g.Agree(call, l.arena.Err()); err != nil {
 			return nil, err
 		}
 	}
-	for peer := range lengths {
-		for _, length := range lengths[peer] {
-			var buffer []byte
-			if len(inline[peer]) > 0 {
-				buffer = make([]byte, length, padded(length))
-				inline[peer] = inline[peer][copy(buffer, inline[peer]):]
+	received := make([][][]byte, l.g.Size())
+	for peer, lengths := range a.lengths {
+		for _, length := range lengths {
+			space := memory
+			if len(a.inline[peer]) > 0 {
+				space = make([]byte, padded(length))
 			} else {
-				buffer, memory = memory[:length:length], memory[padded(length):]
-				receives.Add(peer, buffer)
+				memory = memory[padded(length):]
 			}
-			received[peer] = append(received[peer], buffer)
+			received[peer] = append(received[peer], space[:length:length])
+			a.expect(peer, space[:length])
 		}
 	}
-	return received, l.Exchange(sends, receives)
+	if parts != nil {
+		received[l.g.Rank()] = parts[l.g.Rank()]
+	}
+	return received, l.Exchange(a.sends, a.receives)
+}
+
+// AllToAllJoined is AllToAll for one block of data to each rank. Those that arrive are joined, in
+// rank order, in the memory that allocate gives for their lengths.
+func (l Link) AllToAllJoined(call group.Call, local error, data []byte, blocks Blocks, allocate func(lengths []int) ([]byte, error)) error {
+	var parts [][][]byte
+	for i := 0; local == nil && i < l.g.Size(); i++ {
+		parts = append(parts, [][]byte{blocks.Of(data, i)})
+	}
+	a, err := l.announce(call, local, parts)
+	if err != nil {
+		return err
+	}
+	own := parts[l.g.Rank()][0]
+	a.lengths[l.g.Rank()] = []int{len(own)}
+	lengths := slices.Concat(a.lengths...)
+	joined, err := allocate(lengths)
+	if err := l.g.Agree(call, err); err != nil {
+		return err
+	}
+	a.sends.Add(l.g.Rank(), own)
+	places := BlocksOf(lengths, 1)
+	for peer := range lengths {
+		a.expect(peer, places.Of(joined, peer))
+	}
+	return l.Exchange(a.sends, a.receives)
+}
+
+// An announcement is what the first half of an all-to-all tells a rank.
+type announcement struct {
+	lengths         [][]int  // of each other rank's buffers for this one
+	inline          [][]byte // their bytes, if they came along
+	anySends        bool     // some rank has bytes that did not
+	sends, receives Messages
+}
+
+func (l Link) announce(call group.Call, local error, parts [][][]byte) (a announcement, err error) {
+	g, f := l.g, l.newFramer()
+	if err := g.Agree(call, cmp.Or(local, l.arena.Err())); err != nil {
+		return a, err
+	}
+	headers := make([][]byte, g.Size())
+	for peer, buffers := range parts {
+		if peer == g.Rank() || len(buffers) == 0 {
+			continue
+		}
+		header, total := binary.AppendUvarint(nil, uint64(len(buffers))), 0
+		for _, buffer := range buffers {
+			header, total = binary.AppendUvarint(header, uint64(len(buffer))), total+len(buffer)
+		}
+		for _, buffer := range buffers {
+			if l.inlines(total) {
+				header = append(header, buffer...)
+			} else {
+				a.sends.Add(peer, buffer)
+			}
+		}
+		headers[peer] = header
+	}
+	headers, a.anySends, err = f.bruck(headers, len(a.sends) > 0)
+	a.lengths, a.inline = make([][]int, g.Size()), make([][]byte, g.Size())
+	for peer, header := range headers {
+		count, rest := nextInt(header)
+		a.lengths[peer] = make([]int, count)
+		for i := range count {
+			a.lengths[peer][i], rest = nextInt(rest)
+		}
+		a.inline[peer] = rest
+	}
+	return a, err
+}
+
+// expect fills in a peer's next buffer, at once or when the messages are exchanged.
+func (a *announcement) expect(peer int, buffer []byte) {
+	if len(a.inline[peer]) > 0 {
+		a.inline[peer] = a.inline[peer][copy(buffer, a.inline[peer]):]
+	} else {
+		a.receives.Add(peer, buffer)
+	}
 }
 
 // inlines reports whether so many bytes for one peer travel with their lengths. They then pass
 // through up to log P ranks, so the limit falls as ranks are added.
 func (l Link) inlines(bytes int) bool {
 	return bytes <= min(max(frameBytes/l.g.Size(), 256), group.SmallMessage)
-}
-
-// describe lists the buffers' lengths, and then their bytes if those are few.
-func (l Link) describe(buffers [][]byte, total int) []byte {
-	if len(buffers) == 0 {
-		return nil
-	}
-	header := binary.AppendUvarint(nil, uint64(len(buffers)))
-	for _, buffer := range buffers {
-		header = binary.AppendUvarint(header, uint64(len(buffer)))
-	}
-	if l.inlines(total) {
-		return append(header, slices.Concat(buffers...)...)
-	}
-	return header
-}
-
-func readLengths(header []byte) (lengths []int, total int, inline []byte) {
-	if len(header) == 0 {
-		return nil, 0, nil
-	}
-	count, header := nextInt(header)
-	lengths = make([]int, count)
-	for i := range lengths {
-		lengths[i], header = nextInt(header)
-		total += lengths[i]
-	}
-	return lengths, total, header
 }
 
 func padded(length int) int { return (length + 7) &^ 7 }

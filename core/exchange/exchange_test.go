@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	sizes = []int{1, 2, 3, 4, 5, 7, 8, 13, 40}
+	sizes = []int{1, 2, 3, 4, 5, 6, 7, 8, 13, 40}
 	call  = group.Call{Name: "test"}
 )
 
@@ -114,8 +114,10 @@ func TestGatherToOneAndToAll(t *testing.T) {
 }
 
 func bracket(lower, higher []byte) ([]byte, error) {
-	return fmt.Appendf(nil, "(%s %s)", lower, higher), nil
+	return fmt.Appendf(nil, "(%s %s)", trim(lower), trim(higher)), nil
 }
+
+func trim(padded []byte) string { return string(bytes.TrimRight(padded, "\x00")) }
 
 // tree spells the fixed tree over count ranks from first on.
 func tree(first, count int) string {
@@ -127,36 +129,39 @@ func tree(first, count int) string {
 }
 
 func TestMergeAndScanFollowTheFixedTree(t *testing.T) {
-	lower(t, &frameBytes, 40)
+	lower(t, &frameBytes, 1500)
 	eachLink(t, func(g *group.Group, l Link) (err error) {
-		mine := fmt.Append(nil, g.Rank())
-		for _, target := range []Target{ToAll, 0, Target(g.Size() - 1)} {
-			want := ""
-			if target.Receivers(g).Has(g.Rank()) {
-				want = tree(0, g.Size())
+		for _, padding := range []int{0, group.SmallMessage} {
+			mine := append(fmt.Append(nil, g.Rank()), make([]byte, padding)...)
+			for _, target := range []Target{ToAll, 0, Target(g.Size() - 1), ToPrefixes, ToExclusivePrefixes} {
+				got, failure := l.Merge(call, nil, target, mine, bracket)
+				err = errors.Join(err, failure, check(trim(got) == tree(0, target.Contributors(g)), "target %d got %s", target, got))
 			}
-			got, failure := l.Merge(call, nil, target, mine, bracket)
-			err = errors.Join(err, failure, check(string(got) == want, "merged to %s", got))
 		}
-		before, through, failure := l.Scan(call, nil, mine, bracket)
-		return errors.Join(err, failure, check(string(before) == tree(0, g.Rank()) && string(through) == tree(0, g.Rank()+1), "scanned to %s and %s", before, through))
+		return err
 	})
 }
 
 func TestAFailedMergeReachesAllRanks(t *testing.T) {
 	refuse := func(lower, higher []byte) ([]byte, error) {
-		if string(higher) == "3" {
+		if trim(higher) == "3" {
 			return nil, errors.New("no threes")
 		}
 		return bracket(lower, higher)
 	}
-	grouptest.Run(t, 7, func(g *group.Group) error {
+	grouptest.Run(t, 7, func(g *group.Group) (err error) {
 		var arena Arena
 		defer arena.Free()
-		mine := fmt.Append(nil, g.Rank())
-		_, merging := Merge(g, call, nil, mine, refuse)
-		_, _, scanning := NewLink(g, false, &arena).Scan(call, nil, mine, refuse)
-		return check(strings.Count(fmt.Sprint(merging, scanning), "no threes") == 2, "got %v and %v", merging, scanning)
+		l := NewLink(g, false, &arena)
+		for _, padding := range []int{0, group.SmallMessage} {
+			mine := append(fmt.Append(nil, g.Rank()), make([]byte, padding)...)
+			for _, target := range []Target{ToAll, 5, ToPrefixes} {
+				_, tree := l.Merge(call, nil, target, mine, refuse)
+				_, inTurn := l.MergeInTurn(call, nil, target, mine, refuse)
+				err = errors.Join(err, check(strings.Count(fmt.Sprint(tree, inTurn), "no threes") == 2, "got %v and %v", tree, inTurn))
+			}
+		}
+		return err
 	})
 }
 
@@ -173,5 +178,70 @@ func TestIntegers(t *testing.T) {
 		got := fmt.Sprint(reduced, before, total, received[size-1])
 		want := fmt.Sprint([]int{size * (size - 1) / 2, 1 - size, size - 1}, []int{rank, rank * (rank - 1) / 2}, []int{size, size * (size - 1) / 2}, size-1-rank)
 		return errors.Join(err1, err2, err3, check(got == want, "got %s, not %s", got, want))
+	})
+}
+
+func TestMergeInTurnFoldsFromTheLeft(t *testing.T) {
+	eachLink(t, func(g *group.Group, l Link) (err error) {
+		for _, padding := range []string{"", strings.Repeat(" ", 4000)} {
+			join := func(lower, higher []byte) ([]byte, error) { return bracket(lower, bytes.TrimSpace(higher)) }
+			for _, target := range []Target{ToAll, Target(g.Size() / 2), ToPrefixes, ToExclusivePrefixes} {
+				want := strings.Repeat("0"+padding, min(target.Contributors(g), 1))
+				for rank := 1; rank < target.Contributors(g); rank++ {
+					want = fmt.Sprintf("(%s %d)", want, rank)
+				}
+				got, failure := l.MergeInTurn(call, nil, target, fmt.Append(nil, g.Rank(), padding), join)
+				err = errors.Join(err, failure, check(string(got) == want, "target %d got %s", target, got))
+			}
+		}
+		return err
+	})
+}
+
+// mix is neither associative nor commutative, so its result shows the tree.
+func mix(dst, lower, higher []byte) {
+	for i := range dst {
+		dst[i] = 3*lower[i] + 5*higher[i] + 1
+	}
+}
+
+func mixed(first, count, length int) []byte {
+	if count <= 1 {
+		data := make([]byte, length*count)
+		for i := range data {
+			data[i] = byte(first*first + i*(first+1) + i>>8)
+		}
+		return data
+	}
+	half := reachOf(0, count) / 2
+	total := mixed(first, half, length)
+	mix(total, total, mixed(first+half, count-half, length))
+	return total
+}
+
+func TestReducerFollowsTheFixedTreeAtAnyLength(t *testing.T) {
+	lower(t, &halveFrom, 32)
+	lower(t, &shortestChunk, 512)
+	eachLink(t, func(g *group.Group, l Link) (err error) {
+		for _, length := range []int{0, 8, 72, 200, 2504} {
+			counts := EvenCounts(length/8, g.Size())
+			moved := counts[0]
+			counts[0] = 0
+			counts[g.Size()/2] += moved
+			owned := BlocksOf(counts, 8)
+			for _, target := range []Target{ToAll, ToOwners, Target(g.Size() - 1), ToPrefixes, ToExclusivePrefixes} {
+				want := mixed(0, target.Contributors(g), length)
+				if target == ToOwners {
+					want = owned.Of(want, g.Rank())
+				}
+				source, result := mixed(g.Rank(), 1, length), make([]byte, len(want))
+				if len(want) == length && g.Rank()%3 == 0 {
+					result = source
+				}
+				reducer := l.NewReducer(target, length)
+				err = errors.Join(err, reducer.Run(mix, 8, source, result, owned), check(bytes.Equal(result, want), "target %d, length %d", target, length))
+			}
+		}
+		return err
 	})
 }

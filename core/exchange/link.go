@@ -9,7 +9,6 @@
 package exchange
 
 import (
-	"cmp"
 	"unsafe"
 
 	"rankwise/core/group"
@@ -109,28 +108,16 @@ func (l Link) Move(from, to int, data []byte) error {
 	return nil
 }
 
-// ExchangeThen also runs work once everything has arrived, while the sends may still be going on.
-func (l Link) ExchangeThen(sends, receives Messages, work func()) error {
-	if l.frame > 0 {
-		err := l.Exchange(sends, receives)
-		if err == nil {
-			work()
-		}
-		return err
-	}
-	sending := l.g.Start(sends, nil)
-	err := l.g.Exchange(nil, receives)
-	if err == nil {
-		work()
-	}
-	return cmp.Or(err, sending.Wait())
-}
-
 // Copy is the built-in copy, which it skips if the bytes are already in place.
 func Copy(to, from []byte) {
-	if unsafe.SliceData(to) != unsafe.SliceData(from) {
+	if !SameMemory(to, from) {
 		copy(to, from)
 	}
+}
+
+// SameMemory reports whether a and b are the same bytes.
+func SameMemory(a, b []byte) bool {
+	return len(a) == len(b) && unsafe.SliceData(a) == unsafe.SliceData(b)
 }
 
 // Blocks are consecutive runs of bytes: block i is from element i up to element i+1.

@@ -2,7 +2,6 @@ package exchange
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 
 	"github.com/goccy/go-json"
@@ -15,109 +14,180 @@ import (
 type MergeFunc func(lower, higher []byte) ([]byte, error)
 
 // Merge gives every rank the merge of all ranks' values, which may differ in length and lie on the
-// Go heap. No rank sees more than log P of them. An error from merge is returned on all ranks.
+// Go heap. No rank sees more than log P of them, unless all are so short that they travel in the
+// agreement. An error from merge, which must depend on its arguments alone, is returned on all ranks.
 func Merge(g *group.Group, call group.Call, local error, mine []byte, merge MergeFunc) ([]byte, error) {
 	var arena Arena
 	defer arena.Free()
 	return NewLink(g, false, &arena).Merge(call, local, ToAll, mine, merge)
 }
 
-// Merge is the function Merge with a target, a root or ToAll. Other ranks get nil. Values meet
-// along the tree of Reduce, and each merge runs on one rank.
+// Merge is the function Merge for any target but ToOwners. A rank without a result gets nil.
+// Values meet along the tree of FoldTree.
 func (l Link) Merge(call group.Call, local error, target Target, mine []byte, merge MergeFunc) ([]byte, error) {
-	g, f := l.g, l.newFramer()
-	if err := g.Agree(call, cmp.Or(local, l.arena.Err())); err != nil {
-		return nil, err
-	}
-	m := merger{framer: f, merge: merge}
-	rank, size := g.Rank(), g.Size()
-	reach, total := reachOf(rank, size), m.wrap(mine)
-	for distance := 1; distance < reach && rank+distance < size; distance *= 2 {
-		total = m.join(total, m.swap(nobody, nil, rank+distance))
-	}
-	if rank != 0 {
-		m.swap(rank-reach, total, nobody)
-		total = m.swap(nobody, nil, rank-reach)
-	}
-	// The outcome goes to all, and the value with it only on its way to the target.
-	for distance := reach / 2; distance > 0; distance /= 2 {
-		if child := rank + distance; child < size {
-			if target == ToAll || child <= int(target) && int(target) < child+distance {
-				m.swap(child, total, nobody)
-			} else {
-				m.swap(child, total[max(len(total)-1, 0):], nobody)
-			}
-		}
-	}
-	if m.lost != nil {
-		return nil, m.lost
-	}
-	if failed(total) {
-		return nil, g.Agree(call, m.failure)
-	}
-	if !target.Receivers(g).Has(rank) {
-		return nil, nil
-	}
-	return unwrap(total), nil
+	return merger{target: target, merge: merge}.run(l, call, local, mine)
+}
+
+// MergeInTurn is Merge for a function that need not be associative: each rank's value joins the
+// merge of all before it. That takes P steps, but no more memory or messages.
+func (l Link) MergeInTurn(call group.Call, local error, target Target, mine []byte, merge MergeFunc) ([]byte, error) {
+	return merger{target: target, merge: merge, inTurn: true}.run(l, call, local, mine)
 }
 
 // Scan gives each rank the merge of the values of the ranks before it, nil on rank 0, and that of
 // the ranks up to and including it.
 func (l Link) Scan(call group.Call, local error, mine []byte, merge MergeFunc) (before, through []byte, err error) {
-	g, f := l.g, l.newFramer()
-	if err := g.Agree(call, cmp.Or(local, l.arena.Err())); err != nil {
-		return nil, nil, err
+	if before, err = l.Merge(call, local, ToExclusivePrefixes, mine, merge); err == nil {
+		through, err = l.Merge(call, nil, ToPrefixes, mine, merge)
 	}
-	m := merger{framer: f, merge: merge}
-	rank, size := g.Rank(), g.Size()
-	// run is the merge of this rank's aligned run of ranks, which doubles. The last run, which may be
-	// incomplete, comes before no other, so its merge is not needed.
-	run := m.wrap(mine)
-	through = slices.Clone(run)
-	for distance := 1; distance < size; distance *= 2 {
-		partner, needed := rank^distance, rank|(2*distance-1) < size-1
-		switch {
-		case partner >= size:
-		case partner > rank && needed:
-			run = m.join(run, m.swap(partner, run, partner))
-		case partner > rank:
-			m.swap(partner, run, nobody)
-		default:
-			to := nobody
-			if needed {
-				to = partner
-			}
-			lower := m.swap(to, run, partner)
-			through = m.join(slices.Clone(lower), through)
-			if needed {
-				run = m.join(slices.Clone(lower), run)
-			}
-			if before == nil {
-				before = lower
-			} else {
-				before = m.join(lower, before)
-			}
-		}
+	return before, through, err
+}
+
+func (m merger) run(l Link, call group.Call, local error, mine []byte) ([]byte, error) {
+	g := l.g
+	m.framer = l.newFramer()
+	total := append(slices.Clip(mine), 0)
+	all, _, err := g.Offer(call, cmp.Or(local, l.arena.Err()), total, 0)
+	scans := m.target == ToPrefixes || m.target == ToExclusivePrefixes
+	switch {
+	case err != nil:
+		return nil, err
+	case all != nil:
+		total = m.fold(all[:m.target.Contributors(g)])
+	case m.inTurn:
+		total = m.passOn(total)
+	case scans:
+		total = m.scan(total)
+	default:
+		total = m.spread(0, m.upTree(total))
 	}
 	if m.lost != nil {
-		return nil, nil, m.lost
+		return nil, m.lost
 	}
-	if err := g.Agree(call, m.failure); err != nil {
-		return nil, nil, err
+	// Otherwise all ranks know whether a merge has failed.
+	if scans || all != nil && m.target != ToAll || failed(total) {
+		if err := g.Agree(call, m.failure); err != nil {
+			return nil, err
+		}
 	}
-	return unwrap(before), unwrap(through), nil
+	if m.target.Contributors(g) == 0 {
+		return nil, nil
+	}
+	return unwrap(total), nil
+}
+
+// fold merges values that are all here.
+func (m *merger) fold(shared [][]byte) []byte {
+	if len(shared) == 0 {
+		return nil
+	}
+	values := make([][]byte, len(shared))
+	for i, value := range shared {
+		values[i] = slices.Clone(value)
+	}
+	join := func(lower, higher int) { values[lower] = m.join(values[lower], values[higher]) }
+	if !m.inTurn {
+		FoldTree(len(values), join)
+		return values[0]
+	}
+	for i := 1; i < len(values); i++ {
+		join(0, i)
+	}
+	return values[0]
+}
+
+// upTree leaves the merge of all values on rank 0.
+func (m *merger) upTree(total []byte) []byte {
+	rank, size := m.link.g.Rank(), m.link.g.Size()
+	reach := reachOf(rank, size)
+	for distance := 1; distance < reach && rank+distance < size; distance *= 2 {
+		total = m.join(total, m.swap(nobody, nil, rank+distance))
+	}
+	if rank != 0 {
+		m.swap(rank-reach, total, nobody)
+	}
+	return total
+}
+
+// spread tells all ranks whether holder's total has failed, and gives it to the target.
+func (m *merger) spread(holder int, total []byte) []byte {
+	rank, size := m.link.g.Rank(), m.link.g.Size()
+	place, wanted := (rank-holder+size)%size, (int(m.target)-holder+size)%size
+	reach := reachOf(place, size)
+	if place != 0 {
+		total = m.swap(nobody, nil, (rank-reach+size)%size)
+	}
+	for distance := reach / 2; distance > 0; distance /= 2 {
+		message := total
+		if child := place + distance; child < size {
+			if m.target != ToAll && (wanted < child || wanted >= child+distance) {
+				message = total[len(unwrap(total)):]
+			}
+			m.swap((rank+distance)%size, message, nobody)
+		}
+	}
+	return total
+}
+
+// passOn hands the merge so far from each rank to the next.
+func (m *merger) passOn(total []byte) []byte {
+	rank, last := m.link.g.Rank(), m.link.g.Size()-1
+	var before []byte
+	if rank > 0 {
+		before = m.swap(nobody, nil, rank-1)
+		if m.target != ToExclusivePrefixes || rank < last {
+			total = m.join(slices.Clone(before), total)
+		}
+	}
+	if rank < last {
+		m.swap(rank+1, total, nobody)
+	}
+	switch m.target {
+	case ToPrefixes:
+		return total
+	case ToExclusivePrefixes:
+		return before
+	}
+	return m.spread(last, total)
+}
+
+// scan doubles an aligned run of ranks in each step, and adds a lower neighbour's to the result.
+func (m *merger) scan(run []byte) (result []byte) {
+	rank, size := m.link.g.Rank(), m.link.g.Size()
+	begun := m.target == ToPrefixes
+	if begun {
+		result = slices.Clone(run)
+	}
+	for distance := 1; distance < size; distance *= 2 {
+		to, from, needed := scanStep(rank, size, distance)
+		incoming := m.swap(to, run, from)
+		if from != nobody && from < rank {
+			if begun {
+				result = m.join(slices.Clone(incoming), result)
+			} else {
+				result = slices.Clone(incoming)
+			}
+			begun = true
+		}
+		if needed && from < rank {
+			run = m.join(incoming, run)
+		} else if needed {
+			run = m.join(run, incoming)
+		}
+	}
+	return result
 }
 
 // A merger keeps to its pattern of messages after a merge has failed, since the others wait for
 // them. A value on its way is followed by one byte, so an empty message stands for a failure.
 type merger struct {
 	framer
+	target  Target
 	merge   MergeFunc
+	inTurn  bool
 	failure error // of a merge on this rank
 	lost    error // of the channel
 }
-
-func (m *merger) wrap(value []byte) []byte { return append(slices.Clip(value), 0) }
 
 func unwrap(value []byte) []byte { return value[:max(len(value)-1, 0)] }
 
@@ -167,73 +237,4 @@ func MergeValue[T any](g *group.Group, call group.Call, local error, mine T, mer
 		err = json.Unmarshal(text, &result)
 	}
 	return result, err
-}
-
-// Sum, Min and Max are operators for ReduceInts.
-func Sum(a, b int) int { return a + b }
-func Min(a, b int) int { return min(a, b) }
-func Max(a, b int) int { return max(a, b) }
-
-// ReduceInts gives every rank the reduction, number by number, of all ranks' values, which are
-// equally many. ops has one operator for all numbers, or one for each.
-func ReduceInts(g *group.Group, call group.Call, local error, values []int, ops ...func(a, b int) int) ([]int, error) {
-	total, err := Merge(g, call, local, encodeInts(values), intMerger(ops...))
-	return splitInts(total), err
-}
-
-// PrefixSums gives, number by number, the sum of the values of the ranks before this one, and that
-// of all ranks.
-func PrefixSums(g *group.Group, call group.Call, local error, values ...int) (before, total []int, err error) {
-	var arena Arena
-	defer arena.Free()
-	link := NewLink(g, false, &arena)
-	lower, through, err := link.Scan(call, local, encodeInts(values), intMerger(Sum))
-	if err != nil {
-		return nil, nil, err
-	}
-	before = make([]int, len(values))
-	copy(before, splitInts(lower))
-	total, err = group.BroadcastValue(g, call, nil, g.Size()-1, splitInts(through))
-	return before, total, err
-}
-
-// AllgatherInt gives every rank each rank's number.
-func AllgatherInt(g *group.Group, call group.Call, local error, value int) ([]int, error) {
-	parts, err := g.Share(call, local, binary.AppendVarint(nil, int64(value)))
-	return decodeInts(parts), err
-}
-
-func intMerger(ops ...func(a, b int) int) MergeFunc {
-	return func(lower, higher []byte) ([]byte, error) {
-		values := splitInts(lower)
-		for i, value := range splitInts(higher) {
-			values[i] = ops[i%len(ops)](values[i], value)
-		}
-		return encodeInts(values), nil
-	}
-}
-
-func encodeInts(values []int) (bytes []byte) {
-	for _, value := range values {
-		bytes = binary.AppendVarint(bytes, int64(value))
-	}
-	return bytes
-}
-
-func splitInts(bytes []byte) (values []int) {
-	for len(bytes) > 0 {
-		value, n := binary.Varint(bytes)
-		values, bytes = append(values, int(value)), bytes[n:]
-	}
-	return values
-}
-
-// decodeInts reads one number from each part, which is 0 for an empty one.
-func decodeInts(parts [][]byte) []int {
-	values := make([]int, len(parts))
-	for i, part := range parts {
-		value, _ := binary.Varint(part)
-		values[i] = int(value)
-	}
-	return values
 }

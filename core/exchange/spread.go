@@ -22,7 +22,7 @@ func (l Link) Broadcast(root int, data []byte) error {
 	place := (l.g.Rank() - root + size) % size
 	rankAt := func(place int) int { return (place + root) % size }
 	if len(data) < splitFrom || size < 4 {
-		return l.downTree(root, func(int, int) []byte { return data })
+		return l.downTree(root, data)
 	}
 	width := 1 << (bits.Len(uint(size)) - 1) // the places beyond get the whole at the end
 	part := func(place, distance int) []byte { return cut(data, place, distance, 1) }
@@ -53,34 +53,20 @@ func (l Link) Broadcast(root int, data []byte) error {
 	return nil
 }
 
-// cut is the part of data that a place holds once it has been halved, at whole units, among
-// width places. The lowest bit of the place chooses first.
-func cut(data []byte, place, width, unit int) []byte {
-	for bit := 1; bit < width; bit *= 2 {
-		if half := len(data) / unit / 2 * unit; place&bit == 0 {
-			data = data[:half]
-		} else {
-			data = data[half:]
-		}
-	}
-	return data
-}
-
-// downTree passes data from root down a binomial tree. part is what the places from first up to
-// end need, where places count from root.
-func (l Link) downTree(root int, part func(first, end int) []byte) error {
+// downTree passes data from root down a binomial tree.
+func (l Link) downTree(root int, data []byte) error {
 	rank, size := l.g.Rank(), l.g.Size()
 	place := (rank - root + size) % size
 	reach := reachOf(place, size)
 	if place != 0 {
-		if err := l.Move((rank-reach+size)%size, rank, part(place, min(place+reach, size))); err != nil {
+		if err := l.Move((rank-reach+size)%size, rank, data); err != nil {
 			return err
 		}
 	}
 	var sends Messages
 	for reach /= 2; reach > 0; reach /= 2 {
 		if place+reach < size {
-			sends.Add((rank+reach)%size, part(place+reach, min(place+2*reach, size)))
+			sends.Add((rank+reach)%size, data)
 		}
 	}
 	return l.Exchange(sends, nil)

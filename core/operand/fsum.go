@@ -1,9 +1,11 @@
 package operand
 
 import (
+	"cmp"
 	"slices"
 
 	"rankwise/core/exact"
+	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/mem"
@@ -13,69 +15,102 @@ import (
 // Elements are summed this many at a time, between looks for an interrupt.
 const fsumStep = 32 << 10
 
-// Fsum is the correctly rounded sum of all elements on all ranks, each taken as a float64 first.
-func Fsum(g *group.Group, x ndarray.View) (float64, error) {
-	var local, total exact.Sum
+// Fsum gives, for each index of the first kept axes of x, the correctly rounded sum over its other
+// axes and all ranks. Each element is taken as a float64 first. The result is Masked if any rank says so.
+func Fsum(g *group.Group, x ndarray.View, kept int, masked bool) (*Result, error) {
 	var failure error
-	if toFloats, ok := floatConverters[x.Type]; ok {
-		failure = addElements(g, &local, x, toFloats)
-	} else {
+	switch {
+	case x.Type == ndarray.Opaque || x.Type > ndarray.Float64:
 		failure = fault.New(fault.Type, "fsum needs real numbers, not %v; sum the real and imaginary parts separately", x.Type)
+	case kept < 0 || kept > len(x.Shape):
+		failure = fault.New(fault.Value, "fsum cannot keep %d axes of an array that has %d", kept, len(x.Shape))
 	}
-	sums, err := g.Share(group.Call{Name: "fsum"}, failure, local.Encode())
+	if failure != nil {
+		return nil, g.Agree(group.Call{}, failure)
+	}
+	var arena exchange.Arena
+	defer arena.Free()
+	shape := x.Shape[:kept]
+	result, failure := newSink(&arena, nil, ndarray.Float64, shape)
+	totals := []byte{0} // whether a rank is masked, then each sum
+	if masked {
+		totals[0] = 1
+	}
+	totals, interrupted := appendSums(g, totals, x, product(shape))
+	call := group.Call{Name: "fsum", Args: []group.Arg{group.Ints("an array whose other axes have the shape", shape...)}}
+	totals, err := exchange.Merge(g, call, cmp.Or(failure, interrupted), totals, addSums)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	for _, sum := range sums {
-		total.AddEncoded(sum)
+	result.result.Masked, totals = totals[0] != 0, totals[1:]
+	var sum exact.Sum
+	sums := mem.As[float64](result.bytes)
+	for i := range sums {
+		totals = sum.AddEncoded(totals)
+		if sums[i], err = sum.Round(); err != nil {
+			return nil, err
+		}
+		sum.Reset()
 	}
-	return total.Round()
+	return result.finish(), nil
 }
 
-// addElements halves the array along its first axis longer than one, down to pieces that stay in cache.
-func addElements(g *group.Group, sum *exact.Sum, x ndarray.View, toFloats floatConverter) error {
+func addSums(lower, higher []byte) ([]byte, error) {
+	var sum exact.Sum
+	totals := append(make([]byte, 0, len(lower)), lower[0]|higher[0])
+	for lower, higher = lower[1:], higher[1:]; len(lower) > 0; sum.Reset() {
+		lower, higher = sum.AddEncoded(lower), sum.AddEncoded(higher)
+		totals = sum.AppendEncoded(totals)
+	}
+	return totals, nil
+}
+
+// appendSums cuts the elements of x, in C order, into count equal runs, and appends the sum of each.
+func appendSums(g *group.Group, totals []byte, x ndarray.View, count int) ([]byte, error) {
+	var sum exact.Sum
+	if x.Len() == 0 {
+		return append(totals, slices.Repeat(sum.AppendEncoded(nil), count)...), nil
+	}
 	var packed []byte
 	var floats []float64
-	var add func(x ndarray.View) error
-	add = func(x ndarray.View) error {
-		if x.Len() > fsumStep {
-			axis := slices.IndexFunc(x.Shape, func(size int) bool { return size > 1 })
-			start, first, second := make([]int, len(x.Shape)), slices.Clone(x.Shape), slices.Clone(x.Shape)
-			first[axis] /= 2
-			if err := add(x.Box(start, first)); err != nil {
-				return err
+	run, added := x.Len()/count, 0
+	err := eachPiece(x, func(piece ndarray.View) error {
+		bytes, contiguous := piece.Bytes()
+		if n := piece.Len() * piece.ItemSize; !contiguous {
+			packed = slices.Grow(packed[:0], n)[:n]
+			ndarray.Copy(piece.Packed(packed), piece)
+			bytes = packed
+		}
+		values := mem.As[float64](bytes)
+		if x.Type != ndarray.Float64 {
+			floats = slices.Grow(floats[:0], piece.Len())[:piece.Len()]
+			ndarray.Convert(mem.BytesOf(floats), ndarray.Float64, bytes, x.Type)
+			values = floats
+		}
+		for len(values) > 0 {
+			n := min(run-added, len(values))
+			sum.Add(values[:n])
+			if values, added = values[n:], added+n; added == run {
+				totals, added = sum.AppendEncoded(totals), 0
+				sum.Reset()
 			}
-			start[axis], second[axis] = first[axis], x.Shape[axis]-first[axis]
-			return add(x.Box(start, second))
 		}
-		bytes, contiguous := x.Bytes()
-		if !contiguous {
-			packed = slices.Grow(packed, x.Len()*x.ItemSize)
-			bytes = packed[:x.Len()*x.ItemSize]
-			ndarray.Copy(x.Packed(bytes), x)
-		}
-		sum.Add(toFloats(bytes, &floats))
 		return g.Poll(0)
-	}
-	return add(x)
+	})
+	return totals, err
 }
 
-// A floatConverter gives bytes as float64 values, in scratch if they need converting.
-type floatConverter func(bytes []byte, scratch *[]float64) []float64
-
-var floatConverters = map[ndarray.Type]floatConverter{
-	ndarray.Bool: asFloats[uint8], ndarray.Float32: asFloats[float32],
-	ndarray.Int8: asFloats[int8], ndarray.Int16: asFloats[int16], ndarray.Int32: asFloats[int32], ndarray.Int64: asFloats[int64],
-	ndarray.Uint8: asFloats[uint8], ndarray.Uint16: asFloats[uint16], ndarray.Uint32: asFloats[uint32], ndarray.Uint64: asFloats[uint64],
-	ndarray.Float64: func(bytes []byte, _ *[]float64) []float64 { return mem.As[float64](bytes) },
-}
-
-func asFloats[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32](bytes []byte, scratch *[]float64) []float64 {
-	values := mem.As[T](bytes)
-	*scratch = slices.Grow(*scratch, len(values))
-	floats := (*scratch)[:len(values)]
-	for i, value := range values {
-		floats[i] = float64(value)
+// eachPiece halves the array along its first axis longer than one, down to pieces that stay in cache.
+func eachPiece(x ndarray.View, visit func(ndarray.View) error) error {
+	if x.Len() <= fsumStep {
+		return visit(x)
 	}
-	return floats
+	axis := slices.IndexFunc(x.Shape, func(size int) bool { return size > 1 })
+	start, first, second := make([]int, len(x.Shape)), slices.Clone(x.Shape), slices.Clone(x.Shape)
+	first[axis] /= 2
+	if err := eachPiece(x.Box(start, first), visit); err != nil {
+		return err
+	}
+	start[axis], second[axis] = first[axis], x.Shape[axis]-first[axis]
+	return eachPiece(x.Box(start, second), visit)
 }

@@ -2,19 +2,13 @@ package operand
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 
 	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
-	"rankwise/core/mem"
 	"rankwise/core/ndarray"
 )
-
-// shareLimit is the total size up to which an allgather takes the log P rounds of an agreement
-// rather than a message to every rank.
-const shareLimit = 32 << 10
 
 // A Move describes a call that moves arrays without combining them.
 type Move struct {
@@ -67,7 +61,7 @@ func Broadcast(g *group.Group, m Move, x ndarray.View, root int) (*Result, error
 	link := exchange.NewLink(g, m.Compress, &arena)
 	result, failure := newSink(&arena, m.Out, h.Type, h.Shape)
 	source := result.bytes
-	if own, _ := x.Bytes(); g.Rank() == root && !sameMemory(own, source) {
+	if own, _ := x.Bytes(); g.Rank() == root && !exchange.SameMemory(own, source) {
 		source = pack(&arena, x, result.bytes)
 	}
 	if err := g.Agree(m.Call, cmp.Or(failure, arena.Err())); err != nil {
@@ -76,9 +70,7 @@ func Broadcast(g *group.Group, m Move, x ndarray.View, root int) (*Result, error
 	if err := link.Broadcast(root, source); err != nil {
 		return nil, err
 	}
-	if !sameMemory(source, result.bytes) {
-		copy(result.bytes, source)
-	}
+	exchange.Copy(result.bytes, source)
 	result.result.Label = h.Label
 	return result.finish(), nil
 }
@@ -110,15 +102,7 @@ func Scatter(g *group.Group, m Move, x ndarray.View, root int, counts []int) (*R
 	if err := g.Agree(m.Call, cmp.Or(failure, arena.Err())); err != nil {
 		return nil, err
 	}
-	t := transfer{rank: g.Rank()}
-	t.receive(root, result.bytes)
-	if g.Rank() == root {
-		parts := blocksOf(h.Counts, rowBytes(h.Type, h.Shape))
-		for rank := range g.Size() {
-			t.send(rank, parts.of(source, rank))
-		}
-	}
-	if err := t.run(link); err != nil {
+	if err := link.Scatter(root, source, exchange.BlocksOf(h.Counts, rowBytes(h.Type, h.Shape)), result.bytes); err != nil {
 		return nil, err
 	}
 	result.result.Label = h.Label
@@ -130,56 +114,54 @@ func Gather(g *group.Group, m Move, x ndarray.View, target exchange.Target) (*Re
 	if err := cmp.Or(checkRows(x), target.Check(g)); err != nil {
 		return nil, g.Agree(m.Call, err)
 	}
-	call := m.call(group.Int("root", int(target)), group.Text("dtype", x.Type.String()), group.Ints("shape after axis 0", x.Shape[1:]...))
-	lengths, err := g.Share(call, nil, binary.LittleEndian.AppendUint64(nil, uint64(x.Shape[0])))
+	call := m.call(target.Arg(), group.Ints("shape after axis 0", x.Shape[1:]...))
+	const typeBits = 4
+	counts, err := exchange.AllgatherInt(g, call, nil, x.Shape[0]<<typeBits|int(x.Type))
 	if err != nil {
 		return nil, err
 	}
-	counts, rows := make([]int, g.Size()), 0
-	for rank, length := range lengths {
-		counts[rank] = int(binary.LittleEndian.Uint64(length))
-		rows += counts[rank]
+	var types typeSet
+	for rank, both := range counts {
+		counts[rank], types = both>>typeBits, types|1<<(both%(1<<typeBits))
 	}
-	parts, receivers := blocksOf(counts, rowBytes(x.Type, x.Shape)), target.Receivers(g)
+	t, err := types.common(g, m.Call.Name, x.Type)
+	if err != nil {
+		return nil, err
+	}
 
 	var arena exchange.Arena
 	defer arena.Free()
 	link := exchange.NewLink(g, m.Compress, &arena)
 	var result sink
 	var failure error
-	if receivers.Has(g.Rank()) {
-		result, failure = newSink(&arena, m.Out, x.Type, withRows(x.Shape, rows))
+	if target.Receivers(g).Has(g.Rank()) {
+		result, failure = newSink(&arena, m.Out, t, withRows(x.Shape, exchange.BlocksOf(counts, 1).Total()))
 		result.result.Counts = counts
 	}
-	source := pack(&arena, x, result.bytes)
-	failure = cmp.Or(failure, arena.Err())
-
-	if target == exchange.ToAll && parts[g.Size()] <= shareLimit && !m.Compress {
-		shared, err := g.Share(m.Call, failure, source)
-		if err != nil {
-			return nil, err
-		}
-		for rank, part := range shared {
-			copy(parts.of(result.bytes, rank), part)
-		}
-		return result.finish(), nil
+	blocks := exchange.BlocksOf(counts, rowBytes(t, x.Shape))
+	source, inPlace := x.Bytes()
+	if !inPlace || t != x.Type || len(result.bytes) == 0 || !exchange.SameMemory(source, blocks.Of(result.bytes, g.Rank())) {
+		source = packAs(&arena, x, t, result.bytes)
 	}
-	if err := g.Agree(m.Call, failure); err != nil {
+	shared, _, err := g.Offer(m.Call, cmp.Or(failure, arena.Err()), carried(source), 0)
+	if err == nil && shared == nil {
+		err = link.Gather(target, source, result.bytes, blocks)
+	}
+	if err != nil {
 		return nil, err
 	}
-	t := transfer{rank: g.Rank()}
-	for peer := range around(g) {
-		if receivers.Has(peer) {
-			t.send(peer, source)
-		}
-		if receivers.Has(g.Rank()) {
-			t.receive(peer, parts.of(result.bytes, peer))
-		}
-	}
-	if err := t.run(link); err != nil {
-		return nil, err
+	for rank := 0; rank < len(shared) && len(result.bytes) > 0; rank++ {
+		copy(blocks.Of(result.bytes, rank), shared[rank])
 	}
 	return result.finish(), nil
+}
+
+// carried is data as a payload of group.Offer, where nil would mean that there is none.
+func carried(data []byte) []byte {
+	if data == nil {
+		return []byte{}
+	}
+	return data
 }
 
 // AllToAll splits each rank's x on axis 0, by counts or else evenly, and gives rank r the r-th
@@ -194,34 +176,32 @@ func AllToAll(g *group.Group, m Move, x ndarray.View, counts []int) (*Result, er
 	}
 	var arena exchange.Arena
 	defer arena.Free()
+	var written []byte
+	if m.Out != nil {
+		written, _ = m.Out.Bytes()
+	}
+	source, row := pack(&arena, x, written), rowBytes(x.Type, x.Shape)
+	empty := row == 0
+	if empty { // a byte stands for each row, so that rows are still counted
+		source, row = exchange.Make[byte](&arena, x.Shape[0]), 1
+	}
 	link := exchange.NewLink(g, m.Compress, &arena)
 	call := m.call(group.Text("dtype", x.Type.String()), group.Ints("shape after axis 0", x.Shape[1:]...))
-	if err := g.Agree(call, arena.Err()); err != nil {
+	var result sink
+	err := link.AllToAllJoined(call, arena.Err(), source, exchange.BlocksOf(counts, row), func(lengths []int) (joined []byte, err error) {
+		rows := make([]int, len(lengths))
+		for rank, length := range lengths {
+			rows[rank] = length / row
+		}
+		total := exchange.BlocksOf(rows, 1).Total()
+		result, err = newSink(&arena, m.Out, x.Type, withRows(x.Shape, total))
+		if joined, result.result.Counts = result.bytes, rows; empty {
+			joined = exchange.Make[byte](&arena, total)
+		}
+		return joined, cmp.Or(err, arena.Err())
+	})
+	if err != nil {
 		return nil, err
 	}
-	incoming, t := make([]int, g.Size()), transfer{rank: g.Rank()}
-	for peer := range around(g) {
-		t.send(peer, mem.BytesOf(counts[peer:peer+1]))
-		t.receive(peer, mem.BytesOf(incoming[peer:peer+1]))
-	}
-	if err := t.run(exchange.NewLink(g, false, nil)); err != nil {
-		return nil, err
-	}
-
-	result, failure := newSink(&arena, m.Out, x.Type, withRows(x.Shape, blocksOf(incoming, 1)[g.Size()]))
-	source := pack(&arena, x, result.bytes)
-	if err := g.Agree(m.Call, cmp.Or(failure, arena.Err())); err != nil {
-		return nil, err
-	}
-	sent, received := blocksOf(counts, rowBytes(x.Type, x.Shape)), blocksOf(incoming, rowBytes(x.Type, x.Shape))
-	t = transfer{rank: g.Rank()}
-	for peer := range around(g) {
-		t.send(peer, sent.of(source, peer))
-		t.receive(peer, received.of(result.bytes, peer))
-	}
-	if err := t.run(link); err != nil {
-		return nil, err
-	}
-	result.result.Counts = incoming
 	return result.finish(), nil
 }

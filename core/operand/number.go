@@ -18,32 +18,39 @@ type Number struct {
 	Bits uint64
 }
 
-// ReduceNumber folds one value from each rank, in rank order and in a single agreement, if all are
-// int64 or all are float64 and no integer overflows. Otherwise every rank gets an Opaque number, and
-// the binding goes on with its own arithmetic. The target is only compared: all ranks get the result.
+// ReduceNumber reduces one value from each rank, if all are int64 or all are float64 and no integer
+// overflows. Otherwise every rank gets an Opaque number, and the binding goes on with its own
+// arithmetic. The target is only compared: all ranks get the result.
 func ReduceNumber(g *group.Group, op operator.Op, target exchange.Target, x Number) (Number, error) {
 	call := group.Call{Name: target.Reduction(), Args: []group.Arg{
-		group.Text("operand", "an object"), group.Text("op", op.String()), group.Int("root", int(target)),
+		group.Text("operand", "an object"), group.Text("op", op.String()), target.Arg(),
 	}}
-	offers, err := g.Share(call, target.Check(g), mem.BytesOf([]uint64{uint64(x.Type), x.Bits}))
-	if err != nil {
-		return Number{}, err
-	}
 	kernel, undefined := op.Kernel(x.Type)
 	if undefined != nil || op.Paired() || x.Type != ndarray.Int64 && x.Type != ndarray.Float64 {
-		return Number{}, nil
+		x.Type = ndarray.Opaque
 	}
-	total := offers[0][8:] // the offers are this rank's own copies
-	for rank, offer := range offers {
-		switch {
-		case binary.NativeEndian.Uint64(offer) != uint64(x.Type):
-			return Number{}, nil
-		case rank == 0:
-		case x.Type == ndarray.Int64 && overflows(op, integerAt(total), integerAt(offer[8:])):
-			return Number{}, nil
-		default:
-			kernel(total, total, offer[8:])
+	mine := mem.BytesOf([]uint64{x.Bits})
+	values, types, err := g.Offer(call, target.Check(g), mine, 1<<x.Type)
+	if err != nil || x.Type == ndarray.Opaque || types != 1<<x.Type {
+		return Number{}, err
+	}
+	// join gives no bytes once an integer has overflowed.
+	join := func(lower, higher []byte) ([]byte, error) {
+		if len(lower) == 0 || len(higher) == 0 || x.Type == ndarray.Int64 && overflows(op, integerAt(lower), integerAt(higher)) {
+			return nil, nil
 		}
+		kernel(lower, lower, higher)
+		return lower, nil
+	}
+	var total []byte
+	if values == nil {
+		total, err = exchange.Merge(g, group.Call{Name: call.Name}, nil, mine, join)
+	} else {
+		exchange.FoldTree(len(values), func(lower, higher int) { values[lower], _ = join(values[lower], values[higher]) })
+		total = values[0]
+	}
+	if len(total) == 0 {
+		return Number{}, err
 	}
 	return Number{x.Type, binary.NativeEndian.Uint64(total)}, nil
 }

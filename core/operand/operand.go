@@ -14,6 +14,7 @@ import (
 
 	"rankwise/core/exchange"
 	"rankwise/core/fault"
+	"rankwise/core/group"
 	"rankwise/core/mem"
 	"rankwise/core/ndarray"
 )
@@ -25,9 +26,10 @@ type Result struct {
 	Shape  []int
 	Counts []int  // of a gather or an all-to-all: the rows that came from each rank
 	Label  string // of a broadcast or a scatter: root's
+	Masked bool   // of a reduction: some rank's array is masked
 }
 
-// A sink is contiguous room for a result.
+// A sink is contiguous memory for a result.
 type sink struct {
 	bytes  []byte
 	result Result
@@ -36,7 +38,7 @@ type sink struct {
 	arena  *exchange.Arena
 }
 
-// newSink makes room for an array of the type and shape, in out if that is not nil.
+// newSink finds memory for an array of the type and shape, in out if that is not nil.
 func newSink(arena *exchange.Arena, out *ndarray.View, t ndarray.Type, shape []int) (sink, error) {
 	s := sink{result: Result{Type: t, Shape: shape}, out: out, arena: arena}
 	if out != nil {
@@ -91,13 +93,44 @@ func pack(arena *exchange.Arena, x ndarray.View, written []byte) []byte {
 	return bytes
 }
 
+// packAs is pack for elements of type t, which may be another than those of x.
+func packAs(arena *exchange.Arena, x ndarray.View, t ndarray.Type, written []byte) []byte {
+	if t == x.Type {
+		return pack(arena, x, written)
+	}
+	return convert(arena, pack(arena, x, nil), x.Type, t)
+}
+
+func convert(arena *exchange.Arena, bytes []byte, from, to ndarray.Type) []byte {
+	converted := exchange.Make[byte](arena, len(bytes)/from.Size()*to.Size())
+	if arena.Err() == nil {
+		ndarray.Convert(converted, to, bytes, from)
+	}
+	return converted
+}
+
+// A typeSet has a bit for each type that some rank's array has.
+type typeSet uint32
+
+// common is the type that all ranks' arrays are taken in. Integers widen by ndarray.Widen. Any other
+// difference, which would change how results are rounded, is a mismatch: all ranks then agree on it.
+func (set typeSet) common(g *group.Group, name string, own ndarray.Type) (ndarray.Type, error) {
+	widest := own
+	for t := ndarray.Bool; t.Valid(); t++ {
+		if set&(1<<t) == 0 || t == own {
+			continue
+		}
+		var ok bool
+		if widest, ok = ndarray.Widen(widest, t); !ok || !t.IsInteger() {
+			return own, g.Agree(group.Call{Name: name, Args: []group.Arg{group.Text("dtype", own.String())}}, nil)
+		}
+	}
+	return widest, nil
+}
+
 func overlap(a, b []byte) bool {
 	startA, startB := uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(unsafe.Pointer(unsafe.SliceData(b)))
 	return len(a) > 0 && len(b) > 0 && startA < startB+uintptr(len(b)) && startB < startA+uintptr(len(a))
-}
-
-func sameMemory(a, b []byte) bool {
-	return len(a) == len(b) && unsafe.SliceData(a) == unsafe.SliceData(b)
 }
 
 func checkType(x ndarray.View) error {
@@ -129,21 +162,10 @@ func spell(numbers []int) string {
 	return "(" + strings.Join(strings.Fields(strings.Trim(fmt.Sprint(numbers), "[]")), ", ") + ")"
 }
 
-// evenCounts splits rows as numpy.array_split does.
-func evenCounts(rows, parts int) []int {
-	counts := make([]int, parts)
-	for i := range counts {
-		if counts[i] = rows / parts; i < rows%parts {
-			counts[i]++
-		}
-	}
-	return counts
-}
-
 // resolveCounts checks the caller's counts, or makes even ones for nil.
 func resolveCounts(counts []int, rows, ranks int) ([]int, error) {
 	if counts == nil {
-		return evenCounts(rows, ranks), nil
+		return exchange.EvenCounts(rows, ranks), nil
 	}
 	if len(counts) != ranks {
 		return nil, fault.New(fault.Value, "counts has %d entries; it needs one for each of the %d ranks", len(counts), ranks)
@@ -160,18 +182,5 @@ func resolveCounts(counts []int, rows, ranks int) ([]int, error) {
 	}
 	return counts, nil
 }
-
-// Blocks are consecutive runs of bytes: block i is from element i to element i+1.
-type blocks []int
-
-func blocksOf(counts []int, rowBytes int) blocks {
-	bounds := make(blocks, len(counts)+1)
-	for i, count := range counts {
-		bounds[i+1] = bounds[i] + count*rowBytes
-	}
-	return bounds
-}
-
-func (b blocks) of(bytes []byte, i int) []byte { return bytes[b[i]:b[i+1]] }
 
 func rowBytes(t ndarray.Type, shape []int) int { return product(shape[1:]) * t.Size() }

@@ -3,6 +3,8 @@ package operand
 import (
 	"fmt"
 	"math"
+	"math/big"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -17,11 +19,9 @@ import (
 	"rankwise/core/operator"
 )
 
-// onAllGroups runs body on groups of processes and of threads, with and without compression, in
-// pieces so small that little data takes many rounds. It fails if memory is left allocated.
+// onAllGroups runs body on groups of processes and of threads, with and without compression. It
+// fails if memory is left allocated.
 func onAllGroups(t *testing.T, body func(g *group.Group, compress bool) error) {
-	defer func(round, piece, block int) { roundBytes, minPiece, minBlock = round, piece, block }(roundBytes, minPiece, minBlock)
-	roundBytes, minPiece, minBlock = 1024, 256, 64
 	before := mem.InUse()
 	for _, shape := range [][2]int{{1, 1}, {2, 1}, {3, 1}, {5, 1}, {64, 1}, {1, 4}, {2, 3}, {3, 2}} {
 		t.Run(fmt.Sprintf("%dx%d", shape[0], shape[1]), func(t *testing.T) {
@@ -85,22 +85,18 @@ func expect(what string, result *Result, err error, want []float64) error {
 	return nil
 }
 
-func serialSum(g *group.Group, n int) []float64 {
-	threads := g.Threads()
-	if isSmall(g, 8*n) {
-		threads = 1
+// treeSum adds the inputs of count ranks from first on, as the fixed tree does.
+func treeSum(first, count, n int) []float64 {
+	switch count {
+	case 0:
+		return nil
+	case 1:
+		return floatsOf(first, n)
 	}
-	total := make([]float64, n)
-	for leader := 0; leader < g.Size(); leader += threads {
-		process := floatsOf(leader, n)
-		for thread := 1; thread < threads; thread++ {
-			for i, value := range floatsOf(leader+thread, n) {
-				process[i] += value
-			}
-		}
-		for i, value := range process {
-			total[i] += value
-		}
+	half := 1 << (bits.Len(uint(count-1)) - 1)
+	total := treeSum(first, half, n)
+	for i, value := range treeSum(first+half, count-half, n) {
+		total[i] += value
 	}
 	return total
 }
@@ -112,10 +108,10 @@ func onlyAt(g *group.Group, root int, want []float64) []float64 {
 	return want
 }
 
-func TestReductionsFoldInRankOrder(t *testing.T) {
+func TestReductionsFollowTheFixedTree(t *testing.T) {
 	onAllGroups(t, func(g *group.Group, compress bool) error {
 		for _, n := range []int{0, 3, 20, 701} {
-			x, want, root := floatsOf(g.Rank(), n), serialSum(g, n), g.Size()-1
+			x, want, root := floatsOf(g.Rank(), n), treeSum(0, g.Size(), n), g.Size()-1
 			r := Reduction{Op: operator.Sum, Target: exchange.ToAll, Compress: compress}
 			result, err := Reduce(g, r, spread(x))
 			if err := expect("allreduce", result, err, want); err != nil {
@@ -129,10 +125,17 @@ func TestReductionsFoldInRankOrder(t *testing.T) {
 			r.Target, r.Counts = exchange.ToOwners, make([]int, g.Size())
 			r.Counts[0] += n / 3
 			r.Counts[root] += n - n/3
-			rows := blocksOf(r.Counts, 1)
+			rows := exchange.BlocksOf(r.Counts, 1)
 			result, err = Reduce(g, r, view(x))
 			if err := expect("reduce_scatter", result, err, want[rows[g.Rank()]:rows[g.Rank()+1]]); err != nil {
 				return err
+			}
+			for target, count := range []int{g.Rank(), g.Rank() + 1} {
+				r.Target, r.Counts = exchange.ToExclusivePrefixes+exchange.Target(target), nil
+				result, err = Reduce(g, r, view(x))
+				if err := expect("scan", result, err, treeSum(0, count, n)); err != nil {
+					return err
+				}
 			}
 			if !slices.Equal(x, floatsOf(g.Rank(), n)) {
 				return fmt.Errorf("the input changed")
@@ -146,7 +149,7 @@ func TestSmallAllreduceAllocatesNothing(t *testing.T) {
 	g, x := group.Alone(), view([]float64{1, 2})
 	out := view(make([]float64, 2))
 	allocations := testing.AllocsPerRun(10, func() {
-		if err := Allreduce(g, operator.Sum, x, out); err != nil {
+		if _, err := Allreduce(g, operator.Sum, x, out, false); err != nil {
 			t.Fatal(err)
 		}
 	})
@@ -160,7 +163,7 @@ func TestOutMayOverlapTheInput(t *testing.T) {
 	onAllGroups(t, func(g *group.Group, compress bool) error {
 		same, strided := view(floatsOf(g.Rank(), n)), spread(floatsOf(g.Rank(), n))
 		shifted := append(floatsOf(g.Rank(), n), 0, 0, 0)
-		want := serialSum(g, n)
+		want := treeSum(0, g.Size(), n)
 		for i, pair := range [][2]ndarray.View{{same, same}, {strided, strided}, {view(shifted[:n]), view(shifted[3:])}} {
 			if _, err := Reduce(g, Reduction{Target: exchange.ToAll, Compress: compress, Out: &pair[1]}, pair[0]); err != nil {
 				return err
@@ -250,11 +253,11 @@ func TestFsumIsExactOnAnyGroup(t *testing.T) {
 		if g.Rank() == 0 {
 			x = append(x, slices.Repeat([]float64{0.25, 1e-300, -1e-300}, fsumStep)...)
 		}
-		got, err := Fsum(g, spread(x))
-		if want := float64(g.Size() + fsumStep/4); err == nil && got != want {
-			return fmt.Errorf("got %v, want %v", got, want)
+		result, err := Fsum(g, spread(x), 0, false)
+		if err == nil {
+			result.Shape = []int{1}
 		}
-		return err
+		return expect("fsum", result, err, []float64{float64(g.Size() + fsumStep/4)})
 	})
 }
 
@@ -307,6 +310,52 @@ func TestOneRanksFaultReachesAll(t *testing.T) {
 			if !fault.Is(err, c.kind) || !strings.Contains(err.Error(), c.word) || fault.From(err).Rank != 1 {
 				t.Errorf("rank %d got %v, want a %s fault of rank 1 with %q", rank, err, c.kind, c.word)
 			}
+		}
+	}
+}
+
+// Whether a result fits must not depend on partial results, so exact arithmetic is the judge.
+func TestIntegersOverflowExactlyWhenTheResultDoesNotFit(t *testing.T) {
+	const ranks = 3
+	random := rand.New(rand.NewPCG(3, 4))
+	for typ := ndarray.Int8; typ <= ndarray.Uint64; typ++ {
+		width, least := uint(8*typ.Size()), new(big.Int)
+		if typ.IsSigned() {
+			least.Lsh(big.NewInt(-1), width-1)
+		}
+		most := new(big.Int).Lsh(big.NewInt(1), width)
+		most.Add(most, least).Sub(most, big.NewInt(1))
+		values := []*big.Int{least, most, new(big.Int).Rsh(most, 1), new(big.Int).Rsh(most, 2), new(big.Int).Rsh(least, 2), new(big.Int), big.NewInt(1), big.NewInt(2)}
+		if typ.IsSigned() {
+			values = append(values, big.NewInt(-1))
+		}
+		bytesOf := func(value *big.Int) []byte {
+			return mem.BytesOf([]uint64{new(big.Int).And(value, new(big.Int).SetUint64(math.MaxUint64)).Uint64()})[:typ.Size()]
+		}
+		for trial := range 120 {
+			op, exact := operator.Sum, (*big.Int).Add
+			if trial%2 == 1 {
+				op, exact = operator.Prod, (*big.Int).Mul
+			}
+			var inputs [ranks]*big.Int
+			for rank := range inputs {
+				inputs[rank] = values[random.IntN(len(values))]
+			}
+			want := exact(new(big.Int), exact(new(big.Int), inputs[0], inputs[1]), inputs[2])
+			fits, at := want.Cmp(least) >= 0 && want.Cmp(most) <= 0, random.IntN(40)*typ.Size()
+			grouptest.Run(t, ranks, func(g *group.Group) error {
+				data, expected := make([]byte, 41*typ.Size()), bytesOf(inputs[g.Rank()])
+				copy(data[at:], expected)
+				if fits {
+					expected = bytesOf(want)
+				}
+				x := ndarray.Over(data, typ, []int{41})
+				_, err := Allreduce(g, op, x, x, false)
+				if fault.Is(err, fault.Overflow) == fits || !slices.Equal(data[at:][:typ.Size()], expected) {
+					return fmt.Errorf("the %v of %v as %v gave %v and %v", op, inputs, typ, data[at:][:typ.Size()], fmt.Sprint(err))
+				}
+				return nil
+			})
 		}
 	}
 }

@@ -48,38 +48,62 @@ func moveRanges(g *group.Group, m Move, x ndarray.View, ranges []Range, root int
 	defer arena.Free()
 	link := exchange.NewLink(g, m.Compress, &arena)
 	// Ranges are disjoint, so working in place is safe; any other overlap with out is not.
-	if own, _ := x.Bytes(); sameMemory(own, written) {
+	if own, _ := x.Bytes(); exchange.SameMemory(own, written) {
 		written = nil
 	}
 
-	t := transfer{rank: g.Rank()}
+	var sends, receives exchange.Messages
 	sources := make([][]byte, g.Size())
 	var sinks []sink
-	for peer := range around(g) {
+	for peer := range g.Size() {
 		if owner, ok := route(g.Rank(), peer); ok {
 			if sources[owner] == nil {
 				sources[owner] = pack(&arena, rowsOf(x, ranges[owner]), written)
 			}
-			t.send(peer, sources[owner])
+			sends.Add(peer, sources[owner])
 		}
 		if owner, ok := route(peer, g.Rank()); ok {
 			rows := rowsOf(*m.Out, ranges[owner])
-			room, _ := newSink(&arena, &rows, x.Type, rows.Shape) // only the arena can fail
-			sinks = append(sinks, room)
-			t.receive(peer, room.bytes)
+			part, _ := newSink(&arena, &rows, x.Type, rows.Shape) // only the arena can fail
+			sinks = append(sinks, part)
+			receives.Add(peer, part.bytes)
 		}
+	}
+	transfer := func() error { return link.Exchange(sends, receives) }
+	if root == int(exchange.ToAll) && x.Len()*x.ItemSize <= g.Size()*joinedUpTo {
+		transfer = throughOneBuffer(g, link, &arena, sources[g.Rank()], sinks)
 	}
 	call := m.call(group.Int("root", root), group.Any("ranges", ranges), group.Text("dtype", x.Type.String()), group.Ints("shape", x.Shape...))
 	if err := g.Agree(call, arena.Err()); err != nil {
 		return err
 	}
-	if err := t.run(link); err != nil {
+	if err := transfer(); err != nil {
 		return err
 	}
 	for i := range sinks {
 		sinks[i].finish()
 	}
 	return nil
+}
+
+// joinedUpTo is the mean length of a range up to which a copy costs less than a message for each.
+const joinedUpTo = 16 << 10
+
+// throughOneBuffer prepares an allgather into each rank's sink.
+func throughOneBuffer(g *group.Group, link exchange.Link, arena *exchange.Arena, mine []byte, sinks []sink) func() error {
+	lengths := make([]int, g.Size())
+	for rank := range lengths {
+		lengths[rank] = len(sinks[rank].bytes)
+	}
+	blocks := exchange.BlocksOf(lengths, 1)
+	all := exchange.Make[byte](arena, blocks.Total())
+	return func() error {
+		err := link.Gather(exchange.ToAll, mine, all, blocks)
+		for rank := 0; rank < len(sinks) && err == nil; rank++ {
+			copy(sinks[rank].bytes, blocks.Of(all, rank))
+		}
+		return err
+	}
 }
 
 func rowsOf(x ndarray.View, r Range) ndarray.View {

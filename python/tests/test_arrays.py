@@ -88,6 +88,20 @@ def test_a_read_only_array_is_no_target():
             Target(Exporter(np.broadcast_to(1, 3)))
 
 
+def test_an_export_that_would_not_be_written_back_is_no_target():
+    class Copying(Exporter):
+        def __dlpack__(self, **options):
+            return self.values.copy().__dlpack__(**options)
+
+    class OldCopying(Exporter):
+        def __dlpack__(self):
+            return self.values.copy().__dlpack__()
+
+    for out in (pa.array([1.0]), Copying(np.zeros(3)), OldCopying(np.zeros(3))):
+        with pytest.raises(ValueError, match="read-only, or .* a copy"):
+            Target(out)
+
+
 def test_another_vendors_device_is_refused():
     with pytest.raises(TypeError, match="device type 10.*copy it to the host"):
         to_host(Exporter(np.zeros(1), device=(10, 0)))

@@ -1,10 +1,13 @@
 """The collectives on arrays, against NumPy. Every rank can make every rank's input."""
 
 import array
+import collections
 import functools
 import math
+import operator
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from operand_checks import assert_at_root, assert_same, everywhere
@@ -52,6 +55,13 @@ def block(x, counts, rank):
     return np.split(x, np.cumsum(counts)[:-1])[rank]
 
 
+def tree_sum(inputs):
+    if len(inputs) == 1:
+        return inputs[0]
+    half = 2 ** ((len(inputs) - 1).bit_length() - 1)
+    return tree_sum(inputs[:half]) + tree_sum(inputs[half:])
+
+
 def check_reductions(comm, rng, inputs, op, want):
     layout, root, compress = (
         rng.integers(4) + comm.rank,
@@ -82,6 +92,13 @@ def builtin_operators(comm):
                 with pytest.raises(TypeError, match=name):
                     comm.allreduce(inputs[comm.rank], name)
                 continue
+            if dtype.kind in "iu" and name == "sum":
+                inputs = [x // 8 for x in inputs]
+            elif dtype.kind in "iu" and name == "prod":
+                inputs = [
+                    x % 4 - (2 if dtype.kind == "i" else 0) if i < 4 else x % 2
+                    for i, x in enumerate(inputs)
+                ]
             wide = np.int64 if dtype.kind == "b" and name in ("sum", "prod") else dtype
             check_reductions(comm, rng, inputs, name, ufunc.reduce(inputs, dtype=wide))
 
@@ -190,7 +207,6 @@ def other_kinds_of_array(comm):
     assert_same(comm.allgather(np.array(comm.rank)), np.arange(n))
     assert_same(comm.allreduce(np.ones(3, ">f4")), np.full(3, n, "f4"))
     assert_same(comm.allreduce(np.broadcast_to(1.0, (900, 2))), np.full((900, 2), float(n)))
-    assert_same(comm.allreduce(np.ma.array([1, 2])), np.array([n, 2 * n]))
     assert_same(comm.allreduce(np.array([2, 0], "u1").view(bool)), np.array([n, 0]))
 
     words = np.array(["x" * rank for rank in range(1, n + 1)])
@@ -219,6 +235,66 @@ def exact_sums(comm):
         comm.fsum([1.7e308] * 2)
 
 
+def exact_sums_along_axes(comm):
+    rng = np.random.default_rng(7)
+    for shape, axis in (((4, 50), 1), ((9000, 3), 0), ((2, 9, 700), (-2, 0)), ((3, 0), -1)):
+        whole = rng.normal(size=shape) * 10.0 ** rng.integers(-20, 20, shape)
+        axes = np.atleast_1d(axis) % whole.ndim
+        mine = np.array_split(whole, comm.size, axes[0])[comm.rank]
+        rows = np.moveaxis(whole, axes, range(-len(axes), 0))
+        want = np.array([math.fsum(row.flat) for row in rows])
+        assert_same(comm.fsum(relaid(mine, comm.rank), axis=axis), want)
+    assert_same(comm.fsum(np.full((2, 1), 3, "i1"), axis=()), np.full((2, 1), 3.0 * comm.size))
+    assert comm.fsum(np.ones(2), axis=0) == 2 * comm.size
+
+
+def scans(comm):
+    def check(values, op, function, compare=assert_same):
+        rank = comm.rank
+        compare(comm.scan(values[rank], op), functools.reduce(function, values[: rank + 1]))
+        before = comm.scan(values[rank], op, exclusive=True)
+        if rank == 0:
+            assert before is None
+        else:
+            compare(before, functools.reduce(function, values[:rank]))
+
+    def assert_equal(got, want):
+        assert (got, type(got)) == (want, type(want))
+
+    rng, ranks = np.random.default_rng(8), range(comm.size)
+    for shape in SHAPES:
+        inputs = [draw(rng, shape, np.dtype("i4")) // 8 for _ in ranks]
+        for op in (np.add, np.maximum, np.subtract, np.gcd):
+            check([abs(x) for x in inputs], op, op)
+    check([np.arange(rank) for rank in ranks], "concat", np.append)
+    check([2**70 + rank for rank in ranks], "sum", operator.add, assert_equal)
+    check([[rank] * 900 for rank in ranks], "concat", operator.add, assert_equal)
+    check([str(rank) * 900 for rank in ranks], "({} {})".format, "({} {})".format, assert_equal)
+    counters = [collections.Counter({"all": 1, rank: 2}) for rank in ranks]
+    check(counters, "sum", operator.add, assert_equal)
+    x = np.ones(5000)
+    assert comm.scan(x, exclusive=True, out=x) is (x if comm.rank else None)
+    assert (x == max(comm.rank, 1)).all()
+
+
+def all_to_all(comm):
+    def part(sender, receiver):
+        turn = sender + 2 * receiver
+        numbers = np.arange(turn * 700, dtype=DTYPES[1 + turn % 12])
+        return [numbers[::-1], None, {"from": sender}, pa.table({"v": [turn]}), numbers][turn % 5]
+
+    for compress in (False, True):
+        parts = [part(comm.rank, rank) for rank in range(comm.size)]
+        for sender, got in enumerate(comm.alltoall(parts, compress=compress)):
+            want = part(sender, comm.rank)
+            if isinstance(want, np.ndarray):
+                assert_same(got, want)
+                assert got.flags.writeable and got.flags.aligned
+                assert not np.shares_memory(got, parts[sender])
+            else:
+                assert got == want
+
+
 test_on_ranks, test_on_threads = everywhere(
     builtin_operators,
     ufuncs_and_functions,
@@ -228,15 +304,22 @@ test_on_ranks, test_on_threads = everywhere(
     ranges_in_place,
     other_kinds_of_array,
     exact_sums,
+    exact_sums_along_axes,
+    scans,
+    all_to_all,
 )
 
 
 @pytest.mark.ranks(2, 3, 5)
 @pytest.mark.parametrize("n", [10, 5000, 400_001])
-def test_floats_are_added_in_rank_order(rw_comm, n):
+def test_floats_are_added_along_one_tree_at_any_size(rw_comm, n):
     rng = np.random.default_rng(n)
     inputs = [rng.normal(size=n) * 10.0 ** rng.integers(-8, 8, n) for _ in range(rw_comm.size)]
-    check_reductions(rw_comm, rng, inputs, "sum", functools.reduce(np.add, inputs))
+    want, mine = tree_sum(inputs), inputs[rw_comm.rank]
+    check_reductions(rw_comm, rng, inputs, "sum", want)
+    assert_same(rw_comm.scan(mine), tree_sum(inputs[: rw_comm.rank + 1]))
+    for i in range(10):
+        assert rw_comm.allreduce(float(mine[i])) == rw_comm.allreduce(mine[i]) == want[i]
 
 
 @pytest.mark.ranks(2)

@@ -108,7 +108,7 @@ def keyed_reductions(comm):
             ops = {f"c{i}": op for i, (_, _, op, _) in enumerate(columns)}
             mine, want, root = tables[comm.rank], serial(tables, ops), turn % comm.size
 
-            total = comm.allreduce(mine, ops, key="k", compress=turn % 2)
+            total = comm.allreduce(mine, ops, key="k", compress=turn % 2 == 1)
             assert rows_by_key(total) == want
             assert total.column_names == mine.column_names
             assert total.drop_columns("k").schema.types == [kind for *_, kind in columns]

@@ -55,12 +55,17 @@ MISMATCHES = [
     ),
     (lambda c, odd: c.allgather(X.copy(), ranges=[(odd, odd)] * c.size), "ranges"),
     (lambda c, odd: c.allreduce(LONG, compress=odd), "compress True"),
+    (lambda c, odd: c.scan(X, exclusive=odd), "exclusive True"),
+    (lambda c, odd: c.scan(1, exclusive=odd), "exclusive True"),
+    (lambda c, odd: c.fsum(np.ones((2, 3)), axis=pick(odd, 0, 1)), r"shape \(3\), but \(2\)"),
     (lambda c, odd: c.allgather(1, serializer=pick(odd, json, None)), "serializer"),
 ]
 MISTAKES = [
     (lambda c, odd: c.allreduce(pick(odd, np.array(["a"]), X)), TypeError, "<U1"),
     (lambda c, odd: c.allreduce(pick(odd, X.astype("f2"), X)), TypeError, "float16"),
-    (lambda c, odd: c.allreduce(pick(odd, np.ma.masked_less(X, 1), X)), TypeError, "filled"),
+    (lambda c, odd: c.alltoall([0] * (c.size + odd)), ValueError, "one for each"),
+    (lambda c, odd: c.scan(X, exclusive=pick(odd, "no", False)), TypeError, "exclusive"),
+    (lambda c, odd: c.fsum(X, axis=pick(odd, 1, 0)), ValueError, "axis=1"),
     (lambda c, odd: c.allreduce(pick(odd, [1, 2], X)), TypeError, 'NumPy.*"concat"'),
     (lambda c, odd: c.allreduce({"a": pick(odd, [1], 1)}), TypeError, 'NumPy.*"concat"'),
     (lambda c, odd: c.allreduce(pick(odd, b"ab", 1)), TypeError, "bytes"),
@@ -163,9 +168,10 @@ def test_an_operator_that_raises(rw_comm):
     assert x.tolist() == X.tolist()
     expect_broken(rw_comm, lambda: rw_comm.allreduce(TABLE, op, key="k"))
     expect_broken(rw_comm, lambda: rw_comm.reduce_scatter(MANY, op))
-    for operand in (X, 1, {"a": 1}, MANY):
+    for operand in (X, LONG, 1, {"a": 1}, MANY):
         expect_broken(rw_comm, lambda x=operand: rw_comm.allreduce(x, op))
         expect_broken(rw_comm, lambda x=operand: rw_comm.reduce(x, op, 1))
+        expect_broken(rw_comm, lambda x=operand: rw_comm.scan(x, op))
 
 
 @pytest.mark.ranks(2, 3)

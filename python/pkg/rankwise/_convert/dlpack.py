@@ -13,7 +13,7 @@ ON_HOST = (1, 3, 11)  # the CPU's memory, also when CUDA or ROCm has pinned it
 ON_CUDA = (2, 13)  # a GPU's own memory, or managed memory
 
 _KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}  # NumPy's letter for each type code
-_READ_ONLY = 1
+_READ_ONLY, _IS_COPIED = 1, 2
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Description:
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     strides: tuple[int, ...] | None  # in bytes; None for C order
-    read_only: bool
+    read_only: bool  # or else writing to it would not reach the array
     owner: object
 
     @property
@@ -97,7 +97,7 @@ def describe(array: Any, stream: int | None = None) -> Description:
         tensor, read_only = _Tensor.from_address(pointer), False
     elif name == b"dltensor_versioned" and _VersionedTensor.from_address(pointer).major == 1:
         versioned = _VersionedTensor.from_address(pointer)
-        tensor, read_only = versioned.tensor, bool(versioned.flags & _READ_ONLY)
+        tensor, read_only = versioned.tensor, bool(versioned.flags & (_READ_ONLY | _IS_COPIED))
     else:
         raise errors.error("type", f"{type(array).__name__} exports an unknown version of DLPack")
     dtype = _dtype(tensor)
@@ -107,6 +107,24 @@ def describe(array: Any, stream: int | None = None) -> Description:
     address = (tensor.data or 0) + tensor.byte_offset
     shape = tuple(tensor.shape[: tensor.ndim])
     return Description(address, dtype, shape, strides, read_only, capsule)
+
+
+def describe_for_writing(array: Any) -> Description:
+    """`describe` for an `out=` on the host.
+
+    A producer need not flag what is immutable or copied, and one before DLPack 1.0 cannot. Two
+    exports that are alive together show a copy by their addresses.
+    """
+    first, second = describe(array), describe(array)
+    is_jax = type(array).__module__.partition(".")[0] in ("jax", "jaxlib")
+    is_copied = first.address != second.address and 0 not in first.shape
+    if first.read_only or is_copied or is_jax or hasattr(type(array), "__arrow_c_array__"):
+        raise errors.error(
+            "value",
+            f"out is a {type(array).__name__} that is read-only, or that DLPack exports as a copy; "
+            "pass a writable array, or leave out= out",
+        )
+    return first
 
 
 def _dtype(tensor: _Tensor) -> np.dtype[Any]:

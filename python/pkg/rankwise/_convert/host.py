@@ -93,7 +93,12 @@ class Target:
             raise errors.error("type", f"out must be an array, not {type(out).__name__}")
         self._out = out
         self._staged = gpu.Staged(out, download=keep) if _is_on_gpu(out) else None
-        self.host = self._staged.host if self._staged else to_host(out)
+        if self._staged:
+            self.host = self._staged.host
+        elif dlpack.is_offered_by(out) and not isinstance(out, np.ndarray):
+            self.host = np.asarray(dlpack.describe_for_writing(out))
+        else:
+            self.host = to_host(out)
         if not self.host.flags.writeable:
             raise errors.error("value", "out is read-only; pass a writable array")
 

@@ -1,7 +1,6 @@
 #include "native.h"
 
-/* (json or None, [Buffer], [(schema capsule, array capsule)]) */
-static PyObject *adopt_reply(rw_reply *reply) {
+PyObject *adopt_reply(rw_reply *reply) {
     PyObject *buffers = PyList_New((Py_ssize_t)reply->n_buffers);
     PyObject *batches = PyList_New((Py_ssize_t)reply->n_batches);
     int whole = buffers && batches;
@@ -24,11 +23,14 @@ PyObject *native_call(PyObject *module, PyObject *args) {
     crossing c = {0};
     const char *name;
     PyObject *operands, *pairs, *result = NULL;
-    if (!PyArg_ParseTuple(args, "szKdKO!O!O", &name, &c.request.options, &c.request.comm, &c.request.timeout,
-                          &c.request.object, &PyTuple_Type, &operands, &PyTuple_Type, &pairs, &c.progress))
+    if (!PyArg_ParseTuple(args, "szKdKO!O!O|O", &name, &c.request.options, &c.request.comm, &c.request.timeout,
+                          &c.request.object, &PyTuple_Type, &operands, &PyTuple_Type, &pairs, &c.progress,
+                          &c.combine))
         return NULL;
     if (c.progress == Py_None)
         c.progress = NULL;
+    if (c.combine == Py_None)
+        c.combine = NULL;
     int (*operation)(const rw_request *, rw_reply *) = core_symbol(name);
     if (!operation)
         return NULL;

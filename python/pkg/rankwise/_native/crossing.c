@@ -1,6 +1,6 @@
 #include "native.h"
 
-/* A signal handler or a progress callback is running inside a call on this thread. */
+/* A signal handler or a callback is running inside a call on this thread. */
 static _Thread_local int in_callback;
 
 static void enter_python(crossing *c) {
@@ -42,21 +42,39 @@ static void progress(void *user, int64_t done, int64_t total) {
     }
 }
 
+/* The function gets copies, which it may keep. If it raises, its result is empty. */
+static rw_bytes combine(void *user, rw_bytes lower, rw_bytes higher) {
+    crossing *c = user;
+    rw_bytes result = {0};
+    if (c->raised || exiting)
+        return result;
+    enter_python(c);
+    Py_XDECREF(c->combined);
+    c->combined = PyObject_CallFunction(c->combine, "NN", PyByteArray_FromStringAndSize(lower.data, (Py_ssize_t)lower.size),
+                                        PyByteArray_FromStringAndSize(higher.data, (Py_ssize_t)higher.size));
+    if (c->combined && (result.data = PyBytes_AsString(c->combined)))
+        result.size = (size_t)PyBytes_Size(c->combined);
+    leave_python(c);
+    return result;
+}
+
 int crossing_begin(crossing *c) {
     if (c->request.comm && in_callback) {
         PyErr_SetString(PyExc_RuntimeError, "a signal handler cannot make a collective call while another is in "
-                                            "progress; set a flag in the handler, and act on it afterwards");
+                                            "progress, nor can an operator; set a flag, and act on it afterwards");
         return -1;
     }
     c->request.user = c;
     c->request.interrupted = interrupted;
     c->request.progress = c->progress ? progress : NULL;
+    c->request.combine = c->combine ? combine : NULL;
     c->thread = PyEval_SaveThread();
     return 0;
 }
 
 int crossing_end(crossing *c, int status, PyObject *operands) {
     PyEval_RestoreThread(c->thread);
+    Py_CLEAR(c->combined);
     if (status == RW_OK && !c->raised)
         return 0;
     if (c->reply.arrays_in_use)

@@ -30,11 +30,13 @@ typedef struct {
     rw_request request;
     rw_reply reply;
     PyObject *progress; /* borrowed; may be NULL */
+    PyObject *combine;  /* borrowed; may be NULL */
+    PyObject *combined; /* the bytes that combine last gave */
     PyObject *raised;   /* by a signal handler or by progress, during the call */
     PyThreadState *thread;
 } crossing;
 
-/* Takes a crossing that is zeroed but for the request and progress. On success
+/* Takes a crossing that is zeroed but for the request and the callbacks. On success
  * the GIL is released, until crossing_end. Returns -1 with an exception. */
 int crossing_begin(crossing *c);
 
@@ -61,6 +63,9 @@ int batch_borrow(PyObject *pair, rw_batch *batch);
 PyObject *batch_adopt(rw_batch *batch);
 
 /* ---- call.c ---- */
+
+/* Takes a reply over, as (json or None, [Buffer], [(schema capsule, array capsule)]). */
+PyObject *adopt_reply(rw_reply *reply);
 
 PyObject *native_call(PyObject *module, PyObject *args);
 

@@ -13,7 +13,7 @@ static int read_call(PyObject *const *args, Py_ssize_t n_args, crossing *c, int 
     return PyErr_Occurred() ? -1 : 0;
 }
 
-/* (comm, timeout, op, x, out) */
+/* (comm, timeout, op, x, out) gives None, or the reply if the result is not in out. */
 static PyObject *allreduce(PyObject *module, PyObject *const *args, Py_ssize_t n_args) {
     static __typeof__(rw_allreduce) *operation;
     crossing c = {0};
@@ -35,7 +35,9 @@ static PyObject *allreduce(PyObject *module, PyObject *const *args, Py_ssize_t n
     while (n > 0)
         PyBuffer_Release(&views[--n]);
     Py_XDECREF(operands);
-    return status < 0 ? NULL : Py_NewRef(Py_None);
+    if (status < 0)
+        return NULL;
+    return c.reply.json ? adopt_reply(&c.reply) : Py_NewRef(Py_None);
 }
 
 /* (comm, timeout, op, root, x) gives the total, or None unless all ranks have plain numbers of one type. */

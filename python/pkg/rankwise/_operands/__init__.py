@@ -1,19 +1,16 @@
-"""The seven collectives and `fsum`, for every kind of operand."""
+"""The collectives, for every kind of operand. The core moves and reduces; this only converts."""
 
-import array
-import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, SupportsIndex
 
-import numpy as np
-
 from rankwise._context import Context
-from rankwise._operands import kinds, moves, reductions
-from rankwise._operands.call import Call, Counts, Serializer, flag, rank_of, refuse, to_counts
-from rankwise._operands.moves import Ranges
-from rankwise._operands.operators import Op
+from rankwise._convert.arguments import flag
+from rankwise._convert.encoding import Serializer
+from rankwise._convert.operators import Op
+from rankwise._convert.splits import Counts, Ranges, refuse, to_counts, to_root
+from rankwise._operands import moves, reductions
+from rankwise._operands.call import Call
 from rankwise._operands.shortcut import collective_with_shortcut
-from rankwise._runtime import core
 from rankwise._runtime.channel import Channel
 from rankwise._runtime.collective import collective
 
@@ -28,7 +25,7 @@ class Operands(Channel):
         root: SupportsIndex = 0,
         *,
         out: Any = None,
-        key: str | None = None,
+        key: str | Sequence[str] | None = None,
         compress: bool = False,
         serializer: Serializer | None = None,
     ) -> Any:
@@ -37,7 +34,7 @@ class Operands(Channel):
         The other ranks may pass None. `out` receives an array, and may be `x`. Arrow data arrives
         as a `pyarrow.Table`. `compress` compresses what travels; `serializer` replaces pickle.
         """
-        call = Call(self, "bcast", rank_of(self, root), compress, serializer)
+        call = Call(self, "bcast", to_root(root, self.size), compress, serializer)
         return moves.bcast(call, x, out, key)
 
     @collective
@@ -48,14 +45,14 @@ class Operands(Channel):
         *,
         out: Any = None,
         ranges: Ranges | None = None,
-        key: str | None = None,
+        key: str | Sequence[str] | None = None,
         merge: bool = False,
         compress: bool = False,
         serializer: Serializer | None = None,
     ) -> Any:
         """Collective. As `allgather`, but only root gets the result; the others get None."""
-        call = Call(self, "gather", rank_of(self, root), compress, serializer)
-        return _gather(call, x, out, ranges, key, merge)
+        call = Call(self, "gather", to_root(root, self.size), compress, serializer)
+        return moves.gather(call, x, out, ranges, key, merge)
 
     @collective
     def allgather(
@@ -64,7 +61,7 @@ class Operands(Channel):
         *,
         out: Any = None,
         ranges: Ranges | None = None,
-        key: str | None = None,
+        key: str | Sequence[str] | None = None,
         merge: bool = False,
         compress: bool = False,
         serializer: Serializer | None = None,
@@ -79,7 +76,7 @@ class Operands(Channel):
         each rank's rows are copied to the same rows of the others', in place.
         """
         call = Call(self, "allgather", None, compress, serializer)
-        return _gather(call, x, out, ranges, key, merge)
+        return moves.gather(call, x, out, ranges, key, merge)
 
     @collective
     def scatter(
@@ -90,7 +87,7 @@ class Operands(Channel):
         *,
         out: Any = None,
         ranges: Ranges | None = None,
-        key: str | None = None,
+        key: str | Sequence[str] | None = None,
         compress: bool = False,
         serializer: Serializer | None = None,
     ) -> Any:
@@ -102,11 +99,21 @@ class Operands(Channel):
         With `ranges`, a `(start, stop)` for each rank, every rank passes a full-length array, and
         gets its own rows of root's in the same rows, in place.
         """
-        call = Call(self, "scatter", rank_of(self, root), compress, serializer)
+        call = Call(self, "scatter", to_root(root, self.size), compress, serializer)
         if ranges is None:
             return moves.scatter(call, x, counts, out, key)
         refuse("cannot go with ranges=", counts=counts, key=key)
         return moves.move_ranges(call, "rw_scatter", x, ranges, out)
+
+    @collective
+    def alltoall(
+        self, parts: Sequence[Any], *, compress: bool = False, serializer: Serializer | None = None
+    ) -> list[Any]:
+        """Collective. Send `parts[r]` to rank r, and give the list of what each rank sent here.
+
+        A part is an array of any length, Arrow data, any other object, or None.
+        """
+        return moves.alltoall(Call(self, "alltoall", None, compress, serializer), parts)
 
     @collective
     def reduce(
@@ -116,13 +123,13 @@ class Operands(Channel):
         root: SupportsIndex = 0,
         *,
         out: Any = None,
-        key: str | None = None,
+        key: str | Sequence[str] | None = None,
         compress: bool = False,
         serializer: Serializer | None = None,
         context: Context | None = None,
     ) -> Any:
         """Collective. As `allreduce`, but only root gets the result; the others get None."""
-        call = Call(self, "reduce", rank_of(self, root), compress, serializer, context)
+        call = Call(self, "reduce", to_root(root, self.size), compress, serializer, context)
         return reductions.reduce(call, x, op, out, key)
 
     @collective_with_shortcut
@@ -132,16 +139,17 @@ class Operands(Channel):
         op: Op | Mapping[str, Op] = "sum",
         *,
         out: Any = None,
-        key: str | None = None,
+        key: str | Sequence[str] | None = None,
         compress: bool = False,
         serializer: Serializer | None = None,
         context: Context | None = None,
     ) -> Any:
         """Collective. Combine all ranks' values, with the same result on every rank, bit for bit.
 
-        Arrays are reduced element by element; `out` receives the result, and may be `x`. Dicts are
-        reduced by key. So is Arrow data, by the column `key`, giving a `pyarrow.Table`; `op` may
-        then be a dict by column. `context` says how many threads may work on a map.
+        Arrays are reduced element by element; `out` receives the result, and may be `x`. Masked
+        elements are skipped, and an integer that does not fit is an `OverflowError`. Dicts are
+        reduced by key, and pandas data by label. So is Arrow data, by the columns `key`, giving a
+        `pyarrow.Table`; `op` may then be a dict by column. `context` sets the threads for a map.
 
         `op` is "sum", "prod", "max", "min", "band", "bor", "bxor", "union", "intersection" or
         "concat"; "maxloc" or "minloc" for a `(values, locations)` pair; a NumPy ufunc; or a
@@ -158,7 +166,7 @@ class Operands(Channel):
         counts: Counts | None = None,
         *,
         out: Any = None,
-        key: str | None = None,
+        key: str | Sequence[str] | None = None,
         compress: bool = False,
         serializer: Serializer | None = None,
         context: Context | None = None,
@@ -173,37 +181,30 @@ class Operands(Channel):
         return reductions.reduce(call, x, op, out, key, to_counts(counts))
 
     @collective
-    def fsum(self, x: Any) -> float:
+    def scan(
+        self,
+        x: Any,
+        op: Op = "sum",
+        *,
+        exclusive: bool = False,
+        out: Any = None,
+        compress: bool = False,
+        serializer: Serializer | None = None,
+    ) -> Any:
+        """Collective. As `allreduce`, but over the ranks up to and including this one.
+
+        With `exclusive`, it is over the ranks before this one, and rank 0 gets None.
+        """
+        scan = "exclusive" if flag("exclusive", exclusive) else "inclusive"
+        call = Call(self, "scan", None, compress, serializer, scan=scan)
+        return reductions.reduce(call, x, op, out, None)
+
+    @collective
+    def fsum(self, x: Any, axis: SupportsIndex | Sequence[SupportsIndex] | None = None) -> Any:
         """Collective. The correctly rounded sum of all elements on all ranks.
 
         It equals `math.fsum` of them, however they are split among however many ranks. `x` is an
-        array, a number, or an iterable of numbers.
+        array, a number, or an iterable of numbers. With `axis`, one or several, the sums run over
+        those axes and the ranks, and give a float64 array with the shape of the other axes.
         """
-        bits = core.call("rw_fsum", comm=self, arrays=[_to_addends(x)]).value
-        total: float = struct.unpack("d", struct.pack("Q", bits))[0]
-        return total
-
-
-def _gather(
-    call: Call, x: Any, out: Any, ranges: Ranges | None, key: str | None, merge: bool
-) -> Any:
-    if ranges is None:
-        return moves.gather(call, x, out, key, flag("merge", merge))
-    refuse("cannot go with ranges=", key=key, merge=merge or None)
-    return moves.move_ranges(call, "rw_gather", x, ranges, out)
-
-
-def _to_addends(x: Any) -> object:
-    if kinds.is_array(x) or hasattr(type(x), "__array__"):
-        if kinds.has_nulls(x):
-            raise TypeError("fsum cannot add nulls; drop or fill them first")
-        host = kinds.to_host(x if kinds.is_array(x) else np.asarray(x))
-        if host.dtype == np.float16:
-            host = host.astype(np.float32)
-        return kinds.to_numbers(host, "fsum")
-    try:
-        if isinstance(x, str | bytes | Mapping):
-            raise TypeError(f"not {type(x).__name__}")
-        return array.array("d", x if isinstance(x, Iterable) else [x])
-    except TypeError as error:
-        raise TypeError(f"fsum needs an array, a real number or a list of them: {error}") from None
+        return reductions.fsum(Call(self, "fsum"), x, axis)

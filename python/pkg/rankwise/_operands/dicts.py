@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from rankwise import _native
+from rankwise._convert.operators import CODES, FOR_FLOATS, Operator
 from rankwise._operands.call import Call
-from rankwise._operands.operators import CODES, FOR_FLOATS, Operator
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -1,50 +1,58 @@
-"""reduce, allreduce and reduce_scatter: picks the way for each operand; arrays and objects."""
+"""The reductions and scans: picks the core's operation for each kind of operand."""
 
-import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from rankwise import _native
+from rankwise._convert import encoding, kinds, labels, numbers, splits
 from rankwise._convert.host import HostArray
-from rankwise._operands import dicts, kinds, moves
-from rankwise._operands.call import (
-    Call,
-    block_bounds,
-    moved_in,
-    one_for_each_rank,
-    refuse,
-)
-from rankwise._operands.operators import CODES, LOCATING, Operator, resolve, sequence_kind
-from rankwise._runtime import core
+from rankwise._convert.operators import CODES, LOCATING, Operator, Unbounded, resolve, sequence_kind
+from rankwise._convert.splits import refuse
+from rankwise._operands import dicts, moves
+from rankwise._operands.call import Call, Result
 
 
-def reduce(
-    call: Call, x: Any, op: object, out: Any, key: str | None, counts: list[int] | None = None
-) -> Any:
+def reduce(call: Call, x: Any, op: Any, out: Any, key: Any, counts: list[int] | None = None) -> Any:
     is_split = call.scatters and isinstance(x, list | tuple)
     if key is not None:
         from rankwise._operands import tables
 
         refuse("is for arrays", out=out, counts=counts)
-        parts = one_for_each_rank(call, x, "a list") if is_split else None
-        return tables.reduce(call, parts or [x], op, key, is_split)
+        parts = (
+            splits.one_for_each_rank(call.name, x, call.comm.size, "a list") if is_split else [x]
+        )
+        return tables.reduce(call, parts, op, key, is_split)
     if kinds.is_table(x) or (is_split and any(map(kinds.is_table, x))):
-        raise TypeError(f"{call.name} of Arrow data needs key=, the name of its key column")
+        remedy = "an array or a dict" if call.scan else "key=, the name of its key column"
+        raise TypeError(f"{call.name} of Arrow data needs {remedy}")
 
     operator = resolve(op)
-    if operator.name in LOCATING and _is_pair_of_arrays(x):
+    if operator.name in LOCATING and numbers.is_pair_of_arrays(x):
         return _reduce_pairs(call, x, operator, out, counts)
     if kinds.is_array(x):
         return _reduce_array(call, x, operator, out, counts)
     refuse("is for arrays", out=out, counts=counts)
-    if isinstance(x, Mapping):
-        return dicts.reduce(call, [x], operator, is_split=False)
+    if (kind := labels.kind_of(x)) and operator.is_elementwise:
+        from rankwise._operands import labelled
+
+        return labelled.reduce(call, x, kind, operator)
+    if isinstance(x, Mapping) and not kind:
+        if not call.scan:
+            return dicts.reduce(call, [x], operator, is_split=False)
+        for value in x.values():
+            operator.check(value)
+        call.expect(operand="a dict", op=operator.name)
+
+        def finish(totals: dict[Any, Any]) -> Any:
+            return dicts.like({key: operator.finish(value) for key, value in totals.items()}, x)
+
+        return merge(call, dict(x), operator.join_by_key, finish, not operator.is_associative)
     if not call.scatters:
         return _reduce_object(call, x, operator)
-    parts = one_for_each_rank(call, x, "an array, a map, or a list")
-    if all(isinstance(part, Mapping) for part in parts):
+    parts = splits.one_for_each_rank(call.name, x, call.comm.size, "an array, a map, or a list")
+    if all(isinstance(part, Mapping) and not labels.kind_of(part) for part in parts):
         return dicts.reduce(call, parts, operator, is_split=True)
     call.expect(operand="a list", op=operator.name)
     result = operator.fold(call.alltoall(parts))
@@ -54,8 +62,8 @@ def reduce(
 
 def _reduce_object(call: Call, x: object, operator: Operator) -> Any:
     operator.check(x)
-    if operator.name in CODES and call.serializer is None:
-        comm, root = call.comm, -1 if call.root is None else call.root
+    if operator.name in CODES and call.serializer is None and not call.scan:
+        comm, root = call.step(), -1 if call.root is None else call.root
         total = _native.reduce_number(comm._handle, comm._timeout, CODES[operator.name], root, x)
         if total is not None:
             return total if call.receives else None
@@ -63,139 +71,132 @@ def _reduce_object(call: Call, x: object, operator: Operator) -> Any:
 
 
 def fold_objects(call: Call, x: object, operator: Operator) -> Any:
-    """The way for all but plain numbers: whoever gets the result folds every rank's value."""
     call.expect(operand="an object", op=operator.name)
     if operator.name == "concat":
         call.expect(type=sequence_kind(x).__name__)
-    values = call.gather(x, call.root)
-    result = None if values is None else operator.fold(values)
+    return merge(call, x, operator.join, operator.finish, not operator.is_associative)
+
+
+def merge(
+    call: Call,
+    x: object,
+    join: Callable[[Any, Any], Any],
+    finish: Callable[[Any], Any],
+    in_turn: bool,
+) -> Any:
+    """Reduce encoded values: the core calls `join` wherever two of them meet."""
+
+    def dump(value: object) -> bytes:
+        is_own = isinstance(value, Unbounded)
+        return encoding.encode([value], None if is_own else call.serializer)[0]
+
+    def load(data: object) -> Any:
+        return encoding.decode(data, call.serializer)[0]
+
+    options = call.move_options() | {"root": call.root, "scan": call.scan, "in_turn": in_turn}
+    total = call.run("rw_merge", options, [dump(x)], lambda a, b: dump(join(load(a), load(b))))
+    result = finish(load(total.array)) if total and len(total.array) else None
     call.finish()
     return result
 
 
-def _reduce_array(
-    call: Call, x: Any, operator: Operator, out: Any, counts: list[int] | None
-) -> Any:
-    if operator.name == "concat":
-        if call.scatters:
-            raise TypeError('op="concat" cannot split an array; pass a list of one for each rank')
+def _in_core(
+    call: Call, op: str, counts: list[int] | None, *arrays: object, join: Any = None, **more: bool
+) -> Result | None:
+    options = call.reduction_options() | {"op": op, "counts": counts, "scan": call.scan}
+    return call.run("rw_reduce", options | more, arrays, join)
+
+
+def _dry_run(call: Call, array: HostArray, op: str, counts: list[int] | None) -> Result:
+    """Compare the ranks' arrays, and learn their common dtype and whether any is masked."""
+    found = _in_core(call, op, counts, array, dry_run=True, masked=kinds.is_masked(array))
+    assert found is not None
+    return found
+
+
+def _reduce_array(call: Call, x: Any, operator: Operator, out: Any, counts: Any) -> Any:
+    if operator.name == "concat" and call.scatters:
+        raise TypeError('op="concat" cannot split an array; pass a list of one for each rank')
+    if operator.name == "concat" and not call.scan:
         call.expect(operand="an array", op=operator.name)
-        return moves.gather(call, x, out, key=None, merge=False)
+        return moves.gather(call, x, out)
+    if operator.name == "concat":
+        return _deliver(call, [fold_objects(call, kinds.to_host(x), operator)], [x], [out])[0]
     host = kinds.to_numbers(x, call.name)
-    if operator.name in CODES:
-        target = kinds.Out(out if call.receives else None)
-        return target.finish(_reduce_in_core(call, host, operator, counts, target.host), x)
-
-    operator.check(host)
-    call.expect(operand="an array", op=operator.name, root=call.root, dtype=host.dtype)
-    call.expect(shape=host.shape, counts=counts)
-    if isinstance(operator.function, np.ufunc) and operator.function.signature is None:
-        result = _fold_blocks(call, host, operator, counts)
-    else:
-        result = _fold_whole(call, host, operator, counts)
-    return _deliver(call, None if result is None else [result], [x], [out])[0]
+    if operator.name not in CODES:
+        operator.check(host)
+        return _deliver(call, [_apply_function(call, host, operator, counts)], [x], [out])[0]
+    target = kinds.Out(out if call.receives else None)
+    result = _in_core(call, operator.name, counts, host, target.host, masked=kinds.is_masked(host))
+    if result and result.masked:
+        return reduce_masked(call, host, operator.name, out, counts)
+    return result and target.finish(result.array, x)
 
 
-def _reduce_in_core(
-    call: Call, host: HostArray, operator: Operator, counts: list[int] | None, out: HostArray | None
-) -> Any:
-    options = call.reduction_options() | {"op": operator.name, "counts": counts}
-    arrays = (host,) if out is None else (host, out)
-    moved = moved_in(core.call("rw_reduce", options, comm=call.step(), arrays=arrays))
-    return None if moved is None else moved.array
+def reduce_masked(call: Call, x: HostArray, op: str, out: Any, counts: Any = None) -> Any:
+    """Go on with a reduction that found a masked array on some rank."""
+    dtype = _dry_run(call, x, op, counts).dtype  # the neutral value is that of the widest type
+    total = _in_core(call, op, counts, numbers.filled(x.astype(dtype, copy=False), op))
+    return _deliver(call, _with_mask(call, x, counts, [total and total.array]), [x], [out])[0]
 
 
-def _fold_blocks(
-    call: Call, host: HostArray, operator: Operator, counts: list[int] | None
-) -> HostArray | None:
-    """A ufunc works element by element, so each rank folds only one block."""
-    rows = host if call.scatters else host.reshape(-1)
-    bounds = block_bounds(call, rows.shape, counts)
-    dtype = operator.fold([rows[:0], rows[:0]]).dtype
-    sizes = [stop - start for start, stop in itertools.pairwise(bounds)]
-    blocks = call.move("rw_alltoall", rows, counts=sizes)
-    assert blocks is not None
-    block: HostArray = operator.fold(np.split(blocks.array, call.comm.size))
-    if call.comm.size == 1:
-        block = block.astype(dtype)
+def _with_mask(call: Call, x: HostArray, counts: Any, results: list[Any]) -> list[Any]:
+    """The results, masked where the `x` of all ranks is."""
+    mask = _in_core(call, "band", counts, np.ma.getmaskarray(x))
+    return [mask and np.ma.array(result, mask=mask.array.copy()) for result in results]
+
+
+def _apply_function(call: Call, host: HostArray, operator: Operator, counts: Any) -> Any:
+    found = _dry_run(call, host, operator.name, counts)
+    host = (np.ma.asarray(host) if found.masked else host).astype(found.dtype, copy=False)
+    if operator.is_associative and not found.masked:
+        dtype = operator.join(*[host.reshape(-1)[:0]] * 2).dtype
+        if dtype in kinds.NUMERIC:
+
+            def join(a: bytearray, b: bytearray) -> Any:
+                return operator.join(np.frombuffer(a, dtype), np.frombuffer(b, dtype)).tobytes()
+
+            total = _in_core(call, operator.name, counts, host.astype(dtype, copy=False), join=join)
+            return total and total.array
+    # Any other function gets whole arrays: it may be a product of matrices, say.
+    call.serializer = None
+    result = merge(call, kinds.to_writable(host), operator.join_arrays, np.asanyarray, True)
     if call.scatters:
-        return block
-    joined = call.move("rw_gather", kinds.to_numbers(block, "the result of op"), root=call.root)
-    return None if joined is None else joined.array.reshape(host.shape)
+        return splits.blocks(call.name, result, counts, call.comm.size)[call.comm.rank].copy()
+    return result
 
 
-def _fold_whole(
-    call: Call, host: HostArray, operator: Operator, counts: list[int] | None
-) -> HostArray | None:
-    """Any other function gets whole arrays: it may be a product of matrices, say."""
-    stack = call.move("rw_gather", host[np.newaxis], root=call.root)
-    if stack is None:
-        return None
-    total = operator.fold([stack.array[rank, ...] for rank in range(call.comm.size)])
-    if total is None:
-        raise TypeError(f"op {operator.name} returned None; it must return the combined array")
-    result = np.asarray(total)
-    if call.scatters:
-        bounds = block_bounds(call, result.shape, counts)
-        result = result[bounds[call.comm.rank] : bounds[call.comm.rank + 1]]
-    return result if result.base is None else result.copy()  # a view would keep the stack alive
+def _reduce_pairs(call: Call, x: Sequence[Any], operator: Operator, out: Any, counts: Any) -> Any:
+    values, locations = numbers.to_pair(x, operator.name, out)
+    found, places = (_dry_run(call, part, operator.name, counts) for part in (values, locations))
+    pairs = numbers.packed(values.astype(found.dtype, copy=False), locations, operator.name)
+    best = _in_core(call, operator.name, counts, pairs)
+    results: list[Any] = numbers.unpacked(best.array, found.dtype, places.dtype) if best else [None]
+    if found.masked:
+        results = _with_mask(call, values, counts, results)
+    delivered = _deliver(call, results, x, out or (None, None))
+    return best and tuple(delivered)
 
 
-def _is_pair_of_arrays(x: object) -> bool:
-    is_pair = isinstance(x, tuple | list) and len(x) == 2
-    return is_pair and (kinds.is_array(x[0]) or isinstance(x[0], list))  # type: ignore[index]
-
-
-def _reduce_pairs(
-    call: Call, x: Sequence[Any], operator: Operator, out: Any, counts: list[int] | None
-) -> tuple[Any, ...] | None:
-    purpose = f'op="{operator.name}"'
-    values, locations = (kinds.to_numbers(part, purpose) for part in x)
-    if values.dtype.kind == "c" or locations.dtype.kind not in "iu":
-        raise TypeError(f"{purpose} needs real values and integer locations")
-    if locations.shape not in (values.shape, ()):
-        raise ValueError(
-            f"{purpose} needs one location, or one for each of the values; "
-            f"their shapes are {locations.shape} and {values.shape}"
-        )
-    if locations.max(initial=0) >= 2**63:
-        raise OverflowError(f"{purpose} needs locations below 2**63")
-    if out is not None and not (isinstance(out, tuple | list) and len(out) == 2):
-        raise TypeError(f"with {purpose}, out must be a (values, locations) pair of arrays")
-    call.expect(operand="an array", op=operator.name, dtype=(values.dtype, locations.dtype))
-    call.survey(None)  # the core sees only the widened types
-
-    wide = {"f": np.float64, "u": np.uint64}.get(values.dtype.kind, np.int64)
-    pairs: HostArray = np.empty((*values.shape, 2), wide)
-    pairs[..., 0], pairs.view(np.int64)[..., 1] = values, locations
-    best = _reduce_in_core(call, pairs, operator, counts, None)
-    results = None
-    if best is not None:
-        where = best.view(np.int64)[..., 1]
-        results = [best[..., 0].astype(values.dtype), where.astype(locations.dtype)]
-    delivered = tuple(_deliver(call, results, x, out or (None, None)))
-    return None if best is None else delivered
-
-
-def _deliver(
-    call: Call, results: list[HostArray] | None, inputs: Sequence[Any], outs: Sequence[Any]
-) -> list[Any]:
+def _deliver(call: Call, results: list[Any], inputs: Sequence[Any], outs: Any) -> list[Any]:
     """End a call whose results were made here. `outs` are written only if all ranks succeed."""
-    if results is None:
-        call.finish()
-        return [None]
-    targets = [_target_for(result, out) for result, out in zip(results, outs, strict=True)]
+    targets = [kinds.Out(out) for out in outs if call.receives]
+    for target, result in zip(targets, results, strict=False):
+        target.check(result)
     call.finish()
-    for result, target in zip(results, targets, strict=True):
-        if target.host is not None:
-            target.host[...] = result
-    return list(map(kinds.Out.finish, targets, results, inputs))
+    return list(map(kinds.Out.write, targets, results, inputs)) or [None]
 
 
-def _target_for(result: HostArray, out: Any) -> kinds.Out:
-    target = kinds.Out(out)
-    if target.host is not None and target.host.dtype != result.dtype:
-        raise TypeError(f"out holds {target.host.dtype}, but the result is {result.dtype}")
-    if target.host is not None and target.host.shape != result.shape:
-        raise ValueError(f"out has shape {target.host.shape}, but the result has {result.shape}")
-    return target
+def fsum(call: Call, x: Any, axis: Any) -> Any:
+    addends, kept = numbers.to_addends(x), 0
+    if axis is not None:
+        addends, kept = numbers.axes_last(addends, axis)
+    options: dict[str, object] = {"keep": kept, "masked": kinds.is_masked(addends)}
+    total = call.run("rw_fsum", options, [numbers.filled(addends, "sum")])
+    assert total is not None
+    if kept == 0:
+        return float(total.array)
+    if total.masked:
+        empty = np.ma.getmaskarray(addends).all(tuple(range(kept, addends.ndim)))
+        return _with_mask(call, np.ma.array(total.array, mask=empty), None, [total.array])[0]
+    return kinds.Out(None).finish(total.array, x)

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from rankwise._convert import kinds
+from rankwise._convert.encoding import Pickled
+from rankwise._convert.operators import CODES, ORDERING, WIDENING, Operator, resolve
 from rankwise._convert.tables import marked
-from rankwise._operands import dicts, kinds
-from rankwise._operands.call import Call, Pickled
-from rankwise._operands.operators import CODES, ORDERING, WIDENING, Operator, resolve
+from rankwise._operands import dicts
+from rankwise._operands.call import Call
 from rankwise._runtime import errors
 
 # Arrow has three layouts for the same strings. Views are of little use in pyarrow.

@@ -59,6 +59,7 @@ def call(
     arrays: Iterable[object] = (),
     batches: "Iterable[pa.RecordBatch]" = (),
     progress: Callable[[int, int], object] | None = None,
+    combine: Callable[[bytearray, bytearray], bytes] | None = None,
 ) -> Reply:
     """Run one operation with the GIL released, and raise its error."""
     load()
@@ -71,6 +72,7 @@ def call(
         tuple(arrays),
         tuple(batch.__arrow_c_array__() for batch in batches),
         progress,
+        combine,
     )
     return Reply(text and json.loads(text), buffers, [_import_batch(pair) for pair in pairs])
 

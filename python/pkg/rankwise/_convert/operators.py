@@ -4,15 +4,20 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Callable, Sequence, Set
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping, Sequence, Set
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from rankwise._convert import kinds, labels
 from rankwise._runtime import errors
 from rankwise._runtime.collective import own_code
 
-Op: TypeAlias = str | Callable[[Any, Any], Any]
+OpName: TypeAlias = Literal[
+    "sum", "prod", "max", "min", "band", "bor", "bxor",
+    "maxloc", "minloc", "union", "intersection", "concat",
+]  # fmt: skip
+Op: TypeAlias = OpName | Callable[[Any, Any], Any]
 
 
 def _larger(a: Any, b: Any) -> Any:
@@ -54,28 +59,61 @@ _SEQUENCES = (list, tuple, str, bytes, bytearray, np.ndarray)
 _NAME_OF_UFUNC = {arithmetic.ufunc: name for name, arithmetic in _ARITHMETIC.items()}
 
 
+class Unbounded(NamedTuple):
+    """A partial sum or product of NumPy integers. Only the whole one must fit in `dtype`."""
+
+    value: Any  # a Python int, or an array of them
+    dtype: np.dtype[Any]
+
+
 class Operator(NamedTuple):
     """A built-in operator, or the user's `function`. Ranks compare the name."""
 
     name: str
     function: Callable[[Any, Any], Any] | None = None
 
+    @property
+    def is_elementwise(self) -> bool:
+        if self.function is None:
+            return self.name in _ARITHMETIC
+        return isinstance(self.function, np.ufunc) and self.function.signature is None
+
+    @property
+    def is_associative(self) -> bool:
+        """Whether values may meet along a tree. Any others are folded from the left."""
+        has_identity = self.is_elementwise and getattr(self.function, "identity", None) is not None
+        return self.function in (None, np.fmax, np.fmin, np.lcm) or has_identity
+
     def check(self, value: object) -> None:
         """Refuse a value that a built-in operator is not defined for."""
         if self.function is None and (remedy := _objection(self.name, value)):
             raise TypeError(f'op="{self.name}" is not defined for {_describe(value)}; {remedy}')
 
-    def fold(self, values: Sequence[Any]) -> Any:
-        """Combine the values from the left. The first may be changed."""
+    def join(self, lower: Any, higher: Any) -> Any:
+        """Combine two values or partial results. The first may be changed."""
+        if self.is_elementwise:
+            _check_alike(lower, higher)
+            if kinds.is_masked(lower) or kinds.is_masked(higher):
+                return self._join_masked(lower, higher)
         if isinstance(self.function, np.ufunc):
-            return functools.reduce(self.function, values)
+            return self.function(lower, higher)
         if self.function is not None:
             with own_code():
-                return functools.reduce(self.function, values)
-        for value in values:
-            self.check(value)
+                return self.function(lower, higher)
         if self.name in _ARITHMETIC:
-            return _fold_arithmetic(self.name, values)
+            return _join_arithmetic(self.name, lower, higher)
+        return self._fold_collections([lower, higher])
+
+    def _join_masked(self, lower: Any, higher: Any) -> Any:
+        a, b = np.broadcast_arrays(np.ma.getdata(lower), np.ma.getdata(higher))
+        no_a, no_b = np.broadcast_arrays(np.ma.getmaskarray(lower), np.ma.getmaskarray(higher))
+        both = ~(no_a | no_b)
+        joined = self.finish(self.join(a[both], b[both]))
+        result = np.where(no_a, b, a).astype(joined.dtype)
+        result[both] = joined
+        return np.ma.array(result, mask=no_a & no_b)
+
+    def _fold_collections(self, values: Sequence[Any]) -> Any:
         if self.name in LOCATING:
             return _fold_pairs(self.name, values)
         if self.name == "concat":
@@ -83,15 +121,51 @@ class Operator(NamedTuple):
         first = values[0] if isinstance(values[0], set | frozenset) else set(values[0])
         return getattr(first, self.name)(*values[1:])
 
+    def finish(self, total: Any) -> Any:
+        """The result, of what `join` gave or of a value that met no other."""
+        if isinstance(total, Unbounded):
+            limits = np.iinfo(total.dtype)
+            if not np.all((limits.min <= total.value) & (total.value <= limits.max)):
+                raise OverflowError(
+                    f"the {self.name} does not fit in {total.dtype}; "
+                    "convert the values to a wider type, or to Python integers"
+                )
+            return np.asarray(total.value).astype(total.dtype)[()]
+        if self.name in WIDENING:
+            return _counted(total)
+        is_collection = self.function is None and self.name not in _ARITHMETIC
+        return self._fold_collections([total]) if is_collection else total
+
+    def fold(self, values: Sequence[Any]) -> Any:
+        """Combine values in rank order, along the core's tree if they may. They may be changed."""
+        for value in values:
+            self.check(value)
+        if self.function is None and self.name not in _ARITHMETIC:
+            return self._fold_collections(values)
+        while self.is_associative and len(values) > 2:
+            last = values[len(values) // 2 * 2 :]
+            values = [*map(self.join, values[::2], values[1::2]), *last]
+        return self.finish(functools.reduce(self.join, values))
+
+    def join_arrays(self, lower: Any, higher: Any) -> Any:
+        if (total := self.join(lower, higher)) is None:
+            raise TypeError(f"op {self.name} returned None; it must return the combined array")
+        return total
+
+    def join_by_key(self, lower: dict[Any, Any], higher: Mapping[Any, Any]) -> dict[Any, Any]:
+        for key, value in higher.items():
+            lower[key] = self.join(lower[key], value) if key in lower else value
+        return lower
+
     def fold_entry(self, key: object, values: Sequence[Any]) -> Any:
         """`fold` for one key of a map, where integers neither wrap nor outgrow 64 bits."""
         if self.name not in WIDENING:
             return self.fold(values)
-        if not all(map(_is_integral, values)):
+        if not all(map(_is_integral, values)) or any(map(kinds.is_masked, values)):
             _check_exact_as_floats(key, values)
             return self.fold(values)
         if all(isinstance(value, int) for value in values):
-            total = _fold_arithmetic(self.name, values)
+            total: Any = functools.reduce(_ARITHMETIC[self.name].function, map(int, values))
             if -(2**63) <= total < 2**63:
                 return total
         else:
@@ -167,7 +241,7 @@ def _is_numpy(value: object) -> bool:
 
 
 def _is_integral(value: object) -> bool:
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, np.ndarray | np.generic | Unbounded):
         return value.dtype.kind in "biu"
     return isinstance(value, int)
 
@@ -187,21 +261,40 @@ def _check_shapes(values: Sequence[Any]) -> None:
         raise errors.error("mismatch", f"{message}; every rank must pass the same shape")
 
 
-def _fold_arithmetic(name: str, values: Sequence[Any]) -> Any:
-    if not any(map(_is_numpy, values)):
-        first = int(values[0]) if name in WIDENING and isinstance(values[0], bool) else values[0]
-        return functools.reduce(_ARITHMETIC[name].function, values[1:], first)
-    _check_shapes(values)
-    if name in WIDENING:
-        values = [
-            v.astype(np.int64) if getattr(v, "dtype", None) == np.bool_ else v for v in values
-        ]
+def _check_alike(a: Any, b: Any) -> None:
+    """Broadcasting, and aligning on labels, would give a result that no rank meant."""
+    if type(a) in (int, float):
+        return
+    _check_shapes([v.value if isinstance(v, Unbounded) else v for v in (a, b)])
+    if labels.kind_of(a) and labels.kind_of(b) and labels.places(a) != labels.places(b):
+        message = f"two values of type {type(a).__name__} have different labels"
+        raise errors.error("mismatch", f"{message}; every rank must pass the same")
+
+
+def _counted(value: Any) -> Any:
+    """Bools as the integers that they add up to."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype == np.bool_:
+        return value.astype(np.int64)
+    return int(value) if isinstance(value, bool) else value
+
+
+def _join_arithmetic(name: str, a: Any, b: Any) -> Any:
+    ufunc, function, _ = _ARITHMETIC[name]
+    pair = [_counted(a), _counted(b)] if name in WIDENING else [a, b]
+    dtypes = [v.dtype for v in pair if isinstance(v, np.ndarray | np.generic | Unbounded)]
+    if dtypes and all(map(_is_integral, pair)):
+        if (dtype := np.result_type(*dtypes)).kind == "f":
+            message = "uint64 and signed integers have no common integer type"
+            raise errors.error("mismatch", f"{message}; every rank must pass the same type")
+        if name in WIDENING:
+            exact = [v[0] if isinstance(v, Unbounded) else np.array(v, object)[()] for v in pair]
+            exact = [v if isinstance(v, np.ndarray) else int(v) for v in exact]
+            return Unbounded(function(*exact), dtype)
+    pair = [np.asarray(v.value, float)[()] if isinstance(v, Unbounded) else v for v in pair]
+    if not any(map(_is_numpy, pair)):
+        return function(*pair)
     with np.errstate(all="ignore"):  # as silent as the core is on arrays
-        total = functools.reduce(_ARITHMETIC[name].ufunc, values)
-    if all(map(_is_integral, values)) and not _is_integral(total):
-        message = "uint64 and signed integers have no common integer type"
-        raise errors.error("mismatch", f"{message}; every rank must pass the same type")
-    return total
+        return ufunc(*pair)
 
 
 def _fold_pairs(name: str, pairs: Sequence[Any]) -> tuple[Any, Any]:
@@ -230,7 +323,7 @@ def _concatenate(values: Sequence[Any]) -> Any:
             message = f"a {kind.__name__} and a {type(value).__name__} cannot be joined"
             raise errors.error("mismatch", f"{message}; every rank must pass the same type")
     if kind is np.ndarray:
-        return np.concatenate(values)
+        return (np.ma if any(map(kinds.is_masked, values)) else np).concatenate(values)
     if kind in (list, tuple):
         return kind(itertools.chain.from_iterable(values))
     return values[0][:0].join(values)

@@ -46,21 +46,25 @@ def to_host(x: Any) -> HostArray:
     return array
 
 
+def to_writable(x: Any) -> HostArray:
+    """`to_host` for an array that is pickled: a read-only one would arrive so."""
+    array = to_host(x)
+    return array if array.flags.writeable else array.copy()
+
+
 def is_numeric(host: HostArray) -> bool:
     return host.dtype in NUMERIC and not is_masked(host)
 
 
 def to_numbers(x: Any, purpose: str) -> HostArray:
-    """The array as the core can compute with it."""
+    """The array as the core can compute with it, but for a mask that it may have."""
     host = to_host(x)
-    if is_masked(host) and np.ma.is_masked(host):
-        raise TypeError(f"{purpose} cannot use an array with masked elements; pass x.filled(value)")
     if host.dtype not in NUMERIC:
         raise TypeError(
             f"{purpose} needs an array of bools, integers, float32, float64 or complex numbers, "
             f"not of {host.dtype}; convert it with astype"
         )
-    return np.asarray(host)
+    return host if is_masked(host) else np.asarray(host)
 
 
 class Out:
@@ -70,8 +74,28 @@ class Out:
         self._target = None if out is None else host.Target(out)
         self.host = None if self._target is None else self._target.host
 
+    def check(self, result: HostArray) -> None:
+        """Refuse an `out` that cannot take a result which the core did not write there."""
+        if self.host is None:
+            return
+        if self.host.dtype != result.dtype:
+            raise TypeError(f"out holds {self.host.dtype}, but the result is {result.dtype}")
+        if self.host.shape != result.shape:
+            raise ValueError(f"out has shape {self.host.shape}, but the result has {result.shape}")
+        if is_masked(result) and np.ma.is_masked(result) and not is_masked(self.host):
+            raise TypeError("the result has masked elements, so out must be a masked array")
+
+    def write(self, result: HostArray, original: Any) -> Any:
+        """`finish` for such a result."""
+        if self._target is None:
+            return result if is_masked(result) else host.like(result, original)
+        self._target.host[...] = result
+        return self._target.finish()
+
     def finish(self, result: HostArray | None, original: Any) -> Any:
         """`out` itself, or else the result in the kind of array that `original` is."""
+        if is_masked(self.host):
+            self.host.mask = False  # type: ignore[union-attr]
         if self._target is not None:
             return self._target.finish()
         return None if result is None else host.like(result, original)

@@ -1,0 +1,91 @@
+"""Reduces pandas and xarray data by handing its values to the other reductions."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from rankwise._convert import kinds, labels
+from rankwise._convert.operators import Operator
+from rankwise._operands import reductions
+from rankwise._operands.call import Call
+
+
+def reduce(call: Call, x: Any, kind: str, operator: Operator) -> Any:
+    call.expect(operand=f"a {kind}", op=operator.name, root=call.root)
+    call.serializer = None
+    if kind == "pandas.Series":
+        result = _series(call, x, operator)
+    elif call.scatters:
+        raise TypeError(f"reduce_scatter cannot split a {kind}; pass its values, or use allreduce")
+    elif kind == "pandas.DataFrame":
+        result = _frame(call, x, operator)
+    else:
+        result = _xarray(call, x, operator)
+    call.finish()
+    return result
+
+
+def _shared(call: Call, facts: dict[Any, str], **agreed: object) -> dict[Any, str]:
+    """The facts that are the same on all ranks, which must not differ in `agreed`."""
+    step = dataclasses.replace(call, root=None, scan="", agreed=dict(call.agreed))
+    step.expect(**agreed, scan=call.scan)
+    same: Callable[[Any, Any], Any] = lambda a, b: dict(a.items() & b.items())  # noqa: E731
+    result: dict[Any, str] = reductions.merge(step, facts, same, dict, False)
+    call.step()
+    return result
+
+
+def _values(call: Call, values: Any, operator: Operator) -> Any:
+    step = dataclasses.replace(call, agreed={})
+    if kinds.is_array(values) and values.dtype not in kinds.NUMERIC:
+        return reductions.fold_objects(step, values, operator)
+    return reductions.reduce(step, values, operator.function or operator.name, None, None)
+
+
+def _series(call: Call, x: Any, operator: Operator) -> Any:
+    facts = {"labels": labels.digest(x.index)}
+    if labels.has_plain_values(x):
+        facts["dtype"] = "signed" if x.dtype.kind == "i" else str(x.dtype)
+    shared = _shared(call, facts)
+    if len(shared) == 2 and not call.scatters:
+        total = _values(call, x.to_numpy(), operator)
+        return None if total is None else type(x)(total, x.index, name=x.name)
+    by_label: dict[Any, list[Any]] = {}
+    for label, value in labels.entries(x):
+        by_label.setdefault(label, []).extend([] if value is None else [value])
+    totals = _values(call, {k: operator.fold(v) for k, v in by_label.items() if v}, operator)
+    nulls = _values(call, {k: 0 for k, v in by_label.items() if not v}, Operator("max"))
+    keep_order = "labels" in shared and not call.scatters
+    return (
+        None if totals is None else labels.to_series(dict.fromkeys(nulls) | totals, x, keep_order)
+    )
+
+
+def _frame(call: Call, x: Any, operator: Operator) -> Any:
+    import pandas as pd
+
+    _shared(call, {}, **{"the columns": x.columns.tolist()})
+    columns = [_series(call, x.iloc[:, i], operator) for i in range(x.shape[1])]
+    if not call.receives:
+        return None
+    return pd.concat(columns, axis=1).set_axis(x.columns, axis=1) if columns else x.copy()
+
+
+def _xarray(call: Call, x: Any, operator: Operator) -> Any:
+    variables = (
+        {n: v.variable for n, v in x.items()} if hasattr(type(x), "items") else {"": x.variable}
+    )
+    names = sorted(variables, key=str)
+    dims = {name: sorted(variables[name].dims, key=str) for name in names}
+    # A scalar coordinate that differs, such as an ensemble's member, is dropped as xarray does.
+    scalars = {name: labels.digest(c) for name, c in x.coords.items() if c.ndim == 0}
+    places = labels.places(x)
+    kept = _shared(call, scalars, variables=dims, **places, coordinates=list(places)[1:])
+    totals = {n: _values(call, labels.in_fixed_order(variables[n]).values, operator) for n in names}
+    if not call.receives:
+        return None
+    data = {
+        n: t.transpose([dims[n].index(d) for d in variables[n].dims]) for n, t in totals.items()
+    }
+    result = x.copy(data=data if hasattr(type(x), "items") else data[""])
+    return result.drop_vars(scalars.keys() - kept.keys())
