@@ -323,3 +323,18 @@ def test_python_threads_may_share_a_communicator_or_have_their_own(rw_comm):
     assert results == [{(index * rw_comm.size, "a")} for index in range(4)]
     for duplicate in duplicates:
         duplicate.Free()
+
+
+@pytest.mark.ranks(2)
+def test_a_timeout_covers_calls_that_get_no_comm(rw_comm, rw_tmp_path):
+    rw_comm.barrier()
+    rw.Comm(timeout=0.2)
+    rw.Comm()  # as a library might
+    if rw_comm.rank == 1:
+        rw_comm.mpi.Barrier()
+    with pytest.raises(rw.CollectiveTimeout) as caught:
+        rw.read_csv(rw_tmp_path / "a.csv")
+    if rw_comm.rank == 0:
+        rw_comm.mpi.Barrier()
+    assert caught.value.missing == [1]
+    rw_comm.reset()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self, SupportsIndex, overload
 
 from rankwise._operands import Operands
 from rankwise._runtime import core, thread_deaths
+from rankwise._runtime.channel import given_timeouts
 from rankwise._runtime.collective import collective, leave_block
 
 
@@ -25,7 +26,8 @@ class Comm(Operands):
 
     `mpi_comm` is an mpi4py intracommunicator, or None for all ranks of the job. `timeout` is how
     many seconds a call waits for the other ranks to arrive; the default is the variable
-    `RANKWISE_TIMEOUT`, else no limit.
+    `RANKWISE_TIMEOUT`, else no limit. The timeout last given for an MPI communicator also covers
+    calls that get no `Comm`, such as `read_csv` without `comm=`.
 
     All wrappers of one MPI communicator share a private duplicate of it, so the library's
     messages never meet the program's own.
@@ -84,6 +86,7 @@ class Comm(Operands):
         if made is None:
             return None
         part = type(self)(made, timeout=math.inf)  # all ranks have arrived
+        del given_timeouts[part._handle]
         part._timeout = self._timeout
         return part
 

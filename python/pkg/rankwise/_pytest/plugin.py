@@ -3,7 +3,7 @@
 pytest loads this into every run of every project, so it must not start MPI or the Go runtime.
 """
 
-import os
+from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,19 +13,20 @@ import rankwise
 from rankwise._pytest import marker
 from rankwise._pytest.inplace import InPlaceRunner
 from rankwise._pytest.supervisor import Supervisor
+from rankwise._runtime import launchers
+from rankwise._runtime.channel import given_timeouts
 
 if TYPE_CHECKING:
     from rankwise._comm import Comm
 
 RUNNER = "rankwise-runner"
-_LAUNCHER_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", marker.HELP)
     if not config.pluginmanager.has_plugin(RUNNER):  # a worker has registered itself
-        launched = any(name in os.environ for name in _LAUNCHER_VARIABLES)
-        config.pluginmanager.register(InPlaceRunner() if launched else Supervisor(), RUNNER)
+        runner = InPlaceRunner() if launchers.is_rank() else Supervisor()
+        config.pluginmanager.register(runner, RUNNER)
 
 
 @pytest.hookimpl(trylast=True)
@@ -46,6 +47,17 @@ def pytest_collection_finish(session: pytest.Session) -> None:
                 item.stash[marker.DEMAND] = demand
         except ValueError as error:
             raise pytest.UsageError(f"{item.nodeid}: {error}") from None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call() -> Generator[None, None, None]:
+    """Keep one test's `rw.Comm(timeout=...)` from limiting the calls of the next."""
+    before = dict(given_timeouts)
+    try:
+        return (yield)
+    finally:
+        given_timeouts.clear()
+        given_timeouts.update(before)
 
 
 @pytest.fixture(scope="session")

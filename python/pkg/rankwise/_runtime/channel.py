@@ -22,6 +22,9 @@ class _Turn:
         self.lock = threading.RLock()
 
 
+# The timeout that the program last gave for each channel, for calls that get no rw.Comm.
+given_timeouts: dict[int, float] = {}
+_world: "Channel | None" = None
 _turns: weakref.WeakValueDictionary[int, _Turn] = weakref.WeakValueDictionary()
 
 
@@ -52,6 +55,10 @@ class Channel:
             self._timeout = _default_timeout() if timeout is None else _seconds(timeout)
         finally:  # even with a bad timeout: at first use, the others are waiting for this rank
             self._attach(core.call("rw_comm_open", options, comm=self).value)
+        if timeout is not None:
+            given_timeouts[self._handle] = self._timeout
+        if _world is None and self._mpi == startup.world():
+            _remember_world(self)
 
     def _attach(self, facts: dict[str, Any]) -> None:
         self._handle = facts["comm"]
@@ -105,7 +112,22 @@ class Channel:
 
 def channel_of(comm: CommLike) -> Channel:
     """The channel that a `comm=` argument names. Collective on first use, then local."""
-    return comm if isinstance(comm, Channel) else Channel(comm)
+    if isinstance(comm, Channel):
+        return comm
+    channel = Channel(comm)
+    channel._timeout = given_timeouts.get(channel._handle, channel._timeout)
+    return channel
+
+
+def _remember_world(channel: Channel) -> None:
+    global _world
+    _world = Channel(channel)
+
+
+def open_world() -> Channel | None:
+    """Local. The channel of all ranks, if it has been opened and can still be used."""
+    mpi = startup.module() if _world else None
+    return None if _world is None or (mpi and mpi.Is_finalized()) else channel_of(None)
 
 
 def _seconds(timeout: object, name: str = "timeout") -> float:

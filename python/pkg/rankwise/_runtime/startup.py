@@ -1,50 +1,28 @@
 """Finds the MPI library through mpi4py, and hands its constants to the core."""
 
 import functools
-import multiprocessing
-import os
+import sys
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from rankwise._runtime import core, errors, uncaught
+from rankwise._runtime import core, errors, launchers, uncaught
 
 if TYPE_CHECKING:
     from mpi4py import MPI
-
-# Where launchers give the job's size; a rank of PMIx's proves a size of at least one more.
-_SIZE_VARIABLES = (
-    "OMPI_COMM_WORLD_SIZE",
-    "PMI_SIZE",
-    "MV2_COMM_WORLD_SIZE",
-    "SLURM_STEP_NUM_TASKS",
-)
-_RANK_VARIABLE = "PMIX_RANK"
-# Tells child processes which process holds the place in the job that they inherit variables for.
-_OWNER_VARIABLE = "_RANKWISE_RANK_PID"
-
-
-def launcher_evidence() -> str | None:
-    """The variable that shows this process to be one of several, with its value."""
-    for name in _SIZE_VARIABLES:
-        if (size := os.environ.get(name, "")).isdecimal():
-            return f"{name}={size}" if int(size) > 1 else None
-    rank = os.environ.get(_RANK_VARIABLE, "")
-    return f"{_RANK_VARIABLE}={rank}" if rank.isdecimal() and int(rank) > 0 else None
 
 
 @functools.cache
 def module() -> ModuleType | None:
     """`mpi4py.MPI`, or None for a lone process on a machine with no MPI library.
 
-    A rank's `multiprocessing` worker is alone too: MPI_Init would end it, and perhaps the job.
+    A rank's child process is alone too: MPI_Init would end it, and perhaps the job.
     """
-    parent = multiprocessing.parent_process()
-    if parent and os.environ.get(_OWNER_VARIABLE) == str(parent.pid):
+    if "mpi4py.MPI" not in sys.modules and launchers.is_outside_mpi():
         return None
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as cause:
-        if evidence := launcher_evidence():
+        if evidence := launchers.evidence():
             raise errors.error(
                 "runtime",
                 f"this process is one of several ({evidence}), but mpi4py cannot load an MPI "
@@ -83,7 +61,7 @@ def _bind(mpi: ModuleType) -> None:
             "make every rankwise call between MPI.Init() and MPI.Finalize()",
         )
     size = mpi.COMM_WORLD.Get_size()
-    if size == 1 and (evidence := launcher_evidence()):
+    if size == 1 and (evidence := launchers.evidence()) and not launchers.is_outside_mpi():
         library = " ".join(mpi.Get_library_version().splitlines()[0].strip("\0").split())
         raise errors.error(
             "runtime",
@@ -106,6 +84,5 @@ def _bind(mpi: ModuleType) -> None:
     }
     core.call("rw_mpi_bind", abi)
     errors.world_rank = mpi.COMM_WORLD.Get_rank()
-    os.environ[_OWNER_VARIABLE] = str(os.getpid())
     if size > 1:
         uncaught.install()
