@@ -249,7 +249,6 @@ def test_nothing_stays_hooked_and_results_are_bit_for_bit_the_same(run_job):
         from concurrent.futures import ThreadPoolExecutor
         import numpy as np, numpy.fft, scipy.linalg as sl
         import rankwise as rw
-        from rankwise._flops import module_hooks
 
         a = np.random.default_rng(1).random((60, 60))
         z = (a + 1j * a.T).astype("F")
@@ -308,7 +307,7 @@ def test_a_hook_that_fails_its_check_is_left_out_and_named(run_job):
 
         # As in a NumPy that has cached one loop, and has a LAPACK of its own inside.
         swap, redirect = module_hooks._swap, module_hooks.ModuleHooks._redirect
-        module_hooks._swap = lambda u, types, old, new: swap(u, types, old, old if u is np.cbrt else new)
+        module_hooks._swap = lambda u, t, old, new: swap(u, t, old, old if u is np.cbrt else new)
         module_hooks.ModuleHooks._redirect = lambda self: "linalg" in self._name or redirect(self)
         with rw.FlopCounter(backend="trace") as counter:
             np.cbrt(np.ones(100)) + 1

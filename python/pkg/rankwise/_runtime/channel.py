@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 CommLike: TypeAlias = "Channel | MPI.Intracomm | None"
 
+_PROFILE = os.environ.get("RANKWISE_PROFILE", "").strip()
+
 
 class _Turn:
     """Keeps the steps of one thread's collective call together."""
@@ -59,6 +61,10 @@ class Channel:
             given_timeouts[self._handle] = self._timeout
         if _world is None and self._mpi == startup.world():
             _remember_world(self)
+        if _PROFILE not in ("", "0"):
+            from rankwise._profile import whole_job
+
+            whole_job.note_channel(self, _PROFILE)
 
     def _attach(self, facts: dict[str, Any]) -> None:
         self._handle = facts["comm"]

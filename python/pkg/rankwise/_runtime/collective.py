@@ -5,7 +5,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NoReturn, ParamSpec, TypeVar
 
-from rankwise._runtime import core, errors
+from rankwise import _native
+from rankwise._runtime import core, errors, recording
 from rankwise._runtime.channel import Channel, channel_of
 
 Parameters = ParamSpec("Parameters")
@@ -21,12 +22,15 @@ def collective(function: Callable[Parameters, Result]) -> Callable[Parameters, R
     The channel is the `comm` argument if there is one, else `self` or `self._comm`.
     """
     find_channel = _channel_finder(function)
+    profiles, row = recording.running, recording.row_name(function)
 
     @functools.wraps(function)
     def guarded(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         channel = find_channel(args, kwargs)
         with channel._turn.lock:
             try:
+                if profiles:
+                    return _native.recorded_call(row, function, args, kwargs)
                 return function(*args, **kwargs)
             except BaseException as error:
                 if errors.is_told(error):
