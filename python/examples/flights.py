@@ -12,7 +12,6 @@ import contextlib
 import importlib.util
 import sys
 import tempfile
-import time
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -47,6 +46,16 @@ def total_by_key(comm: rw.Comm, table: rw.Table, key: str) -> pa.Table:
     return totals.sort_by(key)
 
 
+def describe(comm: rw.Comm, table: rw.Table, name: str) -> str:
+    """The mean and standard deviation of a column over all ranks."""
+    values = table.local[name].drop_null().to_numpy()
+    count, total = comm.allreduce(np.array([len(values), values.sum()]))
+    if count < 2:
+        return f"{name} unknown"
+    squares = comm.allreduce(np.sum((values - total / count) ** 2))
+    return f"{name} {total / count:.4g} +/- {np.sqrt(squares / (count - 1)):.4g}"
+
+
 def save(comm: rw.Comm, totals: pa.Table, key: str, path: Path) -> None:
     """Write the totals along one dimension, each rank giving its own part."""
     grid = rw.Decomposition((len(totals),), comm=comm)
@@ -74,21 +83,27 @@ def show_commonest(comm: rw.Comm, totals: pa.Table) -> None:
 def run(comm: rw.Comm, file: str | None, key: str, values: list[str], output: Path) -> None:
     classes = {key: "character"} | dict.fromkeys(values, "numeric")
     source = contextlib.nullcontext(file) if file else packaged_flights(comm, output.parent)
-    with source as path, rw.FlopCounter() as counter:
-        start = time.perf_counter()
-        table = rw.read_csv(path, columns=[key, *values], col_classes=classes, comm=comm)
-        seconds = time.perf_counter() - start
-        totals = total_by_key(comm, table, key)
-        counter.add(len(table.local) * len(values))  # one addition for each value
-        save(comm, totals, key, output)
+    counter = rw.FlopCounter()
+    with source as path, rw.Profile() as profile:
+        with profile.region("read"):
+            table = rw.read_csv(path, columns=[key, *values], col_classes=classes, comm=comm)
+        with profile.region("total"):
+            totals = total_by_key(comm, table, key)
+        with profile.region("describe"), counter:
+            described = [describe(comm, table, name) for name in values]
+        with profile.region("save"):
+            save(comm, totals, key, output)
 
+    report = profile.report(comm)
+    seconds = report.rows["read"].seconds_max
     comm.print(
         f"Read {table.global_rows:,} rows of {Path(path).name} in {seconds * 1000:.0f} ms",
         f"on {comm.size} rank{'s' * (comm.size > 1)} with the {table.kernel} scanner.",
     )
     comm.print(f"Wrote the totals for {len(totals):,} values of {key} to {output}. The commonest:")
     show_commonest(comm, totals)
-    comm.print(counter.report(comm))
+    comm.print("Means and standard deviations:", ", ".join(described), end="\n\n")
+    comm.print(counter.report(comm), report, sep="\n\n")
 
 
 def main() -> int:

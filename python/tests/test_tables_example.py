@@ -33,6 +33,9 @@ def test_flights_agree_with_pandas(run_job, tmp_path, flight_totals, ranks):
     job = run_job(EXAMPLE, ranks, env={"RANKWISE_KERNEL": None})
     assert job.status == 0, job.stderr
     assert re.search(r"336,776 rows .* with the (avx\w+|neon) scanner", job.stdout)
+    assert "distance 1040 +/- 733.2, air_time 150.7 +/- 93.69, arr_delay 6.895" in job.stdout
+    assert "declared" not in job.stdout and "unavailable" not in job.stdout
+    assert job.stdout.splitlines()[-1].startswith("Look first at")
     assert [path.name for path in tmp_path.iterdir()] == ["flights.nc"]
     saved = saved_totals(tmp_path / "flights.nc")
     pd.testing.assert_frame_equal(saved, flight_totals, check_exact=True, check_index_type=False)

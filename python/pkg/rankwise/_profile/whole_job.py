@@ -5,6 +5,7 @@ import functools
 import multiprocessing
 import os
 import sys
+from types import ModuleType
 
 from rankwise._profile.profile import Profile
 from rankwise._runtime import errors, startup
@@ -59,19 +60,22 @@ def _job_profile(setting: str) -> _JobProfile:
             f"not {setting!r}",
         )
     profile = _JobProfile(None if setting == "1" else os.path.abspath(os.path.expanduser(setting)))
+    profile.start()
     if mpi := startup.module():
-        # A program may call MPI.Finalize itself, which first deletes the attributes of COMM_SELF,
-        # the latest first: so this runs while the core's channels are still open.
-        key = mpi.Comm.Create_keyval(delete_fn=lambda *_: profile.finish())
-        mpi.COMM_SELF.Set_attr(key, None)
-        atexit.register(lambda: mpi.Is_finalized() or _delete(profile, key))
+        _finish_before_finalize(profile, mpi)
     else:
         atexit.register(profile.finish)
-    profile.start()
     return profile
 
 
-def _delete(profile: _JobProfile, key: int) -> None:
-    if (mpi := startup.module()) and os.getpid() == profile.process:
-        profile.finish()
-        mpi.COMM_SELF.Delete_attr(key)  # mpi4py finalises once Python can no longer be called
+def _finish_before_finalize(profile: _JobProfile, mpi: ModuleType) -> None:
+    # A program may call MPI.Finalize itself. That first deletes the attributes of COMM_SELF, the
+    # latest first, so this one goes while the core's channels are still open.
+    key = mpi.Comm.Create_keyval(delete_fn=lambda *_: profile.finish())
+    mpi.COMM_SELF.Set_attr(key, None)
+
+    @atexit.register
+    def at_exit() -> None:
+        if os.getpid() == profile.process and not mpi.Is_finalized():
+            profile.finish()
+            mpi.COMM_SELF.Delete_attr(key)  # mpi4py finalises once Python can no longer be called
