@@ -28,8 +28,11 @@ def row_name(function: Callable[..., object]) -> str:
 def recorded(
     function: Callable[Parameters, Result], name: str | None = None
 ) -> Callable[Parameters, Result]:
-    """Record a public call that is not `collective`, which records its calls itself."""
-    row = name or row_name(function)
+    """Record a public call that is not `collective`, which records its calls itself.
+
+    With the name "", the function goes on with the call before, and adds to its row.
+    """
+    row = row_name(function) if name is None else name
 
     @functools.wraps(function)
     def wrapper(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
