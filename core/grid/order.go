@@ -1,6 +1,7 @@
 package grid
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -25,7 +26,7 @@ type Order struct {
 	// Used lists those in use, in order, if they are too few for the range to be held whole.
 	// An array in order then has one value for each of them, and otherwise Count.
 	Used []int
-	// Gaps tells whether an array in order has places that no rank's index names.
+	// Gaps tells whether any rank's array in order has places that no index names.
 	Gaps bool
 
 	g      *group.Group
@@ -77,9 +78,11 @@ func (o *Order) plan(call group.Call, local error, indices []int) error {
 	if err != nil {
 		return err
 	}
-	slots := o.place(asked, &scratch)
+	slots, gaps := o.place(asked, &scratch)
 	o.move = move{axes: 1, from: sideOf(len(indices), "the number of its indices", places), to: sideOf(o.Len(), "the length of its range", slots)}
-	return g.Agree(call, cmp.Or(o.memory.Err(), scratch.Err()))
+	facts, err = exchange.ReduceInts(g, call, cmp.Or(o.memory.Err(), scratch.Err()), []int{gaps}, exchange.Max)
+	o.Gaps = err == nil && facts[0] > 0
+	return err
 }
 
 // Len is the length of an array in order.
@@ -90,8 +93,9 @@ func (o *Order) Len() int {
 	return o.Count
 }
 
-// place finds the range that this rank is home to, and the slot in it of each index that it was sent.
-func (o *Order) place(asked [][]int, scratch *exchange.Arena) (slots [][]int) {
+// place finds the range that this rank is home to, and the slot in it of each index that it
+// was sent. It counts the slots that are left over.
+func (o *Order) place(asked [][]int, scratch *exchange.Arena) (slots [][]int, gaps int) {
 	low, high, total := math.MaxInt, -1, 0
 	for _, list := range asked {
 		if total += len(list); len(list) > 0 {
@@ -99,13 +103,13 @@ func (o *Order) place(asked [][]int, scratch *exchange.Arena) (slots [][]int) {
 		}
 	}
 	if total == 0 {
-		return nil
+		return nil, 0
 	}
 	o.Start, o.Count = low, high+1-low
 	if o.Count/denseFactor > total {
 		used := exchange.Make[int](&o.memory, total)[:0]
 		if used == nil {
-			return nil
+			return nil, 0
 		}
 		for _, list := range asked {
 			used = append(used, list...)
@@ -121,9 +125,9 @@ func (o *Order) place(asked [][]int, scratch *exchange.Arena) (slots [][]int) {
 				named[slot] = true
 			}
 		}
-		o.Gaps = slices.Contains(named, false)
+		gaps = bytes.Count(mem.BytesOf(named), []byte{0})
 	}
-	return slots
+	return slots, gaps
 }
 
 // slotOf is the place of an index in an array in order, or -1 if that has none for it.

@@ -1,7 +1,5 @@
 """Values with any global indices, on their way to the order of those indices and back."""
 
-from typing import Any
-
 import numpy as np
 import numpy.typing as npt
 
@@ -19,7 +17,7 @@ class Order:
     def __init__(self, made: core.Reply, given: int) -> None:
         self.plan = core.Handle(made.value["handle"])
         self.given = given  # the number of this rank's indices
-        self.gaps: bool = made.value["gaps"]  # whether an array in order has unnamed places
+        self.gaps: bool = made.value["gaps"]  # whether any rank's array in order has unnamed places
         # The indices of the places in this rank's array in order.
         self.held: range | Indices = range(
             made.value["start"], made.value["start"] + made.value["count"]
@@ -32,10 +30,10 @@ class Order:
         """Collective. The order of indices that may repeat."""
         return cls(core.call("rw_order_new", comm=comm, arrays=[indices]), len(indices))
 
-    def sort(self, comm: Channel, values: HostArray, ordered: HostArray, note: Any) -> None:
+    def sort(self, comm: Channel, values: HostArray, ordered: HostArray, note: str) -> None:
         """Collective. Put the ranks' values in `ordered`. Of equal indices the last wins."""
-        fields.move("rw_order_sort", {}, comm, self.plan, values, ordered, str(note))
+        fields.move("rw_order_sort", {}, comm, self.plan, values, ordered, note)
 
-    def unsort(self, comm: Channel, ordered: HostArray, values: HostArray, note: Any) -> None:
+    def unsort(self, comm: Channel, ordered: HostArray, values: HostArray, note: str) -> None:
         """Collective. The reverse."""
-        fields.move("rw_order_unsort", {}, comm, self.plan, ordered, values, str(note))
+        fields.move("rw_order_unsort", {}, comm, self.plan, ordered, values, note)

@@ -32,6 +32,7 @@ class Stored:
         self.shape: tuple[int, ...] = tuple(dim["size"] for dim in self.dims)
         self.written: bool = info["written"]
         self.fill_is_open: bool = info["fill_is_open"]
+        self.is_enum: bool = info["enum"]
         self._link = link
         self._info = info
 
@@ -46,7 +47,7 @@ class Stored:
 
     def conventions(self) -> Conventions:
         dtype = values.numpy_type(self.type)
-        return Conventions(self.name, dtype, self.atts, enum=self._info["enum"])
+        return Conventions(self.name, dtype, self.atts, enum=self.is_enum)
 
     def without_dates(self, array: Array) -> Array:
         if not times.are_dates(array):

@@ -11,9 +11,10 @@ from rankwise._comm import Comm
 from rankwise._context import Context, worker_count
 from rankwise._convert import host
 from rankwise._convert.arguments import flag
-from rankwise._netcdf import access, attributes, display, library, times, values
+from rankwise._netcdf import access, attributes, display, library, meshes, times, values
 from rankwise._netcdf.access import Where
 from rankwise._netcdf.link import Link, collective_if_writable, encode, text
+from rankwise._netcdf.meshes import Mesh
 from rankwise._netcdf.slabs import Integers, Slab, integers, size_of
 from rankwise._netcdf.structure import Structure, names_of
 from rankwise._netcdf.variable import Variable, dtype_of
@@ -175,7 +176,7 @@ class NcFile(Structure):
         self,
         name: str,
         dims: str | Iterable[str],
-        slab: Where,
+        slab: Where | Mesh,
         data: Any,
         atts: Atts = None,
         *,
@@ -189,7 +190,11 @@ class NcFile(Structure):
         """Collective. `def_var`, by default with the data's type, and then `put_var`."""
         storage = _storage(atts, compression, level, shuffle, chunks, fill_value)
         definition = {"name": text(name), "dims": names_of(dims)} | storage
-        if not self._define_and_write(definition, dtype, slab, data, atts)["written"]:
+        if isinstance(slab, Mesh):
+            stored = meshes.type_of(self._comm, dtype, data)
+            self._link.call("def_var", definition | {"type": stored})
+            meshes.put(self._link, text(name), slab, data)
+        elif not self._define_and_write(definition, dtype, slab, data, atts)["written"]:
             access.put(self._link, text(name), slab, data)
 
     @collective_if_writable
@@ -239,22 +244,29 @@ class NcFile(Structure):
         return self._link.call("def_var", options, arrays).value
 
     @collective_if_writable
-    def put_var(self, name: str, slab: Where, data: Any) -> None:
+    def put_var(self, name: str, slab: Where | Mesh, data: Any) -> None:
         """Collective. Write each rank's block, converted to the variable's type but not scaled.
 
         `data` has the slab's shape, axes of length 1 aside, or is flat and of exactly its size. A
         rank with nothing to write passes `None, None`. Where slabs overlap the highest rank wins.
         With a tuple of indices for `slab`, rank 0's one value is written.
         """
-        access.put(self._link, text(name), slab, data)
+        if isinstance(slab, Mesh):
+            meshes.put(self._link, text(name), slab, data)
+        else:
+            access.put(self._link, text(name), slab, data)
 
     @collective_if_writable
-    def get_var(self, name: str, slab: Where = None, *, out: Any = None, dtype: Any = None) -> Any:
+    def get_var(
+        self, name: str, slab: Where | Mesh = None, *, out: Any = None, dtype: Any = None
+    ) -> Any:
         """Collective, but local in mode "r". Each rank's block, as it is stored.
 
         The result has the shape of the slab's count. With None for `slab` it is the whole variable,
         and with a tuple of indices one value. It is converted to `dtype`, or put in `out`.
         """
+        if isinstance(slab, Mesh):
+            return meshes.get(self._link, name, slab, out, dtype, comm=self._comm)
         selection = access.selection_of(slab)
         stored = access.Stored(self._link, text(name), selection)
         if selection is None:

@@ -31,7 +31,7 @@ class Index:
     def __init__(
         self, key: Any, dims: Sequence[Dimension], value_shape: tuple[int, ...] | None = None
     ) -> None:
-        parts = _expand(key, len(dims))
+        parts = expand(key, len(dims))
         taking = [part for part in parts if part is not None]
 
         def picks_for(shape: tuple[int, ...]) -> list[Pick]:
@@ -83,7 +83,7 @@ class Index:
         return value
 
 
-def _expand(key: Any, ndim: int) -> list[Any]:
+def expand(key: Any, ndim: int) -> list[Any]:
     """One part for each dimension, and None for each new axis."""
     parts = list(key) if isinstance(key, tuple) else [key]
     if ndim == 0 and len(parts) == 1 and isinstance(parts[0], slice) and parts[0] == slice(None):
@@ -125,7 +125,7 @@ def _pick(part: Any, dim: Dimension, grows: bool, value_length: int | None, scal
         return Pick(axis, len(taken), order, order)
     if type(part) is int and 0 <= part < dim["size"]:  # the usual case, without NumPy's cost
         return Pick({"start": part, "count": 1}, None)
-    points = _points(part, dim, grows)
+    points = points_of(part, dim, grows)
     if points.ndim == 0:
         return Pick({"start": int(points), "count": 1}, None)
     unique, to_asked = np.unique(points, return_inverse=True)
@@ -154,7 +154,7 @@ def _grown_size(part: slice, size: int, value_length: int | None, scalar: bool) 
     return max(0, (start or 0) + (value_length - 1) * (step or 1) + 1)
 
 
-def _points(part: Any, dim: Dimension, grows: bool) -> Array:
+def points_of(part: Any, dim: Dimension, grows: bool) -> Array:
     """An integer, or a sequence of integers or of booleans, as indices from 0."""
     points, size = np.asarray(part), dim["size"]
     where = f"dimension {dim['name']!r}, whose length is {size}"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from rankwise._netcdf import access, display, values
+from rankwise._netcdf import access, display, scattered, values
 from rankwise._netcdf.attributes import Attributes
 from rankwise._netcdf.conventions import Conventions
 from rankwise._netcdf.indexing import Index
@@ -103,6 +103,8 @@ class Variable(Linked):
     @collective_if_writable
     def _read(self, key: Any) -> tuple[access.Stored, Index, Array]:
         stored = access.Stored(self._link, self._path)
+        if found := scattered.read(self._link, stored, key):
+            return stored, *found
         index = Index(key, stored.dims)
         return stored, index, access.read(self._link, stored, index.selection)
 
@@ -115,6 +117,8 @@ class Variable(Linked):
             counts = Index(key, stored.dims, ()).counts
             array = values.to_chars(array, counts[-1] if counts else 1, stored.encoding)
         array = stored.conventions().pack(array)
+        if scattered.assign(self._link, stored, key, array):
+            return
         index = Index(key, stored.dims, array.shape)
 
         def prepare(conventions: Conventions) -> access.Prepared:

@@ -1,0 +1,117 @@
+"""An `IndexMap` as the slab of `put_var` and `get_var`."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from rankwise._comm import Comm
+from rankwise._convert import host
+from rankwise._grid.index_map import Cells, IndexMap
+from rankwise._grid.slabs import Slab
+from rankwise._netcdf import access, scattered, times, values
+from rankwise._netcdf.access import Stored
+from rankwise._netcdf.conventions import Conventions
+from rankwise._netcdf.link import Link, text
+from rankwise._netcdf.values import Array
+from rankwise._runtime import errors
+from rankwise._runtime.collective import collective
+
+Mesh: TypeAlias = IndexMap | Cells
+_WRONG_DIMENSIONS = 1001
+
+
+def _route(link: Link, name: str, where: Mesh) -> tuple[scattered.Route, IndexMap]:
+    mesh, first = (where, Slab((), ())) if isinstance(where, IndexMap) else where
+    stored = Stored(link, name)
+    if len(first.count) >= len(stored.dims):
+        raise errors.error(
+            "netcdf",
+            f"the slab has {len(first.count)} dimensions before the mesh's, but variable "
+            f"{stored.name!r} has {[dim['name'] for dim in stored.dims]}",
+            code=_WRONG_DIMENSIONS,
+            also="value",
+        )
+    last = stored.dims[-1]
+    if last["size"] != mesh.size and not last["unlimited"]:
+        raise errors.error(
+            "value",
+            f"the IndexMap has {mesh.size} cells, but {last['name']!r}, the last dimension of "
+            f"variable {stored.name!r}, has {last['size']}",
+        )
+    whole = [{"start": 0, "count": n} for n in stored.shape[len(first.count) :]]
+    selection = (access.selection_of(first) or []) + whole
+    return scattered.Route(link, stored, mesh._order, len(selection) - 1, selection), mesh
+
+
+def _listed(route: scattered.Route, mesh: IndexMap) -> tuple[access.Selection, Array]:
+    """For text, which takes no route: the selection of the owned cells, and their order."""
+    order = np.argsort(mesh.owned)
+    points = {"points": mesh.owned[order].tolist()} if order.size else {}
+    return [*route.selection[:-1], {"count": order.size} | points], order
+
+
+def _check_shape(array: Array, shape: tuple[int, ...], name: str) -> None:
+    squeezed = [n for n in array.shape if n != 1] == [n for n in shape if n != 1]
+    if not squeezed and (array.size != math.prod(shape) or (array.size and array.ndim != 1)):
+        raise errors.error(
+            "value",
+            f"the array for variable {name!r} has shape {array.shape}, but the owned cells take "
+            f"{shape}; pass an array of that shape (without its ghosts)",
+        )
+
+
+def type_of(comm: Comm, dtype: Any, data: Any) -> str:
+    """Collective. The type of the variable that `defput_var` makes; by default the data's."""
+    if dtype is not None:
+        return values.type_name(dtype)
+    array = values.to_array(() if data is None else data)
+    name = "float64" if times.are_dates(array) else values.type_name(array.dtype)
+    names = comm.allreduce(frozenset([name] if array.size else []), frozenset.union) or {name}
+    if len(names) > 1:
+        raise errors.error("mismatch", f"the ranks' data are of {sorted(names)}; pass dtype=")
+    return str(min(names))
+
+
+def put(link: Link, name: str, where: Mesh, data: Any) -> None:
+    """Collective. `NcFile.put_var`."""
+    route, mesh = _route(link, name, where)
+    stored, shape = route.stored, route.shape(len(mesh.owned))
+    if data is None and 0 not in shape:
+        raise errors.error("value", "data is None, but this rank owns cells of the IndexMap")
+    array = stored.without_dates(values.to_array(() if data is None else data))
+    _check_shape(array, shape, stored.name)
+    array = array.reshape(shape)
+
+    def prepare(conventions: Conventions) -> access.Prepared:
+        raw = conventions.filled(array) if np.ma.is_masked(array) else np.ma.getdata(array)
+        if scattered.are_numbers(stored):
+            return route.prepare(raw)
+        selection, order = _listed(route, mesh)
+        payload = values.payload(raw[..., order], stored.type, stored.encoding)
+        return {"selection": selection, "threads": link.threads} | payload.options, [payload.array]
+
+    access.write_masked(link, stored, array, prepare)
+
+
+@collective
+def get(link: Link, name: str, where: Mesh, out: Any, dtype: Any, *, comm: Comm) -> Any:
+    """Collective, also in mode "r". `NcFile.get_var`."""
+    route, mesh = _route(link, text(name), where)
+    stored, target = route.stored, None if out is None else host.Target(out)
+    if target is not None:
+        if dtype is not None and np.dtype(dtype) != target.host.dtype:
+            raise errors.error("type", f"dtype is {dtype}, but out is of {target.host.dtype}")
+        _check_shape(target.host, route.shape(len(mesh.owned)), stored.name)
+        dtype = target.host.dtype
+    if scattered.are_numbers(stored):
+        result = route.read()
+        result = result if dtype is None else scattered.cast(result, np.dtype(dtype), stored.name)
+    else:
+        selection, order = _listed(route, mesh)
+        result = access.read(link, stored, selection, dtype)[..., np.argsort(order)]
+    comm._agree("get_var")
+    if target is None:
+        return result
+    target.host[...] = result.reshape(target.host.shape)
+    return target.finish()
