@@ -7,17 +7,29 @@ Ranks = tuple[int, ...] | None
 Periodic = tuple[bool, ...] | None
 
 
-def follow(comm: Channel, ndim: int, ranks: Ranks, periodic: Periodic) -> tuple[Ranks, Periodic]:
-    """`ranks` and `periodic` for a grid of `ndim` axes; None where they are left open."""
+def _topology(comm: Channel) -> tuple[tuple[int, ...], tuple[bool, ...]] | None:
     mpi = comm.mpi
-    if mpi is None or mpi.size != comm.size:  # a communicator of threads has no topology
-        return ranks, periodic
+    if mpi is None or mpi.size != comm.size:  # a communicator of threads has none
+        return None
     from mpi4py import MPI
 
     if mpi.Get_topology() != MPI.CART:
+        return None
+    dims, periods, _ = MPI.Cartcomm(mpi).Get_topo()
+    return tuple(dims), tuple(map(bool, periods))
+
+
+def dims_for(comm: Channel, ndim: int) -> Ranks:
+    """The communicator's process grid, if it has one of `ndim` axes."""
+    topology = _topology(comm)
+    return topology[0] if topology and len(topology[0]) == ndim else None
+
+
+def follow(comm: Channel, ndim: int, ranks: Ranks, periodic: Periodic) -> tuple[Ranks, Periodic]:
+    """`ranks` and `periodic` for a grid of `ndim` axes; None where they are left open."""
+    if not (topology := _topology(comm)):
         return ranks, periodic
-    counts, flags, _ = MPI.Cartcomm(mpi).Get_topo()
-    dims, periods = tuple(counts), tuple(map(bool, flags))
+    dims, periods = topology
     theirs = f"the Cartesian communicator has dims {dims} and periods {periods}"
     if len(dims) != ndim:
         cuts = ranks and [n for n in ranks if n != 1]

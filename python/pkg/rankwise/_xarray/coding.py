@@ -1,0 +1,116 @@
+"""CF encoding by xarray, made to come out alike on every rank's block.
+
+xarray chooses time units, number types and string widths by the values that it sees. So each rank
+encodes its values together with a sample of all ranks' that settles those choices.
+"""
+
+import datetime
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray import conventions
+from xarray.backends.common import ensure_dtype_not_object
+from xarray.coding import strings
+
+from rankwise._comm import Comm
+from rankwise._runtime import errors
+from rankwise._xarray import common
+from rankwise._xarray.common import Array
+
+_FLAT = "rankwise_values"
+_TEXT_CODERS = strings.EncodedStringCoder(), strings.CharacterArrayCoder()  # type: ignore[no-untyped-call]
+_TIME_UNITS = [np.ones((), f"m8[{unit}]") for unit in ("D", "h", "m", "s", "ms", "us")]
+
+
+def encode(comm: Comm, dataset: xr.Dataset) -> tuple[dict[str, xr.Variable], dict[Any, Any]]:
+    """Collective. The variables and the attributes as a file stores them."""
+    variables, attrs = conventions.encode_dataset_coordinates(dataset)
+    mine = {
+        name: _sample(variable.values.ravel())
+        for name, variable in variables.items()
+        if variable.dtype.kind in "MmOSUT" and variable.size
+    }
+    samples = common.merge(comm, mine, _join)
+    given = dict(variables)
+    for name, variable in variables.items():
+        _check_range(name, variable)
+        if name in samples:
+            data = _extended(samples[name], variable.values.ravel())
+            encoding = dict(variable.encoding)
+            if np.dtype(encoding.get("dtype")).kind == "U":
+                del encoding["dtype"]  # xarray would cut strings to the width that they once had
+            given[name] = xr.Variable(_FLAT, data, variable.attrs, encoding)
+    coded, attrs = conventions.cf_encoder(given, attrs)
+    for name, variable in coded.items():
+        variable = ensure_dtype_not_object(variable, name=name)
+        for coder in _TEXT_CODERS:
+            variable = coder.encode(variable, name=name)
+        if name in samples:
+            original, data = variables[name], variable.values[len(samples[name]) :]
+            data = data.reshape(original.shape + data.shape[1:])
+            variable = xr.Variable(original.dims + variable.dims[1:], data, variable.attrs)
+        coded[name] = variable
+    return coded, attrs
+
+
+def _extended(sample: Array, values: Array) -> Array:
+    return np.concatenate([sample, values]) if values.size else sample
+
+
+def _join(lower: Array, higher: Array) -> Array:
+    if lower.dtype.kind != higher.dtype.kind and {lower.dtype.kind, higher.dtype.kind} & {"M", "m"}:
+        return lower  # the ranks find that their types differ
+    return _sample(np.concatenate([lower, higher]))
+
+
+def _sample(values: Array) -> Array:
+    """A few of the values, for which xarray makes the same choices as for all of them."""
+    absent = (values != values) | (values == None if values.dtype.hasobject else False)  # noqa: E711
+    present = values[~absent]
+    if not present.size:
+        return values[:1]
+    if values.dtype.kind in "Mm" or hasattr(present[0], "timetuple"):
+        picks = _telling_times(present)
+    else:
+        widths = [
+            len(x.encode() if isinstance(x, str) else x) if isinstance(x, str | bytes) else 0
+            for x in present.tolist()
+        ]
+        picks = [0, int(np.argmax(widths))]
+    return np.concatenate([present[picks], values[absent][:1]])
+
+
+def _telling_times(times: Array) -> list[int]:
+    """The earliest, the latest, and for each unit one that is no whole number of it later."""
+    earliest = int(np.argmin(times))
+    spans = times - times[earliest]
+    if isinstance(spans[0], datetime.timedelta):
+        spans = spans.astype("m8[us]")
+    broken = [(spans % unit).astype(bool) for unit in _TIME_UNITS]
+    return [earliest, int(np.argmax(times)), *(int(np.argmax(flags)) for flags in broken)]
+
+
+def _check_range(name: Hashable, variable: xr.Variable) -> None:
+    """Refuse what xarray would wrap around when it casts to the integers of an encoding."""
+    encoding, values = variable.encoding, variable.values
+    stored = np.dtype(encoding.get("dtype", float))
+    if stored.kind not in "iu" or values.dtype.kind not in "iuf" or not values.size:
+        return
+    if unsigned := str(encoding.get("_Unsigned", "")).lower():
+        stored = np.dtype(f"{'u' if unsigned == 'true' else 'i'}{stored.itemsize}")
+    remedy = f"change it, or drop it with dataset[{name!r}].encoding = {{}}"
+    marked = any(encoding.get(mark) is not None for mark in ("_FillValue", "missing_value"))
+    if not marked and np.isnan(values).any():
+        message = f"{name!r} has NaN, but its encoding is {stored} without a _FillValue; {remedy}"
+        raise errors.error("value", message)
+    limits = np.iinfo(stored)
+    for value in (np.fmin.reduce(values, None).item(), np.fmax.reduce(values, None).item()):
+        number = value
+        if "scale_factor" in encoding or "add_offset" in encoding:
+            offset, scale = encoding.get("add_offset", 0), encoding.get("scale_factor", 1)
+            number = (value - np.asarray(offset).item()) / np.asarray(scale).item()
+        if number - limits.min < -0.5 or number - limits.max >= 0.5:
+            message = f"{name!r} has the value {value}, which its encoding as {stored} cannot hold"
+            raise errors.error("value", f"{message}; {remedy}")
