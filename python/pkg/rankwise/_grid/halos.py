@@ -85,11 +85,11 @@ class Exchanging:
     ) -> None:
         # Also after an exception: the neighbours need this rank to take their messages.
         try:
-            self._finish()
+            self._exchanging()
         except errors.Error:
             if error is None:
                 raise
 
     @collective
-    def _finish(self) -> None:
+    def _exchanging(self) -> None:
         _call("rw_halo_finish", self._comm, self._pending.pop(), self._fields, self._corners)

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from rankwise._grid.slabs import Slab, integers
 from rankwise._netcdf import attributes, missing, times, values
 from rankwise._netcdf.conventions import Conventions
 from rankwise._netcdf.link import Link
-from rankwise._netcdf.slabs import Slab, integers
 from rankwise._netcdf.values import Array
 from rankwise._runtime import errors
 

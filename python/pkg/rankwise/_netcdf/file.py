@@ -11,12 +11,12 @@ from rankwise._comm import Comm
 from rankwise._context import Context, worker_count
 from rankwise._convert import host
 from rankwise._convert.arguments import flag
+from rankwise._grid.slabs import Integers, Slab, integers
 from rankwise._netcdf import access, attributes, display, library, meshes, times, values
 from rankwise._netcdf.access import Where
 from rankwise._netcdf.link import Link, collective_if_writable, encode, text
 from rankwise._netcdf.meshes import Mesh
-from rankwise._netcdf.slabs import Integers, Slab, integers, size_of
-from rankwise._netcdf.structure import Structure, names_of
+from rankwise._netcdf.structure import Structure, names_of, size_of
 from rankwise._netcdf.variable import Variable, dtype_of
 from rankwise._runtime import errors
 from rankwise._runtime.channel import CommLike
@@ -266,7 +266,7 @@ class NcFile(Structure):
         and with a tuple of indices one value. It is converted to `dtype`, or put in `out`.
         """
         if isinstance(slab, Mesh):
-            return meshes.get(self._link, name, slab, out, dtype, comm=self._comm)
+            return meshes.get_var(self._link, name, slab, out, dtype, comm=self._comm)
         selection = access.selection_of(slab)
         stored = access.Stored(self._link, text(name), selection)
         if selection is None:

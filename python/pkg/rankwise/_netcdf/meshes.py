@@ -95,7 +95,7 @@ def put(link: Link, name: str, where: Mesh, data: Any) -> None:
 
 
 @collective
-def get(link: Link, name: str, where: Mesh, out: Any, dtype: Any, *, comm: Comm) -> Any:
+def get_var(link: Link, name: str, where: Mesh, out: Any, dtype: Any, *, comm: Comm) -> Any:
     """Collective, also in mode "r". `NcFile.get_var`."""
     route, mesh = _route(link, text(name), where)
     stored, target = route.stored, None if out is None else host.Target(out)

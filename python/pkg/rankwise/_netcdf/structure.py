@@ -7,10 +7,10 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from rankwise._convert.arguments import flag
+from rankwise._grid.slabs import sizes
 from rankwise._netcdf import attributes, values
 from rankwise._netcdf.attributes import Attributes
 from rankwise._netcdf.link import Linked, collective_if_writable, text
-from rankwise._netcdf.slabs import size_of
 
 GroupPath = str | os.PathLike[str]
 
@@ -149,3 +149,8 @@ class Structure(Linked):
 def names_of(dims: str | Iterable[str]) -> list[str]:
     """The names of dimensions, of which one may stand alone."""
     return [text(name, "a dimension") for name in ([dims] if isinstance(dims, str) else dims)]
+
+
+def size_of(size: SupportsIndex | None) -> int:
+    """The size of a dimension, as the core takes it: 0 is unlimited."""
+    return 0 if size is None else sizes([size], "size")[0]

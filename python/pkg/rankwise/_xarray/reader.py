@@ -65,7 +65,11 @@ def read_xarray(
     dataset = _joined(ranks, list(reader.pieces(files, record, block)), record)
 
     for name in frozenset().union(*(f.repacked for f in files)):
-        for key in ("dtype", "char_dim_name", *common.PACKING):  # they may not suit the other files' values
+        for key in (
+            "dtype",
+            "char_dim_name",
+            *common.PACKING,
+        ):  # they may not suit the other files' values
             dataset.variables[name].encoding.pop(key, None)
     dataset.encoding = {"source": files[0].path, "unlimited_dims": set(first.unlimited)}
     dataset.encoding[common.RANKS] = dict(zip(dims, cut["ranks"], strict=True)) if cut else {}
