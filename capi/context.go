@@ -10,6 +10,9 @@ import (
 
 	"rankwise/core/execctx"
 	"rankwise/core/execctx/cuda"
+	"rankwise/core/fault"
+	"rankwise/core/mem"
+	"rankwise/core/ndarray"
 )
 
 func newContext() execctx.Context { return execctx.New(execctx.Quota(os.DirFS("/"))) }
@@ -17,7 +20,10 @@ func newContext() execctx.Context { return execctx.New(execctx.Quota(os.DirFS("/
 // defaultContext spares the calls that are given none from reading the quota each time.
 var defaultContext = sync.OnceValue(newContext)
 
-func (c *call) place() (execctx.Place, error) {
+func (c *call) place(node *execctx.Node) (execctx.Place, error) {
+	if node != nil {
+		return node.Place()
+	}
 	if c.request.comm == 0 {
 		return execctx.Place{}, nil
 	}
@@ -35,6 +41,7 @@ func contextUpdate(request *C.rw_request, reply *C.rw_reply) C.int {
 			Context    *execctx.Context   `json:"context"`
 			Parameters map[string]*string `json:"parameters"`
 			Saved      *string            `json:"saved"`
+			Node       *execctx.Node      `json:"node"`
 		}
 		if err := c.options(&options); err != nil {
 			return err
@@ -43,12 +50,13 @@ func contextUpdate(request *C.rw_request, reply *C.rw_reply) C.int {
 			options.Context = new(newContext())
 		}
 		params := execctx.Given(options.Parameters)
+		var position *execctx.Position
 		if options.Saved != nil {
-			if params, err = execctx.SavedParameters(*options.Saved); err != nil {
+			if params, position, err = execctx.Load(*options.Saved); err != nil {
 				return err
 			}
 		}
-		place, err := c.place()
+		place, err := c.place(options.Node)
 		if err != nil {
 			return err
 		}
@@ -56,6 +64,7 @@ func contextUpdate(request *C.rw_request, reply *C.rw_reply) C.int {
 		if err != nil {
 			return err
 		}
+		outcome.Position = position
 		return c.answer(outcome)
 	})
 }
@@ -64,12 +73,13 @@ func contextUpdate(request *C.rw_request, reply *C.rw_reply) C.int {
 func contextSave(request *C.rw_request, reply *C.rw_reply) C.int {
 	return local(request, reply, func(c *call) error {
 		options := struct {
-			Context execctx.Context `json:"context"`
-		}{defaultContext()}
+			Context  execctx.Context   `json:"context"`
+			Position *execctx.Position `json:"position"`
+		}{Context: defaultContext()}
 		if err := c.options(&options); err != nil {
 			return err
 		}
-		text, err := options.Context.Save()
+		text, err := options.Context.Save(options.Position)
 		if err != nil {
 			return err
 		}
@@ -83,12 +93,13 @@ func contextThreads(request *C.rw_request, reply *C.rw_reply) C.int {
 		options := struct {
 			Context execctx.Context `json:"context"`
 			Enter   bool            `json:"enter"`
+			Node    *execctx.Node   `json:"node"`
 			execctx.OpenMP
 		}{Context: defaultContext()}
 		if err := c.options(&options); err != nil {
 			return err
 		}
-		place, err := c.place()
+		place, err := c.place(options.Node)
 		if err == nil && options.Enter {
 			err = options.Context.Enter(place, cuda.Driver{})
 		}
@@ -103,14 +114,63 @@ func contextThreads(request *C.rw_request, reply *C.rw_reply) C.int {
 func contextSeed(request *C.rw_request, reply *C.rw_reply) C.int {
 	return local(request, reply, func(c *call) error {
 		var options struct {
-			Context   execctx.Context `json:"context"`
-			Iteration int64           `json:"iteration"`
+			Context   execctx.Context   `json:"context"`
+			Iteration int64             `json:"iteration"`
+			After     *execctx.Position `json:"after"`
 		}
 		if err := c.options(&options); err != nil {
 			return err
 		}
+		if options.After != nil {
+			return c.answer(options.After.SeedForOthers())
+		}
 		return c.answer(options.Context.IterationSeed(options.Iteration))
 	})
+}
+
+//export contextRandom
+func contextRandom(request *C.rw_request, reply *C.rw_reply) C.int {
+	return local(request, reply, func(c *call) error {
+		var options struct {
+			Context execctx.Context `json:"context"`
+			Stream  uint64          `json:"stream"`
+			Normal  bool            `json:"normal"`
+			Shape   []int           `json:"shape"`
+			Start   []int           `json:"start"`
+		}
+		if err := c.options(&options); err != nil {
+			return err
+		}
+		out, err := c.output(0)
+		if err != nil {
+			return err
+		}
+		values, err := packedAs[float64](out, ndarray.Float64)
+		if err != nil {
+			return err
+		}
+		field := options.Context.Field(options.Stream, options.Normal)
+		if c.arrayCount() == 1 {
+			return field.FillBox(values, options.Shape, options.Start, out.Shape)
+		}
+		listed, err := c.array(1)
+		if err != nil {
+			return err
+		}
+		positions, err := packedAs[int64](listed, ndarray.Int64)
+		if err != nil {
+			return err
+		}
+		return field.FillAt(values, positions)
+	})
+}
+
+func packedAs[T any](view ndarray.View, wanted ndarray.Type) ([]T, error) {
+	bytes, contiguous := view.Bytes()
+	if view.Type != wanted || !contiguous {
+		return nil, fault.New(fault.Value, "the array must be of %v, in C order", wanted)
+	}
+	return mem.As[T](bytes), nil
 }
 
 //export gpuNames

@@ -36,10 +36,11 @@ func New(quota int) Context {
 
 // Outcome is the result of an update.
 type Outcome struct {
-	Context      Context  `json:"context"`
-	Unknown      []string `json:"unknown,omitempty"` // the keys that are no parameter, sorted
-	Warnings     []string `json:"warnings,omitempty"`
-	Deprecations []string `json:"deprecations,omitempty"`
+	Context      Context   `json:"context"`
+	Unknown      []string  `json:"unknown,omitempty"` // the keys that are no parameter, sorted
+	Warnings     []string  `json:"warnings,omitempty"`
+	Deprecations []string  `json:"deprecations,omitempty"`
+	Position     *Position `json:"position,omitempty"` // of a saved context
 }
 
 var aliases = map[string]string{"n_jobs": "nthread", "random_state": "seed"}
@@ -173,13 +174,4 @@ func parseFlag(key, value string) (bool, error) {
 		return false, fault.New(fault.Value, "%s must be true or false, not %q", key, value)
 	}
 	return flag, nil
-}
-
-// IterationSeed is the seed of the generator in an iteration, as 64 bits that wrap.
-func (c Context) IterationSeed(iteration int64) uint64 {
-	const iterationStride = 127
-	if c.SeedPerIteration {
-		return uint64(c.Seed*iterationStride + iteration)
-	}
-	return uint64(c.Seed)
 }

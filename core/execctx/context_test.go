@@ -167,27 +167,12 @@ func TestBareCUDAFollowsTheLocalRank(t *testing.T) {
 	}
 }
 
-func TestIterationSeed(t *testing.T) {
-	for _, c := range []struct {
-		context Context
-		want    uint64
-	}{
-		{Context{Seed: 3}, 3},
-		{Context{Seed: -1}, math.MaxUint64},
-		{Context{Seed: 3, SeedPerIteration: true}, 3*127 + 5},
-	} {
-		if got := c.context.IterationSeed(5); got != c.want {
-			t.Errorf("%+v: %d", c.context, got)
-		}
-	}
-}
-
-func TestVersion1StaysReadableAndIsWhatIsWritten(t *testing.T) {
+func TestVersion1StaysReadable(t *testing.T) {
 	text, err := os.ReadFile("testdata/context-v1.json")
 	if err != nil {
 		t.Fatal(err)
 	}
-	saved, err := SavedParameters(string(text))
+	saved, _, err := Load(string(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -196,8 +181,8 @@ func TestVersion1StaysReadableAndIsWhatIsWritten(t *testing.T) {
 		Device: Device{Kind: CUDA, Ordinal: 2}, NThread: 3, Seed: -math.MaxInt64,
 		SeedPerIteration: true, FailOnInvalidGPUID: true, ValidateParameters: true, RequireDevice: true,
 	}
-	again, err := loaded.Save()
-	if loaded != want || err != nil || again != strings.TrimSpace(string(text)) {
+	again, err := loaded.Save(nil)
+	if loaded != want || err != nil || again != strings.Replace(strings.TrimSpace(string(text)), `"version":1`, `"version":2`, 1) {
 		t.Errorf("loaded %+v, saved %s, %v", loaded, again, err)
 	}
 }
@@ -210,9 +195,10 @@ func TestTextThatIsNoSavedContext(t *testing.T) {
 		`null`:                     `needs a "version"`,
 		`{"seed":1}`:               `needs a "version"`,
 		`{"version":"1"}`:          `needs a "version"`,
-		`{"version":2,"seed":"x"}`: "version 2, and this rankwise reads up to version 1: upgrade",
+		`{"version":3,"seed":"x"}`: "version 3, and this rankwise reads up to version 2: upgrade",
+		`{"version":2,"position":{"state":"AAAA"}}`: "is damaged",
 	} {
-		_, err := SavedParameters(text)
+		_, _, err := Load(text)
 		wantError(t, err, want)
 	}
 }

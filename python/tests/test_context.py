@@ -1,7 +1,5 @@
-import copy
 import json
 import os
-import pickle
 import warnings
 
 import numpy as np
@@ -89,6 +87,54 @@ def test_validation_warns_once_at_the_callers_line():
     assert context.seed == 0
 
 
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [
+        ("nthreads", "nthread"),
+        ("num_threads", "nthread"),
+        ("njobs", "n_jobs"),
+        ("Seed", "seed"),
+        ("random_seed", "random_state"),
+        ("devcie", "device"),
+    ],
+)
+def test_a_misspelt_key_is_warned_of(key, meant):
+    with pytest.warns(UserWarning, match=f"'{key}' is no parameter.*mean '{meant}'") as caught:
+        context = rw.Context(**{key: 4})
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        assert len(context.update(eta=1, max_depth=2, n_estimators=3, subsample=4)) == 4
+        with pytest.raises(UserWarning):
+            context.update(seed=1, **{key: 4})
+    assert context == rw.Context()
+
+
+def test_no_is_not_a_flag():
+    with pytest.raises(ValueError, match="must be true or false"):
+        rw.Context(require_device="no")
+    with pytest.raises(TypeError, match="must be True or False"):
+        rw.Context().configure_gpu_id("no")
+
+
+def test_a_context_knows_its_place_before_any_collective_call(run_job, no_quota):
+    job = run_job(
+        f"""
+        import os, sys
+        os.sched_setaffinity(0, {os.sched_getaffinity(0)})
+        import rankwise as rw
+        context = rw.Context(seed=5)
+        early = context.limit_threads(), context.rng().random()
+        assert "mpi4py.MPI" not in sys.modules
+        import polars, pyarrow
+        assert polars.thread_pool_size() == pyarrow.cpu_count() == {max(CPUS // 2, 1)}
+        later = rw.Context(seed=5, comm=rw.Comm())
+        assert early == (later.threads, later.rng().random())
+        """,
+        2,
+    )
+    assert job.status == 0, job.stderr
+
+
 def test_gpu_id_is_deprecated_once_and_mpi_is_not_started(run_job):
     job = run_job(
         """
@@ -149,7 +195,8 @@ def test_ranks_and_threads_divide_the_cpus_they_share(run_job, no_quota):
         from rankwise._context import worker_count
         comm, alone = rw.Comm(), rw.Comm(MPI.COMM_SELF)
         comm.print(
-            rw.Context().threads, rw.Context(nthread=5, comm=comm).threads,
+            rw.Context(comm=alone).threads, rw.Context(nthread=5, comm=comm).threads,
+            worker_count(rw.Context(comm=alone), alone), rw.Context().threads,
             worker_count(None, alone), rw.Context(comm=comm).threads, worker_count(None, comm),
             worker_count(rw.Context(), comm), worker_count(rw.Context(comm=comm), alone),
             rw.Context(comm=alone.threads(2)[1]).threads,
@@ -157,7 +204,8 @@ def test_ranks_and_threads_divide_the_cpus_they_share(run_job, no_quota):
         """,
         2,
     )
-    assert job.stdout.split() == [str(n) for n in (CPUS, 5, CPUS, *[max(CPUS // 2, 1)] * 5)], job
+    half = max(CPUS // 2, 1)
+    assert job.stdout.split() == [str(n) for n in (CPUS, 5, CPUS, *[half] * 7)], job
 
 
 def test_worker_count_refuses_what_is_no_context():
@@ -165,63 +213,17 @@ def test_worker_count_refuses_what_is_no_context():
         worker_count(4, None)
 
 
-def draw(context, iteration=0):
-    return tuple(context.rng(iteration).integers(2**62, size=4))
-
-
-def test_the_generator_carries_on_until_the_seed_changes():
-    context = rw.Context(seed=-3)
-    assert isinstance(context.rng().bit_generator, np.random.MT19937)
-    first = draw(context)
-    context.update(seed=-3, nthread=1)
-    assert draw(context, iteration=5) != first
-    context.update(seed=3)
-    assert draw(context) == draw(rw.Context(seed=3)) != first
-    context.update(seed=-3)
-    assert draw(context) == first
-
-
-def test_seed_per_iteration():
-    context = rw.Context(seed=2, seed_per_iteration=True)
-    assert draw(context, 5) == draw(context, 5) == draw(rw.Context(seed=2 * 127 + 5))
-    assert draw(context, 5) != draw(context, 6)
-
-
-@pytest.mark.parametrize(
-    "duplicate",
-    [copy.copy, copy.deepcopy, rw.Context.make_cpu, lambda c: pickle.loads(pickle.dumps(c))],
-    ids=["copy", "deepcopy", "make_cpu", "pickle"],
-)
-def test_a_copy_has_a_generator_of_its_own(duplicate):
-    context = rw.Context(seed=1)
-    draw(context)
-    twin = duplicate(context)
-    assert twin == context
-    assert draw(twin) == draw(context)
-
-
-@pytest.mark.ranks(1, 2, 3)
-def test_each_rank_has_its_own_stream(rw_comm):
-    context = rw.Context(seed=1, comm=rw_comm)
-    twin = pickle.loads(pickle.dumps(context))
-    draws = rw_comm.mpi.allgather(draw(context))
-    assert len(set(draws)) == rw_comm.size
-    assert draws[0] == draw(rw.Context(seed=1))
-    assert draws[rw_comm.rank] == draw(twin)
-    assert draws[rw_comm.rank] == draw(rw.Context.from_json(context.to_json(), comm=rw_comm.mpi))
-
-
 def test_version_1_stays_readable():
     context = rw.Context.from_json(VERSION_1)
     assert context == rw.Context("cpu", 3, 1 - 2**63, True, True, True, require_device=True)
-    assert context.to_json() == VERSION_1
+    assert context.to_json() == VERSION_1.replace('"version":1', '"version":2')
     assert rw.Context.from_json(json.dumps(json.loads(VERSION_1), indent=2).encode()) == context
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (VERSION_1.replace('"version":1', '"version":2'), "version 2.*upgrade rankwise"),
+        (VERSION_1.replace('"version":1', '"version":3'), "version 3.*upgrade rankwise"),
         (VERSION_1.replace('"cpu"', '"tpu"'), "invalid device"),
         (VERSION_1[:-9], "JSON object"),
         ("{}", 'needs a "version"'),

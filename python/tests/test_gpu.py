@@ -108,7 +108,8 @@ def test_collective_calls_on_the_mock_driver(rw_comm, rw_tmp_path, monkeypatch):
 
     own_gpu = rw_comm.local_rank % 2
     bare = rw.Context(device="cuda")
-    assert bare.ordinal == mock_gpu.driver.mock_current_gpu() == 0
+    assert bare.ordinal == mock_gpu.driver.mock_current_gpu() == rw_comm.local_rank % 2
+    rw.Context("cuda:0")
     worker_count(bare, rw_comm)
     assert mock_gpu.driver.mock_current_gpu() == own_gpu
     assert rw.Context(device="cuda", comm=rw_comm).ordinal == own_gpu
