@@ -22,8 +22,10 @@ if TYPE_CHECKING:
     from rankwise._comm import Comm
     from rankwise._context import Context, Device
     from rankwise._flops import FlopCounter, FlopReport
-    from rankwise._grid import Decomposition
-    from rankwise._netcdf import NcFile, Slab, history_line
+    from rankwise._grid import Decomposition, IndexMap, Slab
+    from rankwise._netcdf import NcFile, Variable, history_line
+    from rankwise._parquet import read_parquet, scan_parquet, write_parquet
+    from rankwise._profile import Profile, ProfileReport
     from rankwise._table import (
         Table,
         balance,
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
         write_csv2,
         write_table,
     )
+    from rankwise._xarray import read_xarray, write_xarray
 
 __version__ = "0.1.0"
 
@@ -46,23 +49,32 @@ __all__ = [
     "Error",
     "FlopCounter",
     "FlopReport",
+    "IndexMap",
     "MismatchError",
     "NcError",
     "NcFile",
     "ParseError",
     "PeerError",
+    "Profile",
+    "ProfileReport",
     "RankExited",
     "Slab",
     "Table",
     "TableWarning",
+    "Variable",
     "balance",
     "history_line",
     "read_csv",
     "read_csv2",
+    "read_parquet",
     "read_table",
+    "read_xarray",
+    "scan_parquet",
     "write_csv",
     "write_csv2",
+    "write_parquet",
     "write_table",
+    "write_xarray",
 ]
 
 # Imported on first use, so that the pytest plugin and `import rankwise` stay cheap.
@@ -70,8 +82,8 @@ _NAMES_IN = {
     "_comm": "Comm",
     "_context": "Context Device",
     "_flops": "FlopCounter FlopReport",
-    "_grid": "Decomposition IndexMap",
-    "_netcdf": "NcFile Slab Variable history_line",
+    "_grid": "Decomposition IndexMap Slab",
+    "_netcdf": "NcFile Variable history_line",
     "_parquet": "read_parquet scan_parquet write_parquet",
     "_profile": "Profile ProfileReport",
     "_rows": "aggregate shuffle sort",
