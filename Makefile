@@ -5,12 +5,14 @@ VENV ?= .venv
 PY := $(VENV)/bin/python
 GO_PACKAGES := ./core/... ./capi/...
 BENCHMARKS ?= $(sort $(wildcard python/bench/[!_]*.py))
+TWO_HOST_TESTS := two_hosts pipeline job_endings operand_faults
 
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 # zig's C compiler links against an old glibc on any host, which the manylinux tag requires.
 WHEEL_CC := '$(abspath $(PY))' -m ziglang cc -target $(shell uname -m)-linux-gnu.2.17
 
-.PHONY: demo test test-go test-python bench notebook build lint format wheel clean tools mpi
+.PHONY: demo test test-go test-python test-slurm test-two-hosts crash fuzz bench notebook
+.PHONY: build lint format api wheel clean tools mpi
 .PRECIOUS: $(VENV)/.with-%
 .NOTPARALLEL:
 
@@ -24,6 +26,12 @@ test-go: $(VENV)/.with-test mpi
 
 test-python: $(VENV)/.with-test build mpi
 	$(PY) -m pytest
+
+test-slurm: $(VENV)/.with-test build mpi
+	bash python/tools/with_slurm.sh $(PY) -m pytest python/tests/test_slurm.py
+
+test-two-hosts: $(VENV)/.with-test build mpi
+	bash python/tools/with_two_hosts.sh $(PY) -m pytest $(TWO_HOST_TESTS:%=python/tests/test_%.py)
 
 bench: $(VENV)/.with-test build mpi
 	@failed=; for program in $(BENCHMARKS); do \
@@ -48,6 +56,9 @@ format: $(VENV)/.with-lint
 	gofmt -w capi core
 	$(PY) -m ruff check --fix-only
 	$(PY) -m ruff format
+
+api: $(VENV)/.with-test
+	$(PY) python/tools/api_reference.py >docs/api.md
 
 # `build` makes the wheel from the sdist, which proves the sdist complete.
 wheel: $(VENV)/.with-package

@@ -1,6 +1,13 @@
 # The checks. Each runs in its own shell under `set -e`, and can be run alone.
 
-ALL_STEPS=(lint test mpich race cgocheck large neon parallel_netcdf notebook packages)
+ALL_STEPS=(readme lint libraries mpich race cgocheck large neon parallel_netcdf slurm two_hosts
+    notebook packages)
+
+# First, so that on a new machine nothing that other steps install can hide what these lack.
+step_readme() {
+    make demo
+    make test
+}
 
 step_lint() {
     provide_project
@@ -8,11 +15,13 @@ step_lint() {
     make lint
 }
 
-step_test() {
+# The tests that skip on a machine with only what `make test` installs.
+step_libraries() {
     provide_project
     provide_test_libraries
-    RANKWISE_TEST_OTHER_MPIEXEC=$MPICH/bin/mpiexec make test
-    make demo
+    go test -trimpath ./core/mpi ./core/flops/... ./core/execctx/...
+    RANKWISE_TEST_OTHER_MPIEXEC=$MPICH/bin/mpiexec \
+        "$PY" -m pytest python/tests -k 'papi or another_mpi'
 }
 
 # The Python tests once more on the other MPI family.
@@ -58,6 +67,20 @@ step_parallel_netcdf() {
     retry "$python" -m pip install --quiet --no-deps --force-reinstall .
     "$python" -m pytest python/tests/test_netcdf_{parallel,structure}.py \
         -k 'test_netcdf_parallel or 2ranks'
+}
+
+step_slurm() {
+    provide_project
+    provide_debian slurm-wlm munge iproute2
+    make test-slurm
+}
+
+step_two_hosts() {
+    provide_project
+    provide_mpich
+    provide_debian iproute2
+    make test-two-hosts
+    with_mpich make test-two-hosts
 }
 
 step_notebook() {
