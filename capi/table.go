@@ -14,23 +14,64 @@ import (
 //export tableRead
 func tableRead(request *C.rw_request, reply *C.rw_reply) C.int {
 	return collective(request, reply, "read_table", func(c *call) error {
-		options := read.TableDefaults()
-		if err := c.options(&options); err != nil {
-			return err
-		}
-		if request.progress != nil {
-			options.Progress = func(done, total int64) error {
-				c.progress(done, total)
-				return nil
-			}
-		}
-		result, err := read.Table(c.group, options)
+		options, err := c.readOptions()
 		if err != nil {
 			return err
 		}
-		c.giveBatches(result.Batches...)
-		return c.answer(result)
+		return c.giveResult(read.Table(c.group, options))
 	})
+}
+
+// tableScanner is the object behind a scan's handle.
+type tableScanner struct{ *read.Batches }
+
+func (s tableScanner) release() { s.Close() }
+
+//export tableScan
+func tableScan(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "scan_table", func(c *call) error {
+		options, err := c.readOptions()
+		if err != nil {
+			return err
+		}
+		batches, err := read.Scan(c.group, options)
+		if err != nil {
+			return err
+		}
+		return c.answer(map[string]any{"handle": newHandle(tableScanner{batches}), "count": batches.Count, "warnings": batches.Warnings})
+	})
+}
+
+//export tableNext
+func tableNext(request *C.rw_request, reply *C.rw_reply) C.int {
+	return collective(request, reply, "scan_table", func(c *call) error {
+		scanner, err := object[tableScanner](c)
+		if err != nil {
+			return err
+		}
+		return c.giveResult(scanner.Next(c.group))
+	})
+}
+
+func (c *call) readOptions() (read.Options, error) {
+	options := read.Defaults()
+	options.Call = c.name
+	if c.request.progress != nil {
+		options.Progress = func(done, total int64) error {
+			c.progress(done, total)
+			return nil
+		}
+	}
+	err := c.options(&options)
+	return options, err
+}
+
+func (c *call) giveResult(result *read.Result, err error) error {
+	if err != nil {
+		return err
+	}
+	c.giveBatches(result.Batches...)
+	return c.answer(result)
 }
 
 //export tableKernel

@@ -40,6 +40,7 @@ class Options:
     strip_white: bool
     blank_lines_skip: bool
     allow_escapes: bool
+    thousands: str = ""
 
 
 class Cursor:
@@ -196,21 +197,23 @@ def typed(texts, dec):
         return [convert(t) if t and t.strip(SPACE) else None for t in texts]
 
     values = [t for t in texts if t and t.strip(SPACE)]
-    if all(value in BOOLS for value in values):
+    if not values:
+        return "null", [None] * len(texts)
+    if all(value in BOOLS for value in values) and set(values) not in ({"T"}, {"F"}):
         return "bool", each(BOOLS.get)
     bare = [value.strip(SPACE).lower() for value in values]
-    if all(re.fullmatch(r"[+-]?[0-9]+", value) for value in bare):
-        for kind, bits in (("int32", 31), ("int64", 63)):
-            if all(-(2**bits) <= int(value) < 2**bits for value in bare):
-                return kind, each(int)
+    if any(re.match(r"[+-]?0([0-9]|x[0-9a-f]+$)", value) for value in bare):
         return "string", texts
+    integers = [int(value) for value in bare if re.fullmatch(r"[+-]?[0-9]+", value)]
+    if len(integers) == len(bare):
+        fit = all(-(2**63) <= n < 2**63 for n in integers)
+        return ("int64", each(int)) if fit else ("string", texts)
     mark = re.escape(dec)
     decimal = rf"([0-9]+{mark}?[0-9]*|{mark}[0-9]+)(e[+-]?[0-9]+)?"
     hexadecimal = rf"0x([0-9a-f]+{mark}?[0-9a-f]*|{mark}[0-9a-f]+)(p[+-]?[0-9]+)?"
     if not all(re.fullmatch(rf"[+-]?({decimal}|{hexadecimal}|inf|infinity|nan)", v) for v in bare):
         return "string", texts
-    are_whole = all(re.fullmatch(r"[+-]?([0-9]+|0x[0-9a-f]+)", value) for value in bare)
-    if are_whole and any(abs(int(value, 16 if "x" in value else 10)) > 2**53 for value in bare):
+    if any(float(n) != n for n in integers):
         return "string", texts
     return "double", each(
         lambda t: (float.fromhex if "x" in t.lower() else float)(t.replace(dec, "."))

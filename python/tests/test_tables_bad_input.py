@@ -84,12 +84,16 @@ def test_an_error_has_its_file_and_line(rw_comm, rw_tmp_path, good, refused):
 
 BAD_OPTIONS = [
     ("header", "yes", TypeError),
-    ("sep", None, TypeError),
+    ("sep", 44, TypeError),
     ("sep", "::", ValueError),
     ("skip", 1.5, TypeError),
     ("skip", -1, ValueError),
     ("na_strings", [-999], TypeError),
     ("col_classes", int, TypeError),
+    ("col_classes", pa.binary(), ValueError),
+    ("date_format", "dd/MM/yyyy", ValueError),
+    ("parse_dates", ["a"], TypeError),
+    ("filename", True, TypeError),
     ("columns", ["absent"], rw.Error),
     ("rows", (1, 2, 3), ValueError),
     ("rows", range(2), TypeError),

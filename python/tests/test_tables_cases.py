@@ -16,6 +16,7 @@ CORE = Path(__file__).parents[2] / "core/table"
 PUBLIC = Path(__file__).parents[3] / "shared/tables"
 GROWN_BYTES = 700_000  # several blocks on each of three ranks
 TYPES = {
+    "null": pa.null(),
     "bool": pa.bool_(),
     "int32": pa.int32(),
     "int64": pa.int64(),
@@ -23,7 +24,6 @@ TYPES = {
     "string": pa.string(),
     "dictionary": pa.dictionary(pa.int32(), pa.string()),
     "date32": pa.date32(),
-    "timestamp": pa.timestamp("us", "UTC"),
 }
 
 pytestmark = pytest.mark.filterwarnings("ignore::rankwise.TableWarning")
@@ -72,12 +72,13 @@ def meets(comm, case, path):
     if "error" in expect:
         return False
     table.local.validate(full=True)
+    timestamp = pa.timestamp("us", None if case["args"].get("parse_dates") else "UTC")
     total = len(expect["columns"][0])
     start, stop = block_run(comm, total)
     columns = [list(map(as_in_cases, column.to_pylist())) for column in table.local.columns]
     return (
         table.schema.names == expect["names"]
-        and table.schema.types == [TYPES[name] for name in expect["types"]]
+        and table.schema.types == [TYPES.get(name, timestamp) for name in expect["types"]]
         and (table.offset, table.global_rows) == (start, total)
         # repr tells 1 from 1.0 and True, and 0.0 from -0.0.
         and repr(columns) == repr([column[start:stop] for column in expect["columns"]])
@@ -97,7 +98,8 @@ def kernel(request, monkeypatch):
 
 @pytest.mark.ranks(1, 2, 3, 5)
 def test_cases(rw_comm, rw_tmp_path, kernel):
-    cases = load(CORE / "read/testdata/cases.jsonl") + load(CORE / "read/testdata/grown.jsonl")
+    names = ("defaults", "cases", "grown")
+    cases = [case for name in names for case in load(CORE / f"read/testdata/{name}.jsonl")]
     assert failures(rw_comm, rw_tmp_path, cases) == []
 
 

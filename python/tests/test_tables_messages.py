@@ -34,6 +34,17 @@ SAVED_AS = {
     "all quoted": '"site","depth"\n"north","1.5"\n"süd","2.25"',
     "blank lines": "\n" + CLEAN.replace("\n", "\n\n"),
     "blank lines at the end": CLEAN + "\n\n",
+    "a line of spaces": CLEAN + "  \n",
+    "semicolons": CLEAN.replace(",", ";"),
+    "german": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "quoted semicolons": '"site";"depth"\n"north";1.5\n"süd";2.25\n',
+    "sep line": "sep=,\n" + CLEAN,
+    "sep line, semicolons": "sep=;\n" + CLEAN.replace(",", ";"),
+    "spaces": CLEAN.replace(",", ", "),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "trailing separators below the header": CLEAN.replace("5\n", "5,\n"),
 }
 
 
@@ -45,23 +56,8 @@ def test_forms_that_read_as_the_clean_file(rw_comm, rw_tmp_path, form):
 
 
 NEEDS_AN_OPTION = {
-    "semicolons": (CLEAN.replace(",", ";"), ["sep", ";", "read_csv2"], {"sep": ";"}),
-    "german": (
-        CLEAN.replace(",", ";").replace(".", ","),
-        ["sep", ";", "read_csv2"],
-        {"sep": ";", "dec": ","},
-    ),
-    "tabs": (CLEAN.replace(",", "\t"), ["sep", r"\t"], {"sep": "\t"}),
-    "bars": (CLEAN.replace(",", "|"), ["sep", "|"], {"sep": "|"}),
-    "quoted semicolons": ('"site";"depth"\n"north";1.5\n"süd";2.25\n', ["sep", ";"], {"sep": ";"}),
     "title": ("Soundings\n" + CLEAN, ["skip"], {"skip": 1}),
     "title and gap": ("Soundings\nby boat\n\n" + CLEAN, ["skip", "line 4"], {"skip": 3}),
-    "sep line": ("sep=,\n" + CLEAN, ["skip"], {"skip": 1}),
-    "sep line, semicolons": (
-        "sep=;\n" + CLEAN.replace(",", ";"),
-        ["skip"],
-        {"skip": 1, "sep": ";"},
-    ),
     "empty rows": (CLEAN + ",\n,\n,\n", ["3", "skip_empty_rows"], {"skip_empty_rows": True}),
     "windows-1252": (CLEAN.encode("cp1252"), ["file_encoding"], {"file_encoding": "CP1252"}),
 }
@@ -77,10 +73,10 @@ def test_the_message_names_the_option_that_gives_the_clean_table(rw_comm, rw_tmp
     assert joined(rw_comm, rw.read_csv(path, **cure)) == TABLE
 
 
-@pytest.mark.parametrize("reader", ["read_table", "read_csv2"])
-def test_commas_under_the_other_readers(rw_comm, rw_tmp_path, reader):
+def test_commas_under_the_other_readers(rw_comm, rw_tmp_path):
     path = save(rw_comm, rw_tmp_path / "t.csv", CLEAN)
-    assert 'sep=","' in told(rw_comm, path, getattr(rw, reader))
+    assert 'sep=","' in told(rw_comm, path, rw.read_table)
+    assert joined(rw_comm, rw.read_csv2(path)) == TABLE
 
 
 def test_a_warning_made_an_error_raises_on_all_ranks(rw_comm, rw_tmp_path):
@@ -88,6 +84,6 @@ def test_a_warning_made_an_error_raises_on_all_ranks(rw_comm, rw_tmp_path):
     with warnings.catch_warnings():
         warnings.simplefilter("error", rw.TableWarning)
         with pytest.raises(rw.TableWarning, match="read_csv2") as raised:
-            rw.read_csv(path)
+            rw.read_csv(path, sep=",")
         assert same_everywhere(rw_comm, raised.value)
         assert rw.read_csv(path, sep=";").global_rows == 2

@@ -86,8 +86,8 @@ def test_home_is_expanded_and_an_existing_name_is_no_glob(rw_comm, rw_tmp_path, 
 
 def test_columns_are_picked_in_order_and_the_rest_not_converted(rw_comm, rw_tmp_path):
     path = save(rw_comm, rw_tmp_path / "t.csv", b"a,b,c d\n1,\xff,x\n2,\xfe,y\n")
-    table = rw.read_csv(path, columns=["c.d", "a"])
-    assert list(joined(rw_comm, table).items()) == [("c.d", ["x", "y"]), ("a", [1, 2])]
+    table = rw.read_csv(path, columns=["c d", "a"])
+    assert list(joined(rw_comm, table).items()) == [("c d", ["x", "y"]), ("a", [1, 2])]
 
 
 def test_dropping_every_column_leaves_the_rows(rw_comm, rw_tmp_path):
@@ -106,15 +106,15 @@ def test_a_set_means_the_same_on_every_rank(rw_comm, rw_tmp_path):
 
 def test_thousands_marks(rw_comm, rw_tmp_path):
     path = save(rw_comm, rw_tmp_path / "t.csv", "a;b\n1.200;1.200,5\n12.345.678;3\n")
-    assert rw.read_csv2(path).schema.types == [pa.string()] * 2
-    table = rw.read_csv2(path, thousands=".")
-    assert joined(rw_comm, table) == {"a": [1200, 12345678], "b": [1200.5, 3.0]}
+    assert rw.read_csv2(path, thousands="").schema.types == [pa.string()] * 2
+    for table in rw.read_csv2(path), rw.read_csv2(path, thousands="."):
+        assert joined(rw_comm, table) == {"a": [1200, 12345678], "b": [1200.5, 3.0]}
 
 
 def test_a_factor_has_one_sorted_dictionary(rw_comm, rw_tmp_path):
     levels = ["zebra"] * 30_000 + ["émeu"] * 30_000 + ["Ant"] * 30_000
     path = save(rw_comm, rw_tmp_path / "t.csv", "\n".join(["kind", *levels, "NA"]))
-    column = rw.read_csv(path, col_classes="factor").local["kind"]
+    column = rw.read_csv(path, col_classes="factor", na_strings="NA").local["kind"]
     assert column.to_pylist() == block_of(rw_comm, [*levels, None])
     assert {tuple(chunk.dictionary.to_pylist()) for chunk in column.chunks} == {
         ("Ant", "zebra", "émeu")

@@ -67,6 +67,12 @@ func fillWords(words []uint64, word uint64) {
 	}
 }
 
+// fillBits sets the n bits that a bitmap has.
+func fillBits(bitmap []uint64, n int) {
+	fillWords(bitmap, allSet)
+	bitmap[len(bitmap)-1] >>= -n & 63
+}
+
 const allSet = math.MaxUint64
 
 func countBits(bitmap []uint64) (n int) {

@@ -1,7 +1,6 @@
 package column
 
 import (
-	"math"
 	"slices"
 
 	"rankwise/core/mem"
@@ -11,24 +10,26 @@ import (
 
 // Converter is what one goroutine needs to append blocks to builders.
 type Converter struct {
-	// Text holds the current block, with scan.Padding.
-	Text []byte
-	// AllText reports whether all of the block's values are known to be valid text.
-	AllText func() bool
+	*Syntax
+	// Text holds the current block, with scan.Padding, which Scanner has scanned. Origin is the
+	// position of Text[0] in its piece.
+	Text    []byte
+	Scanner *scan.Scanner
+	Origin  int64
 	// Growth is the expected final size of a column over its size with this block.
 	Growth float64
 
-	format value.Format
 	na     naStrings
 	kernel *value.Kernel
 
 	nulls, missed, truths []uint64 // a bit for each value of the block
 	unpadded              []scan.Span
+	wide                  []uint64 // numbers on their way to a narrower type
 }
 
-// NewConverter returns a converter for which naStrings are null.
-func NewConverter(format value.Format, naStrings []string, kernel *scan.Kernel) *Converter {
-	return &Converter{format: format, na: newNAStrings(naStrings, format), kernel: value.KernelFor(kernel)}
+// NewConverter returns a converter with the conversions that go with a scanner's kernel.
+func NewConverter(syntax *Syntax, kernel *scan.Kernel) *Converter {
+	return &Converter{Syntax: syntax, na: newNAStrings(syntax), kernel: value.KernelFor(kernel)}
 }
 
 func (c *Converter) prepare(rows int) {
@@ -39,34 +40,22 @@ func (c *Converter) prepare(rows int) {
 
 // convert writes a block's values after the builder's rows, and its nulls to the converter.
 func (b *Builder) convert(c *Converter, spans []scan.Span) (misfit int, err error) {
-	switch b.Kind {
-	case Unknown:
+	switch {
+	case b.kind == Null:
 		return b.convertBlanks(c, spans), nil
-	case Bool:
+	case b.kind == Bool:
 		return b.convertBools(c, spans), nil
-	case Int32:
-		out := unwritten[int32](b)
-		c.kernel.Int32s(c.Text, b.unpadded(c, spans), out, c.missed, b.search(c))
-		return convertMissed(b, c, spans, out, integer[int32]), nil
-	case Int64:
-		return b.convertInt64s(c, spans), nil
-	case Float64:
-		return b.convertFloats(c, spans), nil
-	case Date:
-		c.missAll(len(spans))
-		return convertMissed(b, c, spans, unwritten[int32](b), func(_ *Builder, _ value.Format, text []byte) (int32, bool) {
-			return value.Date(text)
-		}), nil
-	case Timestamp:
-		c.missAll(len(spans))
-		return convertMissed(b, c, spans, unwritten[int64](b), func(_ *Builder, f value.Format, text []byte) (int64, bool) {
-			return f.Timestamp(text)
-		}), nil
+	case b.kind.IsNumber():
+		return b.convertNumbers(c, spans), nil
+	case b.kind == Date:
+		return b.convertDates(c, spans), nil
+	case b.kind.IsTime():
+		return b.convertTimestamps(c, spans), nil
 	}
 	if misfit := c.firstBadText(spans); misfit != Fits {
 		return misfit, nil
 	}
-	if b.Kind == Factor {
+	if b.kind == Factor {
 		return Fits, b.convertFactors(c, spans)
 	}
 	return Fits, b.convertStrings(c, spans)
@@ -77,7 +66,7 @@ func unwritten[T any](b *Builder) []T { return mem.As[T](b.values.bytes())[b.row
 // search is what a number kernel looks for as it works: nothing in a column that has had no null,
 // nor where it gets values without their spaces, which would make " NA" null.
 func (b *Builder) search(c *Converter) value.Search {
-	if b.nulls == 0 || b.padded || b.Kind >= Date {
+	if b.nulls == 0 || b.padded || b.kind >= Decimal {
 		return value.Search{}
 	}
 	return c.searchFor(c.na.inOthers)
@@ -85,7 +74,7 @@ func (b *Builder) search(c *Converter) value.Search {
 
 // unpadded returns the values without their spaces, for a kernel, in a column known to have some.
 func (b *Builder) unpadded(c *Converter, spans []scan.Span) []scan.Span {
-	if !b.padded || c.na.numeric {
+	if !b.padded || c.na.convertible {
 		return spans
 	}
 	c.unpadded = append(slices.Grow(c.unpadded[:0], len(spans)+value.Group), spans...)
@@ -101,14 +90,9 @@ func (b *Builder) unpadded(c *Converter, spans []scan.Span) []scan.Span {
 	return c.unpadded
 }
 
-func (c *Converter) missAll(rows int) {
-	fillWords(c.missed, allSet)
-	c.missed[len(c.missed)-1] >>= -rows & 63
-}
-
 // convertMissed finds the nulls, and parses one by one the other values that a kernel missed.
-func convertMissed[T any](b *Builder, c *Converter, spans []scan.Span, out []T, parse func(*Builder, value.Format, []byte) (T, bool)) int {
-	if !c.na.numeric && countBits(c.missed) == 0 {
+func convertMissed[T any](b *Builder, c *Converter, spans []scan.Span, out []T, parse func(text []byte) (T, bool)) int {
+	if !c.na.convertible && countBits(c.missed) == 0 {
 		return Fits
 	}
 	var zero T
@@ -117,7 +101,7 @@ func convertMissed[T any](b *Builder, c *Converter, spans []scan.Span, out []T, 
 	} else {
 		c.findRestOfNulls(spans)
 	}
-	if c.na.numeric || b.Kind >= Date {
+	if c.na.convertible || b.kind >= Decimal {
 		for i := range setBits(c.nulls) {
 			out[i] = zero
 		}
@@ -127,9 +111,9 @@ func convertMissed[T any](b *Builder, c *Converter, spans []scan.Span, out []T, 
 	}
 	for i := range setBits(c.missed) {
 		out[i] = zero
-		if text, ok := c.trimmed(spans, i, b.declared); ok {
+		if text, ok := c.trimmed(spans, i, b.rules.Declared); ok {
 			b.padded = b.padded || len(text) < spans[i].Len()
-			if out[i], ok = parse(b, c.format, text); !ok {
+			if out[i], ok = parse(text); !ok && !b.postpones(c, text) {
 				return i
 			}
 		}
@@ -137,57 +121,41 @@ func convertMissed[T any](b *Builder, c *Converter, spans []scan.Span, out []T, 
 	return Fits
 }
 
-func integer[T int32 | int64](b *Builder, format value.Format, text []byte) (T, bool) {
-	n := format.Number(text)
-	if n.Spelling != value.Integer {
-		return 0, false
+// postpones reports whether a value that a declared number refuses may yet fit, once all values
+// have shown which marks the file uses.
+func (b *Builder) postpones(c *Converter, text []byte) bool {
+	if !b.rules.Declared || b.rules.Settled || !b.kind.IsNumber() || c.Number(text).Spelling != value.NotANumber {
+		return false
 	}
-	b.sawNegativeZero = b.sawNegativeZero || n.Int == 0 && math.Signbit(n.Float)
-	return T(n.Int), int64(T(n.Int)) == n.Int
-}
-
-func (b *Builder) convertInt64s(c *Converter, spans []scan.Span) int {
-	out := unwritten[int64](b)
-	c.kernel.Int64s(c.Text, b.unpadded(c, spans), out, c.missed, b.search(c))
-	misfit := convertMissed(b, c, spans, out, integer[int64])
-	if misfit == Fits && !b.Huge {
-		b.Huge = slices.ContainsFunc(out[:len(spans)], func(n int64) bool { return uint64(n+value.MaxExact) > 2*value.MaxExact })
+	f := c.markedFacts(text)
+	if f == 0 || f.has(sawOtherDec) && !c.OpenDec {
+		return false
 	}
-	return misfit
-}
-
-func (b *Builder) convertFloats(c *Converter, spans []scan.Span) int {
-	out := unwritten[float64](b)
-	c.kernel.Float64s(c.Text, b.unpadded(c, spans), out, c.missed, b.search(c), c.format.Dec, b.exponents)
-	misfit := convertMissed(b, c, spans, out, func(_ *Builder, format value.Format, text []byte) (float64, bool) {
-		n := format.Number(text)
-		return n.Float, n.Spelling != value.NotANumber
-	})
-	if misfit != Fits {
-		return misfit
-	}
-	b.exponents = b.exponents || 32*countBits(c.missed) > len(spans)
-	for i := 0; i < len(spans) && !b.declared && !b.Real; i++ {
-		if !isSet(c.nulls, i) {
-			n := c.format.Number(value.Trim(spans[i].In(c.Text)))
-			b.Real, b.Huge = n.Spelling == value.Real, b.Huge || n.Huge
-		}
-	}
-	return Fits
+	b.facts, b.Stale = b.facts|f, true
+	return true
 }
 
 func (b *Builder) convertBlanks(c *Converter, spans []scan.Span) int {
 	c.findNulls(spans, c.na.inText)
-	sawWhitespace := false
 	for i, span := range spans {
-		if span.Len() > 0 && !isSet(c.nulls, i) {
-			if len(value.Trim(span.In(c.Text))) > 0 {
-				return i
-			}
-			sawWhitespace = true
+		text := span.In(c.Text)
+		switch {
+		case !c.IsMissing(text) && !(b.rules.Declared && c.IsMissing(value.Trim(text))):
+			return i
+		case c.NAStrings != nil:
+			b.lostText = b.lostText || len(text) > 0 && !isSet(c.nulls, i)
+			continue
+		case c.Scanner.Quoted(span):
+			b.facts, b.lostText = b.facts|sawSpelled, true
+		case string(text) == "NA":
+			b.facts |= sawBareNA
+		case len(value.Trim(text)) > 0:
+			b.facts, b.lostText = b.facts|sawSpelled, true
+		case len(text) > 0:
+			b.lostText = true
 		}
+		set(c.nulls, i)
 	}
-	b.sawWhitespace = b.sawWhitespace || sawWhitespace
 	return Fits
 }
 
@@ -217,18 +185,18 @@ func (b *Builder) convertBools(c *Converter, spans []scan.Span) int {
 	}
 	c.missed[len(c.missed)-1] &= allSet >> (-len(spans) & 63)
 	for i := range setBits(c.missed) {
-		text, ok := c.trimmed(spans, i, b.declared)
+		text, ok := c.trimmed(spans, i, b.rules.Declared)
 		if !ok {
 			continue
 		}
 		truth, ok := value.Bool(text)
-		if !ok || !b.declared && len(text) < spans[i].Len() {
+		if !ok || !b.rules.Declared && len(text) < spans[i].Len() {
 			return i
 		}
 		if truth {
 			set(c.truths, i)
 		}
-		b.boolSpelling = max(slices.Index(trueTexts, string(text)), slices.Index(falseTexts, string(text)))
+		b.boolSpelling = uint8(max(slices.Index(trueTexts, string(text)), slices.Index(falseTexts, string(text))))
 	}
 	appendBits(mem.As[uint64](b.values.bytes()), b.rows, c.truths, len(spans), 0)
 	return Fits

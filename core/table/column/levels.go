@@ -3,26 +3,26 @@ package column
 import (
 	"bytes"
 	"math"
-	"slices"
 
-	"github.com/apache/arrow/go/v15/arrow"
-	"github.com/apache/arrow/go/v15/arrow/memory"
 	"github.com/zeebo/xxh3"
 
 	"rankwise/core/fault"
 	"rankwise/core/mem"
+	"rankwise/core/table/scan"
 )
 
-// Levels is a set of strings, numbered in the order that they were added. Its memory is off the Go heap.
-type Levels struct {
-	// Poll, if set, is called now and then in long work, which its error stops.
-	Poll func() error
-
-	steps   int
+// levels are the texts that the indices of one builder of a factor refer to. They are listed as
+// they come, and sorted when the batch is whole.
+type levels struct {
 	count   int
 	offsets buffer
 	text    buffer
 	slots   *mem.Block // open addressing, at most half full
+	// repeats is set once nearly all values have proved distinct. The sort finds the others sooner
+	// than a table that has outgrown the cache.
+	repeats bool
+
+	sorted *mem.Block // a Sorted, in place of all the rest
 }
 
 type slot struct {
@@ -30,33 +30,32 @@ type slot struct {
 	number int32 // counted from 1; 0 is a free slot
 }
 
-// Len returns how many levels there are. A nil set has none.
-func (l *Levels) Len() int {
-	if l == nil {
-		return 0
-	}
-	return l.count
-}
+const levelsInCache = 1 << 15
 
-// At returns a level, which is valid until the next Add.
-func (l *Levels) At(i int) []byte {
+func (l *levels) at(i int32) []byte {
 	offsets := mem.As[int32](l.offsets.bytes())
 	return l.text.bytes()[offsets[i]:offsets[i+1]]
 }
 
-func (l *Levels) step() error {
-	const stepsPerPoll = 1 << 16
-	if l.steps++; l.steps%stepsPerPoll != 0 || l.Poll == nil {
-		return nil
+// reserve makes room for more levels with so much text.
+func (l *levels) reserve(more, length int, growth float64) error {
+	if err := l.offsets.reserve(4*(l.count+more+1), growth); err != nil {
+		return err
 	}
-	return l.Poll()
+	offsets := mem.As[int32](l.offsets.bytes())
+	offsets[0] = 0
+	if int(offsets[l.count])+length > math.MaxInt32 {
+		return tooManyLevels()
+	}
+	return l.text.reserve(int(offsets[l.count])+length, growth)
 }
 
-// Add returns the number of a level, adding it if it is new.
-func (l *Levels) Add(level []byte) (int32, error) {
-	if err := l.step(); err != nil {
-		return 0, err
-	}
+func tooManyLevels() error {
+	return fault.New(fault.Overflow, `the levels of a factor take more than 2 GiB; give the column the class "character" in col_classes`)
+}
+
+// add returns the number of a level, adding it if it is new.
+func (l *levels) add(level []byte) (int32, error) {
 	if l.slots == nil || 2*l.count >= len(mem.As[slot](l.slots.Bytes)) {
 		if err := l.grow(); err != nil {
 			return 0, err
@@ -66,43 +65,42 @@ func (l *Levels) Add(level []byte) (int32, error) {
 	for at := int(hash); ; at++ {
 		switch s := &slots[at&(len(slots)-1)]; {
 		case s.number == 0:
-			if err := l.store(level); err != nil {
+			if err := l.reserve(1, len(level), 1.5); err != nil {
 				return 0, err
 			}
+			offsets := mem.As[int32](l.offsets.bytes())[l.count:]
+			offsets[1] = offsets[0] + int32(copy(l.text.bytes()[offsets[0]:], level))
+			l.count++
 			*s = slot{hash, int32(l.count)}
 			return s.number - 1, nil
-		case s.hash == hash && bytes.Equal(l.At(int(s.number-1)), level):
+		case s.hash == hash && bytes.Equal(l.at(s.number-1), level):
 			return s.number - 1, nil
 		}
 	}
 }
 
-// reserve makes room for more levels with so much text, and returns the offsets.
-func (l *Levels) reserve(levels, length int) ([]int32, error) {
-	if err := l.offsets.reserve(4*(l.count+levels+1), 1.5); err != nil {
-		return nil, err
+// addAll makes a level of each value of a block that is not null, and writes their numbers.
+func (l *levels) addAll(c *Converter, spans []scan.Span, out []int32) error {
+	length := 0
+	for _, span := range spans {
+		length += span.Len()
 	}
-	offsets := mem.As[int32](l.offsets.bytes())
-	offsets[0] = 0
-	end := int(offsets[l.count]) + length
-	if end > math.MaxInt32 {
-		return nil, fault.New(fault.Overflow, `the levels of a factor take more than 2 GiB; give the column the class "character" in col_classes`)
-	}
-	return offsets, l.text.reserve(end, 1.5)
-}
-
-func (l *Levels) store(level []byte) error {
-	offsets, err := l.reserve(1, len(level))
-	if err != nil {
+	if err := l.reserve(len(spans), length, c.Growth); err != nil {
 		return err
 	}
-	start := offsets[l.count]
-	l.count++
-	offsets[l.count] = start + int32(copy(l.text.bytes()[start:], level))
+	offsets, text := mem.As[int32](l.offsets.bytes()), l.text.bytes()
+	for i, span := range spans {
+		if out[i] = 0; !isSet(c.nulls, i) {
+			start := offsets[l.count]
+			copyValue(text[start:], c.Text[span.Start:], span.Len())
+			out[i], offsets[l.count+1] = int32(l.count), start+int32(span.Len())
+			l.count++
+		}
+	}
 	return nil
 }
 
-func (l *Levels) grow() error {
+func (l *levels) grow() error {
 	var old []byte
 	if l.slots != nil {
 		old = l.slots.Bytes
@@ -126,56 +124,108 @@ func (l *Levels) grow() error {
 	return nil
 }
 
-// Sort renumbers the levels in order of code point, which is that of their UTF-8 bytes.
-func (l *Levels) Sort() error {
-	block, err := mem.Alloc(4 * l.count)
-	if err != nil {
-		return err
-	}
-	defer block.Free()
-	order := mem.As[int32](block.Bytes)
-	for i := range order {
-		order[i] = int32(i)
-	}
-	slices.SortFunc(order, func(a, b int32) int {
-		if err != nil {
-			return 0 // which ends the sort soon
-		}
-		err = l.step()
-		return bytes.Compare(l.At(int(a)), l.At(int(b)))
-	})
-	if err != nil {
-		return err
-	}
-	sorted := Levels{Poll: l.Poll}
-	for _, i := range order {
-		if _, err := sorted.Add(l.At(int(i))); err != nil {
-			sorted.Free()
-			return err
-		}
-	}
-	l.Free()
-	*l = sorted
-	return nil
-}
-
-// Finish hands the levels over to Arrow.
-func (l *Levels) Finish() (arrow.Array, error) {
-	defer l.Free()
-	offsets, err := l.reserve(0, 0)
-	if err != nil {
-		return nil, err
-	}
-	text := l.text.handOver(int(offsets[l.count]))
-	return newArray(arrow.BinaryTypes.String, l.count, []*memory.Buffer{nil, l.offsets.handOver(4 * (l.count + 1)), text}, 0), nil
-}
-
-// Free empties the set.
-func (l *Levels) Free() {
+func (l *levels) free() {
 	if l != nil {
 		l.offsets.free()
 		l.text.free()
 		l.slots.Free()
-		*l = Levels{Poll: l.Poll}
+		l.sorted.Free()
+		*l = levels{}
+	}
+}
+
+func (b *Builder) convertFactors(c *Converter, spans []scan.Span) (err error) {
+	if b.levels == nil {
+		b.levels = &levels{}
+	}
+	b.findBareNAs(c, spans)
+	c.findNulls(spans, c.na.inText)
+	c.keepQuotedEmpties(spans)
+	l, out := b.levels, unwritten[int32](b)
+	if l.repeats = l.repeats || l.count > levelsInCache && l.count > (b.rows-b.nulls)/8*7; l.repeats {
+		return l.addAll(c, spans, out)
+	}
+	for i, span := range spans {
+		if isSet(c.nulls, i) {
+			out[i] = 0
+		} else if out[i], err = l.add(span.In(c.Text)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AppendRepeated adds rows with one value to a factor.
+func (b *Builder) AppendRepeated(c *Converter, level string, rows int) error {
+	if b.levels == nil {
+		b.levels = &levels{}
+	}
+	number, err := b.levels.add([]byte(level))
+	if err == nil {
+		err = b.begin(c, rows)
+	}
+	if err != nil {
+		return err
+	}
+	out := unwritten[int32](b)
+	for i := range rows {
+		out[i] = number
+	}
+	return b.commit(c, rows)
+}
+
+// SortLevels ends a batch. For a factor it sorts the levels, and stops on an error from poll.
+func (b *Builder) SortLevels(poll func() error) error {
+	l := b.levels
+	if l == nil || l.count == 0 {
+		return nil
+	}
+	numbers, err := mem.Alloc(4 * l.count)
+	if err != nil {
+		return err
+	}
+	defer numbers.Free()
+	sorted, err := l.sort(mem.As[int32](numbers.Bytes), poll)
+	if err != nil {
+		return err
+	}
+	l.free()
+	l.sorted = sorted
+	b.renumber(mem.As[int32](numbers.Bytes))
+	return nil
+}
+
+// Levels returns those that SortLevels has sorted, if any. The builder keeps them.
+func (b *Builder) Levels() Sorted {
+	if b.levels == nil || b.levels.sorted == nil {
+		return nil
+	}
+	return b.levels.sorted.Bytes
+}
+
+// Recode makes a factor's indices refer to other levels than its sorted ones, which must include
+// those. It reports false if they do not.
+func (b *Builder) Recode(to Sorted) (bool, error) {
+	defer b.levels.free()
+	own := b.Levels()
+	if own == nil {
+		return true, nil
+	}
+	numbers, err := mem.Alloc(4 * own.Len())
+	if err != nil {
+		return false, err
+	}
+	defer numbers.Free()
+	if !to.find(own, mem.As[int32](numbers.Bytes)) {
+		return false, nil
+	}
+	b.renumber(mem.As[int32](numbers.Bytes))
+	return true, nil
+}
+
+func (b *Builder) renumber(numbers []int32) {
+	indices := mem.As[int32](b.values.bytes())[:b.rows]
+	for i, index := range indices {
+		indices[i] = numbers[index]
 	}
 }

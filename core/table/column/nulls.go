@@ -9,8 +9,7 @@ import (
 
 // naStrings are the texts that stand for a missing value, as the kernels take them.
 type naStrings struct {
-	all     []string
-	numeric bool // a kernel may convert one of them
+	convertible bool // a kernel may convert one of them
 	// A kernel looks for one word while it works, and most files have no other. In text, an empty
 	// value is missing only if "" is listed.
 	inText, inOthers *value.Word
@@ -18,10 +17,14 @@ type naStrings struct {
 	restWords        []*value.Word // for each of rest, or nil if it is too long
 }
 
-func newNAStrings(all []string, format value.Format) naStrings {
-	na := naStrings{all: all, inText: value.NoWord}
-	for _, text := range all {
-		na.numeric = na.numeric || format.Number(value.Trim([]byte(text))).Spelling != value.NotANumber
+func newNAStrings(s *Syntax) naStrings {
+	if s.NAStrings == nil { // the other markers are found among the values that a kernel misses
+		return naStrings{inText: value.NoWord.OrEmpty(), inOthers: value.NewWord("NA").OrEmpty()}
+	}
+	na := naStrings{inText: value.NoWord}
+	for _, text := range s.NAStrings {
+		bare := value.Trim([]byte(text))
+		na.convertible = na.convertible || s.Number(bare).Spelling != value.NotANumber || s.LooksLikeADate(bare)
 		switch word := value.NewWord(text); {
 		case text == "":
 		case na.inText == value.NoWord && word != nil:
@@ -30,7 +33,7 @@ func newNAStrings(all []string, format value.Format) naStrings {
 			na.rest, na.restWords = append(na.rest, text), append(na.restWords, word)
 		}
 	}
-	if na.inOthers = na.inText.OrEmpty(); slices.Contains(all, "") {
+	if na.inOthers = na.inText.OrEmpty(); slices.Contains(s.NAStrings, "") {
 		na.inText = na.inOthers
 	}
 	return na
@@ -70,11 +73,34 @@ func (c *Converter) findRestOfNulls(spans []scan.Span) {
 	}
 }
 
+// findBareNAs marks each unquoted NA in text, unless na_strings is given or other values are unquoted too.
+func (b *Builder) findBareNAs(c *Converter, spans []scan.Span) {
+	if c.NAStrings != nil || b.rules.naIsText || b.facts.has(sawBare) {
+		return
+	}
+	for i, span := range spans {
+		if string(span.In(c.Text)) == "NA" && !c.Scanner.Quoted(span) {
+			set(c.nulls, i)
+			b.facts |= sawBareNA
+		}
+	}
+}
+
+// keepQuotedEmpties unmarks each "" in text, unless na_strings is given.
+func (c *Converter) keepQuotedEmpties(spans []scan.Span) {
+	if c.NAStrings == nil {
+		for i := range setBits(c.nulls) {
+			if c.Scanner.Quoted(spans[i]) {
+				c.nulls[i/64] &^= 1 << (i % 64)
+			}
+		}
+	}
+}
+
 // trimmed returns a value without its whitespace, or false after marking it null.
 func (c *Converter) trimmed(spans []scan.Span, i int, declared bool) ([]byte, bool) {
 	text := value.Trim(spans[i].In(c.Text))
-	isNA := func(na string) bool { return string(text) == na }
-	if len(text) == 0 || declared && len(text) < spans[i].Len() && slices.ContainsFunc(c.na.all, isNA) {
+	if len(text) == 0 || c.NAStrings == nil && IsMarker(text) || declared && len(text) < spans[i].Len() && c.IsMissing(text) {
 		set(c.nulls, i)
 		return nil, false
 	}

@@ -4,90 +4,166 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 
+	"rankwise/core/fault"
+	"rankwise/core/rows"
 	"rankwise/core/table/column"
 )
 
-// plainSchema is the schema of the builders' arrays, in which a factor is its indices.
-func (j *job) plainSchema(kinds []column.Kind) *arrow.Schema {
-	fields := make([]arrow.Field, len(kinds))
-	for i, kind := range kinds {
-		fields[i] = arrow.Field{Name: j.layout.Columns[i].Name, Type: kind.DataType(), Nullable: true}
+// deliver turns proved batches into those of one schema, and moves the rows to where they are wanted.
+func (j *job) deliver(parts []part, wanted selection) (*Result, error) {
+	err := j.g.Parallel(j.Threads, len(parts), func(worker, task int) error {
+		return naming(parts[task].source.Path, j.settle(worker, parts[task]))
+	})
+	var failed *piece
+	for _, p := range parts {
+		if failed == nil && p.failure != nil {
+			failed = p.piece
+		}
 	}
-	return arrow.NewSchema(fields, nil)
+	r, kept := j.newResult()
+	if err == nil && failed == nil {
+		err = j.finishBatches(r, kept, parts, wanted)
+	}
+	if err = j.raise(failed, err); err == nil {
+		err = j.moveRows(r, kept, wanted)
+	}
+	if err != nil {
+		r.Release()
+		return nil, err
+	}
+	r.BytesRead = j.bytesRead.Load()
+	return r, nil
 }
 
-// newRecord makes a record batch of the arrays that a function gives for each column.
-func newRecord(schema *arrow.Schema, rows int64, columnAt func(i int) (arrow.Array, error)) (arrow.Record, error) {
-	arrays := make([]arrow.Array, 0, schema.NumFields())
+// newResult has the schema of the builders' arrays, in which a factor is its indices. kept has the plan of each field.
+func (j *job) newResult() (r *Result, kept []int) {
+	fields := make([]arrow.Field, 0, len(j.plans))
+	for i, plan := range j.plans {
+		if !plan.nameless {
+			fields, kept = append(fields, arrow.Field{Name: plan.name, Type: plan.DataType(), Nullable: true}), append(kept, i)
+		}
+	}
+	r = &Result{Schema: arrow.NewSchema(fields, nil), Kernel: j.kernel.Name()}
+	if j.BatchBytes == nil {
+		for _, file := range j.layout.Files {
+			r.Files = append(r.Files, file.Path)
+		}
+	}
+	return r, kept
+}
+
+func (j *job) moveRows(r *Result, kept []int, wanted selection) error {
+	want := j.share
+	if j.Rows != nil {
+		want = func(int64) rows.Run { return rows.Run{Start: wanted.before(j.Rows[0]), Stop: wanted.before(j.Rows[1])} }
+	}
+	held, err := rows.Move(j.g, r.Schema, r.Batches, want)
+	if r.Batches, r.Offset, r.GlobalRows = held.Batches, held.Offset, held.GlobalRows; j.Rows != nil {
+		r.Offset, r.GlobalRows = min(j.Rows[0], j.proof.rows), j.proof.rows
+	}
+	if fault.IsShared(err) {
+		return err
+	}
+	if err == nil && len(r.Batches) == 0 {
+		err = r.add(0, func(i int) (arrow.Array, error) {
+			empty := column.NewBuilder(j.plans[kept[i]].Rules)
+			return empty.Finish()
+		})
+	}
+	if err == nil {
+		j.levels.attach(r, kept)
+		err = j.progress.finish()
+	}
+	return j.g.Agree(j.step("result"), err)
+}
+
+// add appends a batch of the arrays that a function gives for each column.
+func (r *Result) add(rows int64, columnAt func(i int) (arrow.Array, error)) error {
+	arrays := make([]arrow.Array, 0, r.Schema.NumFields())
 	defer func() {
 		for _, a := range arrays {
 			a.Release()
 		}
 	}()
-	for i := range schema.NumFields() {
+	for i := range r.Schema.NumFields() {
 		a, err := columnAt(i)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		arrays = append(arrays, a)
 	}
-	return array.NewRecord(schema, arrays, rows), nil
+	r.Batches = append(r.Batches, array.NewRecord(r.Schema, arrays, rows))
+	return nil
 }
 
-// finishBatches hands this rank's rows over to the result.
-func (j *job) finishBatches(r *Result) error {
-	for b := range j.batches() {
-		record, err := newRecord(r.Schema, b.rows, func(i int) (arrow.Array, error) { return b.columns[i].Finish() })
-		if err != nil {
+// finishBatches hands the wanted rows of this rank's batches over to the result.
+func (j *job) finishBatches(r *Result, kept []int, parts []part, wanted selection) error {
+	batches, err := j.joinSmall(parts)
+	if err == nil {
+		err = checkHeap(arrayCost * len(kept) * max(len(batches), 1))
+	}
+	if err != nil {
+		return err
+	}
+	for _, b := range batches {
+		if err := r.add(b.rows, func(i int) (arrow.Array, error) { return b.columns[kept[i]].Finish() }); err != nil {
 			return err
 		}
-		r.Batches = append(r.Batches, record)
+		b.free()
+		whole := r.Batches[len(r.Batches)-1]
+		r.Batches = append(r.Batches[:len(r.Batches)-1], wanted.slice(whole, b.firstRow)...)
+		whole.Release()
 	}
 	return nil
 }
 
-// ensureBatch gives a rank with no rows an empty batch.
-func ensureBatch(r *Result, kinds []column.Kind) error {
-	if len(r.Batches) > 0 {
-		return nil
+// joinSmall puts neighbouring small batches together, as each costs every user of the table something for each column.
+func (j *job) joinSmall(parts []part) (joined []*batch, err error) {
+	const smallColumn = 16 << 10 // in text
+	small, most := min(int64(smallColumn*len(j.plans)), j.sizes.thread), min(j.sizes.batch, j.sizes.passing)
+	var last *batch
+	var text int64
+	for _, p := range parts {
+		for _, b := range p.batches {
+			if text += b.text; last == nil || b.text > small || text > most || b.firstRow != last.firstRow+last.rows {
+				joined, last, text = append(joined, b), b, b.text
+				continue
+			}
+			for i := range b.columns {
+				if err := last.columns[i].Absorb(&b.columns[i]); err != nil {
+					return nil, err
+				}
+			}
+			last.rows += b.rows
+			b.free()
+		}
 	}
-	record, err := newRecord(r.Schema, 0, func(i int) (arrow.Array, error) { return column.Empty(kinds[i]) })
-	if err == nil {
-		r.Batches = []arrow.Record{record}
-	}
-	return err
+	return joined, nil
 }
 
 // attach turns the indices of factors into dictionary arrays, all batches sharing the levels.
-func (f *factors) attach(r *Result) error {
+func (f *factorLevels) attach(r *Result, kept []int) {
 	if len(f.columns) == 0 {
-		return nil
+		return
 	}
-	fields := r.Schema.Fields()
+	fields, plain := r.Schema.Fields(), r.Batches
 	factorType := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String}
 	dictionaries := make([]arrow.Array, len(fields))
-	for i, c := range f.columns {
-		levels, err := f.levels[i].Finish()
-		if err != nil {
-			return err
+	for i, plan := range kept {
+		if levels := f.buffers[plan]; levels != nil {
+			fields[i].Type, dictionaries[i] = factorType, column.Array(levels)
+			defer dictionaries[i].Release()
 		}
-		defer levels.Release()
-		fields[c].Type, dictionaries[c] = factorType, levels
 	}
-	r.Schema = arrow.NewSchema(fields, nil)
-	for n, plain := range r.Batches {
-		record, err := newRecord(r.Schema, plain.NumRows(), func(i int) (arrow.Array, error) {
+	r.Schema, r.Batches = arrow.NewSchema(fields, nil), nil
+	for _, batch := range plain {
+		_ = r.add(batch.NumRows(), func(i int) (arrow.Array, error) { // which cannot fail
 			if dictionaries[i] != nil {
-				return array.NewDictionaryArray(factorType, plain.Column(i), dictionaries[i]), nil
+				return array.NewDictionaryArray(factorType, batch.Column(i), dictionaries[i]), nil
 			}
-			plain.Column(i).Retain()
-			return plain.Column(i), nil
+			batch.Column(i).Retain()
+			return batch.Column(i), nil
 		})
-		if err != nil {
-			return err
-		}
-		plain.Release()
-		r.Batches[n] = record
+		batch.Release()
 	}
-	return nil
 }

@@ -2,6 +2,7 @@ package read
 
 import (
 	"math"
+	"slices"
 
 	"rankwise/core/table/column"
 	"rankwise/core/table/scan"
@@ -13,15 +14,16 @@ type batch struct {
 	start     int64 // the position of its first record
 	text      int64 // its length
 	rows      int64
+	firstRow  int64 // in the table, once the piece is proved
 	vacancies scan.Vacancies
-	plans     []columnPlan
-	columns   []column.Builder
+	columns   []column.Builder // nil once they are freed
+	reading   []int            // the columns to fill, unless that is all
 }
 
 func newBatch(plans []columnPlan, start int64) *batch {
-	b := &batch{start: start, plans: plans, columns: make([]column.Builder, len(plans))}
+	b := &batch{start: start, columns: make([]column.Builder, len(plans))}
 	for i, plan := range plans {
-		b.columns[i] = column.NewBuilder(plan.Declared)
+		b.columns[i] = column.NewBuilder(plan.Rules)
 	}
 	return b
 }
@@ -30,25 +32,48 @@ func (b *batch) free() {
 	for i := range b.columns {
 		b.columns[i].Free()
 	}
+	b.columns = nil
+}
+
+// filling yields the indices of the columns to fill.
+func (b *batch) filling(yield func(int) bool) {
+	for i := 0; b.reading == nil && i < len(b.columns) && yield(i); i++ {
+	}
+	slices.Values(b.reading)(yield)
+}
+
+// conform gives the columns their settled rules. It empties those that must be read again, and returns them.
+func (b *batch) conform(plans []columnPlan) (stale []int, err error) {
+	dropped := b.columns == nil
+	if dropped {
+		b.columns = make([]column.Builder, len(plans))
+	}
+	for i, plan := range plans {
+		if !dropped {
+			if err := b.columns[i].Conform(plan.Rules); err != nil {
+				return nil, err
+			}
+		}
+		if dropped || b.columns[i].Stale {
+			b.columns[i].Free()
+			b.columns[i], stale = column.NewBuilder(plan.Rules), append(stale, i)
+		}
+	}
+	return stale, nil
 }
 
 // worker is the scratch space of one goroutine.
 type worker struct {
 	*job
 	number    int
+	shape     *shape // for which the scanner was made
 	scanner   *scan.Scanner
 	converter *column.Converter
 }
 
 func (j *job) worker(number int) *worker {
 	if j.workers[number] == nil {
-		w := &worker{
-			job: j, number: number,
-			scanner:   scan.NewScanner(j.dialect, j.layout.Width, j.kernel),
-			converter: column.NewConverter(j.format, j.NAStrings, j.kernel),
-		}
-		w.converter.AllText = w.scanner.AllText
-		j.workers[number] = w
+		j.workers[number] = &worker{job: j, number: number, converter: column.NewConverter(&j.syntax, j.kernel)}
 	}
 	return j.workers[number]
 }
@@ -56,14 +81,19 @@ func (j *job) worker(number int) *worker {
 const fieldsPerBlock, widestBlocks = 1 << 10, 64
 
 // blockSize grows with a very wide table, whose columns would else be visited for a value or two each.
-func (j *job) blockSize() int {
-	return j.sizes.block * min(1+j.layout.Width/fieldsPerBlock, widestBlocks)
+func (j *job) blockSize(sh *shape) int {
+	return j.sizes.block * min(1+sh.Width/fieldsPerBlock, widestBlocks)
 }
 
 // fill adds the cursor's records to a batch, until that has the most rows or text or the range ends.
-func (w *worker) fill(b *batch, cursor *source.Cursor, mostRows, mostText int64) (*failure, error) {
+func (w *worker) fill(b *batch, p *piece, cursor *source.Cursor, mostRows, mostText int64) (*failure, error) {
+	if sh := w.layout.shapeOf(p.File); sh != w.shape {
+		w.shape, w.scanner = sh, scan.NewScanner(sh.dialect, sh.Width, w.kernel)
+		w.converter.Scanner = w.scanner
+	}
+	block := w.blockSize(w.shape)
 	for b.rows < mostRows && cursor.Position-b.start < mostText {
-		if err := cursor.Fill(w.blockSize()); err != nil {
+		if err := cursor.Fill(block); err != nil {
 			return nil, err
 		}
 		if cursor.PastRange() || cursor.Last && len(cursor.Text()) == 0 {
@@ -71,20 +101,20 @@ func (w *worker) fill(b *batch, cursor *source.Cursor, mostRows, mostText int64)
 		}
 		in := scan.Input{
 			Buffer: cursor.Buffer, From: cursor.From, To: cursor.To, Last: cursor.Last,
-			Stop: cursor.From + w.blockSize(), MaxRows: int(min(mostRows-b.rows, math.MaxInt32)),
+			Stop: cursor.From + block, MaxRows: int(min(mostRows-b.rows, math.MaxInt32)),
 		}
 		if cursor.Length != source.Unknown {
-			in.Stop = cursor.From + int(min(cursor.Length+1-cursor.Position, int64(w.blockSize())))
+			in.Stop = cursor.From + int(min(cursor.Length+1-cursor.Position, int64(block)))
 		}
 		next, fault := w.scanner.Scan(in)
 
 		done := float64(cursor.Position - b.start + int64(next-in.From))
-		expected := min(float64(cursor.Position-b.start+cursor.Remaining()), float64(mostText)+float64(w.blockSize()))
-		if failed, err := w.convert(b, cursor, expected/max(done, 1), mostRows); failed != nil || err != nil {
+		expected := min(float64(cursor.Position-b.start+cursor.Remaining()), float64(mostText)+float64(block))
+		if failed, err := w.convert(b, p, cursor, expected/max(done, 1), mostRows); failed != nil || err != nil {
 			return failed, err
 		}
 		if fault != nil {
-			problem := w.syntaxProblem(fault.Status, fault.Fields, w.layout.Width, w.layout.Hint)
+			problem := w.syntaxProblem(fault.Status, fault.Fields, w.shape.Width, w.layout.Hint)
 			return &failure{problem: problem, position: positionOf(cursor, fault.At)}, nil
 		}
 		if next == in.From {
@@ -94,6 +124,11 @@ func (w *worker) fill(b *batch, cursor *source.Cursor, mostRows, mostText int64)
 		}
 		cursor.Advance(next - in.From)
 		if err := w.g.Poll(w.number); err != nil {
+			return nil, err
+		}
+	}
+	for i := range b.filling {
+		if err := b.columns[i].SortLevels(func() error { return w.g.Poll(w.number) }); err != nil {
 			return nil, err
 		}
 	}
@@ -115,17 +150,25 @@ func (w *worker) completeRecord(cursor *source.Cursor) (*failure, error) {
 
 // convert appends the scanned block to a batch that is expected to grow by some factor yet.
 // It fails at the block's earliest bad value.
-func (w *worker) convert(b *batch, cursor *source.Cursor, growth float64, mostRows int64) (first *failure, err error) {
+func (w *worker) convert(b *batch, p *piece, cursor *source.Cursor, growth float64, mostRows int64) (first *failure, err error) {
 	const margin = 1.03
 	rows := w.scanner.Rows()
 	if rows == 0 {
 		return nil, nil
 	}
-	w.converter.Text = cursor.Buffer
+	w.converter.Text, w.converter.Origin = cursor.Buffer, positionOf(cursor, 0)
 	w.converter.Growth = max(margin*min(growth, float64(mostRows)/float64(b.rows+int64(rows))), 1)
-	for i, plan := range b.plans {
-		spans := w.scanner.Column(plan.Field)
-		misfit, err := b.columns[i].Append(w.converter, spans)
+	for i := range b.filling {
+		plan, builder, misfit := w.plans[i], &b.columns[i], column.Fits
+		var spans []scan.Span
+		if plan.source == fileName {
+			err = builder.AppendRepeated(w.converter, p.source.Path, w.scanner.Rows())
+		} else if field := w.shape.field(plan.source); field < 0 {
+			err = builder.AppendNulls(w.converter, w.scanner.Rows())
+		} else {
+			spans = w.scanner.Column(field)
+			misfit, err = builder.Append(w.converter, spans)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -133,7 +176,7 @@ func (w *worker) convert(b *batch, cursor *source.Cursor, growth float64, mostRo
 			continue
 		}
 		if position := positionOf(cursor, int(spans[misfit].Start)); first == nil || position < first.position {
-			first = &failure{problem: w.valueProblem(plan, spans[misfit].In(cursor.Buffer)), position: position}
+			first = &failure{problem: w.valueProblem(plan, spans[misfit].In(cursor.Buffer)), position: position, inValue: true}
 			rows = misfit
 		}
 	}

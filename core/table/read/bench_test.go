@@ -17,15 +17,15 @@ func BenchmarkRead(b *testing.B) {
 	if folder == "" {
 		b.Skip("RANKWISE_BENCH_DATA does not name the folder of benchmark files")
 	}
-	whitespace := TableDefaults()
+	whitespace := Defaults()
 	whitespace.Header = true
-	others := map[string]Options{"whitespace.csv": whitespace, "csv2.csv": CSV2Defaults()}
+	others := map[string]Options{"whitespace.csv": whitespace, "csv2.csv": csv2Defaults()}
 	paths, _ := filepath.Glob(filepath.Join(folder, "*.csv"))
 	for _, path := range paths {
 		b.Run(filepath.Base(path), func(b *testing.B) {
 			o, ok := others[filepath.Base(path)]
 			if !ok {
-				o = CSVDefaults()
+				o = csvDefaults()
 			}
 			o.Files, o.Kernel = []string{path}, os.Getenv("RANKWISE_KERNEL")
 			info, err := os.Stat(path)

@@ -28,6 +28,7 @@ type conformanceCase struct {
 		Error        bool
 		Line         int64
 		Mentions     string
+		Warns        json.RawMessage // a word, or null for no warning
 		Names, Types []string
 		Columns      [][]any
 	}
@@ -54,7 +55,7 @@ func loadCases(t testing.TB, names ...string) (cases []conformanceCase) {
 
 // options writes the case's file, and turns its Python arguments into options.
 func (c conformanceCase) options(t testing.TB, folder string) Options {
-	o := map[string]Options{"read_table": TableDefaults(), "read_csv": CSVDefaults(), "read_csv2": CSV2Defaults()}[c.Fn]
+	o := map[string]Options{"read_table": Defaults(), "read_csv": csvDefaults(), "read_csv2": csv2Defaults()}[c.Fn]
 	args := map[string]any{}
 	for name, value := range c.Args {
 		switch value.(type) {
@@ -89,6 +90,10 @@ func (c conformanceCase) mismatch(got spelled) string {
 	}
 	if !slices.Equal(got.Names, want.Names) || !slices.Equal(got.Types, want.Types) {
 		return fmt.Sprintf("got %v, want %q %v", got, want.Names, want.Types)
+	}
+	said, word := strings.Join(got.Warnings, " "), strings.Trim(string(want.Warns), `"`)
+	if word == "null" && said != "" || word != "null" && word != "*" && !strings.Contains(said, word) {
+		return fmt.Sprintf("got the warnings %q, want %s", said, want.Warns)
 	}
 	for i, column := range want.Columns {
 		same := func(got string, want any) bool {
@@ -143,7 +148,7 @@ func checkOnAllKernels(t *testing.T, cases []conformanceCase, z sizes) {
 }
 
 func TestCases(t *testing.T) {
-	checkOnAllKernels(t, loadCases(t, "cases.jsonl", "grown.jsonl"), fine)
+	checkOnAllKernels(t, loadCases(t, "defaults.jsonl", "cases.jsonl", "grown.jsonl"), fine)
 }
 
 func TestGrownCases(t *testing.T) {
@@ -157,7 +162,7 @@ func TestGrownCases(t *testing.T) {
 // Wherever a rank's bytes, a block or a batch begin, the result is the same, errors included.
 func TestCasesAtEverySplitPoint(t *testing.T) {
 	folder := t.TempDir()
-	for c := range thinned(loadCases(t, "cases.jsonl", "grown.jsonl")) {
+	for c := range thinned(loadCases(t, "defaults.jsonl", "cases.jsonl", "grown.jsonl")) {
 		o := c.options(t, folder)
 		whole := readJoined(t, 1, o, defaultSizes)
 		for cut := range int64(min(len(c.Bytes), 100)) {

@@ -40,7 +40,7 @@ func packed(t testing.TB, name, text string) []byte {
 }
 
 func csvNamed(t testing.TB, name, text string) Options {
-	o := CSVDefaults()
+	o := csvDefaults()
 	o.Files = []string{writeFile(t, t.TempDir(), name, packed(t, name, text))}
 	return o
 }
@@ -54,8 +54,8 @@ func TestSeveralFilesAreOneTable(t *testing.T) {
 	}
 	writeFile(t, folder, "empty.csv", "")
 	writeFile(t, folder, ".hidden.csv", "not a table")
-	o := CSVDefaults()
-	o.Files, o.Skip, o.Threads = []string{folder + "/**/*.csv*"}, 1, 2
+	o := csvDefaults()
+	o.Files, o.Skip, o.Threads = []string{folder + "/**/*.csv*"}, new(int64(1)), 2
 	for _, ranks := range []int{1, 2, 3, 7} {
 		for nrows, want := range map[int64]int{-1: from, 3: 3, 3002: 3002, 7000: 7000, 1 << 40: from} {
 			o.NRows = nrows
@@ -65,7 +65,7 @@ func TestSeveralFilesAreOneTable(t *testing.T) {
 }
 
 func TestFaultsNameTheirFile(t *testing.T) {
-	folder, o := t.TempDir(), CSVDefaults()
+	folder, o := t.TempDir(), csvDefaults()
 	first := writeFile(t, folder, "a.csv", numbered(0, 20))
 	o.Files = []string{first, writeFile(t, folder, "b.csv", "\nn,y,word\n1,2,3\n")}
 	wantMentions(t, readJoined(t, 3, o, fine).Err, "b.csv, line 2:", "a.csv", `"y", not "x"`)
@@ -75,7 +75,7 @@ func TestFaultsNameTheirFile(t *testing.T) {
 
 func TestAllFilesOrNoneHaveRowNames(t *testing.T) {
 	for _, rows := range []int{1, 9} { // the head ends in the second file, or in the first
-		folder, o := t.TempDir(), CSVDefaults()
+		folder, o := t.TempDir(), csvDefaults()
 		bare := writeFile(t, folder, "bare.csv", "a,b\n")
 		with := writeFile(t, folder, "with.csv", "a,b\n"+strings.Repeat("r,1,2\n", rows))
 		without := writeFile(t, folder, "without.csv", "a,b\n"+strings.Repeat("3,4\n", rows))
@@ -88,7 +88,7 @@ func TestAllFilesOrNoneHaveRowNames(t *testing.T) {
 			}
 			o.Files = []string{with, bare, with}
 			column := func(value string) string { return strings.Repeat("|"+value, 2*rows)[1:] }
-			wantColumns(t, readJoined(t, ranks, o, fine), "string int32 int32", column("r"), column("1"), column("2"))
+			wantColumns(t, readJoined(t, ranks, o, fine), "string int64 int64", column("r"), column("1"), column("2"))
 		}
 	}
 }
@@ -101,7 +101,7 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 	for path, errno := range map[string]syscall.Errno{
 		folder + "/absent.csv": syscall.ENOENT, folder + "/*.csv": syscall.ENOENT, folder: syscall.EISDIR, folder + "/pipe": syscall.ESPIPE,
 	} {
-		o := CSVDefaults()
+		o := csvDefaults()
 		o.Files = []string{path}
 		err := readEach(t, 3, o, fine, func(int, *Result) { t.Errorf("%s was read", path) })
 		if f := fault.From(err); f.Kind != fault.OS || f.Errno != int(errno) || !strings.Contains(f.Message, path) {
@@ -143,7 +143,7 @@ func TestOneArchiveIsSharedAndChecked(t *testing.T) {
 }
 
 func TestArchivesGoToDifferentRanks(t *testing.T) {
-	folder, o := t.TempDir(), CSVDefaults()
+	folder, o := t.TempDir(), csvDefaults()
 	var sizes []int64
 	for i, name := range []string{"a.gz", "b.gz", "c.gz"} {
 		content := packed(t, name, numbered(100_000+i*40_000, 140_000+i*39_500))
@@ -171,7 +171,7 @@ func TestUTF16(t *testing.T) {
 		}
 	}
 	wantMentions(t, readJoined(t, 3, csvOf(t, inUTF16(append(sound, 'x', ',', 0xD800, '\n'))), fine).Err, "line 3:", "file_encoding")
-	wantMentions(t, readJoined(t, 3, csvOf(t, append(inUTF16(sound), 'x')), fine).Err, "line 3:", "file_encoding")
+	wantMentions(t, readJoined(t, 3, csvOf(t, append(inUTF16(append(sound, 'x', ',')), 'x')), fine).Err, "line 3:", "file_encoding")
 	o := csvOf(t, inUTF16(sound))
 	o.FileEncoding = "UTF-16BE"
 	wantMentions(t, readJoined(t, 2, o, fine).Err, "line 1:", "file_encoding")

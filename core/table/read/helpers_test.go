@@ -59,7 +59,7 @@ func spellFloat(x float64) string {
 }
 
 func spellValue(a arrow.Array, i int) string {
-	if a.IsNull(i) {
+	if a.IsNull(i) || a.DataType() == arrow.Null {
 		return null
 	}
 	switch a := a.(type) {
@@ -70,7 +70,8 @@ func spellValue(a arrow.Array, i int) string {
 	case *array.Float64:
 		return spellFloat(a.Value(i))
 	case *array.Timestamp:
-		return strings.TrimSuffix(a.Value(i).ToTime(arrow.Microsecond).Format("2006-01-02T15:04:05.000000"), ".000000")
+		unit := a.DataType().(*arrow.TimestampType).Unit
+		return strings.TrimSuffix(a.Value(i).ToTime(unit).Format("2006-01-02T15:04:05.000000"), ".000000")
 	}
 	return a.ValueStr(i)
 }
@@ -154,9 +155,32 @@ func writeFile[T string | []byte](t testing.TB, folder, name string, content T) 
 	return path
 }
 
+func csvDefaults() Options {
+	o := Defaults()
+	o.Call, o.Header, o.DefaultSep, o.Quote, o.CommentChar = "read_csv", true, ",", `"`, ""
+	return o
+}
+
+func csv2Defaults() Options {
+	o := csvDefaults()
+	o.Call, o.DefaultSep = "read_csv2", ";"
+	return o
+}
+
+// asInR gives R's value to each option that the reader would choose.
+func asInR(o Options) Options {
+	dec := "."
+	if o.DefaultSep == ";" {
+		dec = ","
+	}
+	o.Sep, o.Dec, o.Thousands, o.NAStrings, o.Skip = new(o.DefaultSep), &dec, new(""), []string{"NA"}, new(int64(0))
+	o.Fill, o.StripWhite, o.CheckNames = new(o.DefaultSep != ""), new(false), new(true)
+	return o
+}
+
 // csvOf returns the options that read a new file with this content.
 func csvOf[T string | []byte](t testing.TB, content T) Options {
-	o := CSVDefaults()
+	o := csvDefaults()
 	o.Files = []string{writeFile(t, t.TempDir(), "table.csv", content)}
 	return o
 }

@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"rankwise/core/fault"
+	"rankwise/core/table/column"
 	"rankwise/core/table/scan"
 	"rankwise/core/table/value"
 )
@@ -16,36 +15,19 @@ import (
 // Hints tell the user when a file looks as if it was saved in another way than the options say.
 // They never change the result.
 
-var (
-	usualSeparators = []byte(",;\t|")
-	separatorLine   = regexp.MustCompile(`^"?sep=([^\r\n"])"?[\r\n]`)
-)
-
 func all[T any](items []T, test func(T) bool) bool {
 	return !slices.ContainsFunc(items, func(item T) bool { return !test(item) })
 }
 
-// otherDialects are the options' own but for a usual separator.
-func (s sample) otherDialects() (others []scan.Dialect) {
-	for _, sep := range usualSeparators {
-		if string(sep) != s.Sep && string(sep) != s.CommentChar && strings.IndexByte(s.Quote, sep) < 0 {
-			d := s.dialect
-			d.Whitespace, d.Sep = false, sep
-			others = append(others, d)
-		}
-	}
-	return others
-}
-
 // otherSeparator names the usual separator, if any, that splits the head evenly into most fields.
 func (s sample) otherSeparator() string {
-	ours, sound := s.shapes(s.dialect, s.headLength())
-	oneColumn := sound && len(ours) > 0 && all(ours, func(r shape) bool { return r.fields == 1 })
+	ours, sound := s.records(s.dialect, s.headLength())
+	oneColumn := sound && len(ours) > 0 && all(ours, func(r record) bool { return r.fields == 1 })
 	best, most := byte(0), 1
-	for _, d := range s.otherDialects() {
-		sep, fields := d.Sep, s.evenWidth(d)
-		if oneColumn {
-			if n := bytes.Count(ours[0].text, []byte{sep}); all(ours, func(r shape) bool { return bytes.Count(r.text, []byte{sep}) == n }) {
+	for _, other := range s.others() {
+		sep, fields := other.dialect.Sep, s.evenWidth(other.dialect)
+		if oneColumn && ours[0].count(scan.Field.Quoted) == 0 {
+			if n := bytes.Count(ours[0].text, []byte{sep}); all(ours, func(r record) bool { return bytes.Count(r.text, []byte{sep}) == n }) {
 				fields = max(fields, n+1)
 			}
 		}
@@ -61,18 +43,29 @@ func (s sample) otherSeparator() string {
 
 // evenWidth returns how many fields each record of the head has in a dialect, or 0 if they differ.
 func (s sample) evenWidth(d scan.Dialect) int {
-	shapes, sound := s.shapes(d, s.headLength())
-	if !sound || len(shapes) == 0 {
+	sampled, sound := s.records(d, s.headLength())
+	if !sound || len(sampled) == 0 {
 		return 0
 	}
-	width := shapes[len(shapes)-1].fields
-	if s.Header && width > 2 && shapes[0].fields == width-1 {
-		shapes = shapes[1:] // row names
+	width := sampled[len(sampled)-1].fields
+	if s.Header && width > 2 && sampled[0].fields == width-1 {
+		sampled = sampled[1:] // row names
 	}
-	if !all(shapes, func(r shape) bool { return r.fields == width }) {
+	if !all(sampled, func(r record) bool { return r.fields == width }) {
 		return 0
 	}
 	return width
+}
+
+// separatorInHeader names a usual separator that splits the header, if the user named none.
+func (s sample) separatorInHeader() string {
+	for _, other := range s.others() {
+		if header, _ := s.records(other.dialect, 1); s.Header && s.Sep == nil && len(header) > 0 && header[0].fields > 1 {
+			return fmt.Sprintf("its header has %d fields if split at %q, but the first records do not: if that is the separator, pass %s",
+				header[0].fields, other.choice.Sep, separatorOption(other.dialect.Sep))
+		}
+	}
+	return ""
 }
 
 func separatorOption(sep byte) string {
@@ -90,7 +83,7 @@ func (s sample) separatorLine() string {
 		return ""
 	}
 	hint := fmt.Sprintf("line %d is a spreadsheet's note of the separator, and line %d looks like the header: pass skip=%d", s.line, s.line+1, s.line)
-	if string(match[1]) != s.Sep {
+	if string(match[1]) != s.choice.Sep {
 		hint += " and " + separatorOption(match[1][0])
 	}
 	return hint
@@ -99,7 +92,8 @@ func (s sample) separatorLine() string {
 // title says where the table begins, if that is below a title, and perhaps with another separator.
 func (s sample) title() string {
 	table, advice := s.belowTitle(s.dialect), ""
-	for _, d := range s.otherDialects() {
+	for _, separated := range s.others() {
+		d := separated.dialect
 		other := s.belowTitle(d)
 		if s.startsWithNames(other) && (table == nil || other[0].line < table[0].line) {
 			table, advice = other, " and "+separatorOption(d.Sep)
@@ -112,71 +106,72 @@ func (s sample) title() string {
 }
 
 // belowTitle returns the records from where those of one width begin, after a first of another.
-func (s sample) belowTitle(d scan.Dialect) []shape {
-	shapes, _ := s.shapes(d, sampleRecords)
-	if len(shapes) < 2 {
+func (s sample) belowTitle(d scan.Dialect) []record {
+	sampled, _ := s.records(d, sampleRecords)
+	if len(sampled) < 2 {
 		return nil
 	}
 	// Titles and footers are mostly one field, so the table's is the most frequent other width.
 	records, width := map[int]int{}, 1
-	for _, record := range shapes[1:] {
-		if records[record.fields]++; record.fields > 1 && (width == 1 || records[record.fields] >= records[width]) {
-			width = record.fields
+	for _, r := range sampled[1:] {
+		if records[r.fields]++; r.fields > 1 && (width == 1 || records[r.fields] >= records[width]) {
+			width = r.fields
 		}
 	}
-	first := slices.IndexFunc(shapes, func(r shape) bool { return r.fields == width })
-	if first == 0 || records[width] < min(2, len(shapes)-1) || 3*records[width] < 2*(len(shapes)-first) {
+	first := slices.IndexFunc(sampled, func(r record) bool { return r.fields == width })
+	if first == 0 || records[width] < min(2, len(sampled)-1) || 3*records[width] < 2*(len(sampled)-first) {
 		return nil
 	}
 	// Row names, and separators that end records, also leave a header one field short.
-	if s.Header && first == 1 && width > 2 && shapes[0].fields == width-1 && !s.startsWithNames(shapes[1:]) {
+	if s.Header && first == 1 && width > 2 && sampled[0].fields == width-1 && !s.startsWithNames(sampled[1:]) {
 		return nil
 	}
-	return shapes[first:]
+	return sampled[first:]
 }
 
 // startsWithNames reports a record of names only, above records that all hold numbers.
-func (s sample) startsWithNames(table []shape) bool {
-	return len(table) > 1 && table[0].count(s.looksLikeAName) == table[0].fields &&
-		all(table[1:min(len(table), headRecords)], func(r shape) bool { return r.count(s.looksNumeric) > 0 })
+func (s sample) startsWithNames(table []record) bool {
+	return len(table) > 1 && s.countCells(table[0], s.looksLikeAName) == table[0].fields &&
+		all(table[1:min(len(table), headRecords)], func(r record) bool { return s.countCells(r, looksNumeric) > 0 })
 }
 
 // paddedTitle recognises what spreadsheets save at the table's width: a title in the first cell,
 // or an empty row.
 func (s sample) paddedTitle() string {
-	shapes, _ := s.shapes(s.dialect, sampleRecords)
-	isTitle := func(r shape) bool { return r.filled == 1 && r.fields > 1 && r.text[0] != s.dialect.Sep }
-	first := slices.IndexFunc(shapes, func(r shape) bool { return !isTitle(r) })
-	if !s.Header || s.ColNames != nil || first < 0 || shapes[first].filled < max(2, shapes[0].fields-1) {
+	sampled, _ := s.records(s.dialect, sampleRecords)
+	isTitle := func(r record) bool { return r.filled == 1 && r.fields > 1 && r.text[0] != s.dialect.Sep }
+	first := slices.IndexFunc(sampled, func(r record) bool { return !isTitle(r) })
+	if !s.Header || s.ColNames != nil || first < 0 || sampled[first].filled < max(2, sampled[0].fields-1) {
 		return ""
 	}
-	if first == 0 && (s.SkipEmptyRows || !shapes[0].afterEmpty) {
+	if first == 0 && (s.SkipEmptyRows || !sampled[0].afterEmpty) {
 		return ""
 	}
-	return s.skipTo(shapes[first])
+	return s.skipTo(sampled[first])
 }
 
 // spacesAfterSeparators recognises "a, b", where the spaces have become part of some values.
 func (s sample) spacesAfterSeparators() string {
-	shapes, _ := s.shapes(s.dialect, s.headLength())
-	isSpaced := func(field []byte) bool { return bytes.HasPrefix(field, []byte(" ")) }
-	keepsSpace := func(field []byte) bool {
-		return isSpaced(field) && s.format.Number(s.bare(field)).Spelling == value.NotANumber
+	sampled, _ := s.records(s.dialect, s.headLength())
+	keepsSpace := func(r record) bool {
+		return r.count(func(f scan.Field) bool {
+			text := f.In(r.text)
+			return bytes.HasPrefix(text, []byte(" ")) && !column.LooksLikeANumber(value.Trim(text))
+		}) > 0
 	}
-	if s.StripWhite || len(shapes) < 2 || !all(shapes, func(r shape) bool { return r.count(isSpaced) >= max(r.fields-1, 1) }) ||
-		all(shapes[1:], func(r shape) bool { return r.count(keepsSpace) == 0 }) {
+	if s.choice.StripWhite || len(sampled) < 2 || !all(sampled, record.hasSpaceAfterSeparators) || !slices.ContainsFunc(sampled[1:], keepsSpace) {
 		return ""
 	}
 	return "strip_white=True removes them"
 }
 
-func (s sample) skipTo(header shape) string {
+func (s sample) skipTo(header record) string {
 	role := "the header"
 	if !s.Header {
 		role = "the start of the table"
 	}
 	return fmt.Sprintf("line %d (%s) looks like %s: if what is above it is a title, pass skip=%d",
-		header.line, excerpt(bytes.TrimRight(header.text, "\r\n")), role, header.line-1)
+		header.line, header.excerpt(), role, header.line-1)
 }
 
 // notText warns of a file that looks like an archive or a spreadsheet's own format.
@@ -200,38 +195,19 @@ func (s sample) warnings(width int, rowNames bool) (warnings []string) {
 	}
 	warn("was read with its first line as part of the table", s.separatorLine())
 	warn("has at most one name in its header", s.paddedTitle())
-	switch shapes, _ := s.shapes(s.dialect, 2); {
+	switch sampled, _ := s.records(s.dialect, 2); {
 	case width == 1:
-		warn("was read as one column", s.cause())
-	case !rowNames || len(shapes) < 2:
-	case s.ColNames != nil && shapes[0].fields == width:
+		warn("was read as one column", cmp.Or(s.cause(), s.separatorInHeader()))
+	case !rowNames || len(sampled) < 2:
+	case s.ColNames != nil && sampled[0].fields == width:
 		warn("was read with row names, as col_names has one name fewer than its header", "name every column in col_names")
 	case width == 2:
-		warn("was read as row names and one column, as its header has one field", cmp.Or(s.cause(), s.skipTo(shapes[1])))
+		warn("was read as row names and one column, as its header has one field", cmp.Or(s.cause(), s.skipTo(sampled[1])))
 	default:
 		warn("was read with row names, as its header is one field short", s.title())
 	}
 	warn("has a space after each separator, which is kept in the values", s.spacesAfterSeparators())
 	return warnings
-}
-
-// warnings are those about the head, and then those about rows without values.
-func (j *job) warnings() []string {
-	warnings := j.layout.Warnings
-	if n := j.vacancies.Separators; n > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s has %s of separators only, read as missing values; skip_empty_rows=True drops them", j.subject(), counted(n, "row")))
-	}
-	if n := j.vacancies.Blanks; n > 0 && j.BlankLinesSkip {
-		warnings = append(warnings, fmt.Sprintf("%s has %s of spaces only, read as rows; strip_white=True drops them", j.subject(), counted(n, "line")))
-	}
-	return warnings
-}
-
-func (j *job) subject() string {
-	if files := j.layout.Files; len(files) > 1 {
-		return fmt.Sprintf("the table in %s and %s", files[0].Path, counted(len(files)-1, "more file"))
-	}
-	return j.layout.Files[0].Path
 }
 
 // withHint adds a hint to an error about the text or the options.

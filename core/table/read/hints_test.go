@@ -5,8 +5,8 @@ import (
 	"testing"
 )
 
-func TestFilesSavedAnotherWayNameTheCause(t *testing.T) {
-	table, csv, csv2 := TableDefaults(), CSVDefaults(), CSV2Defaults()
+func TestOptionsThatDoNotFitTheFileAreNamed(t *testing.T) {
+	table, csv, csv2 := asInR(Defaults()), asInR(csvDefaults()), asInR(csv2Defaults())
 	table.Header = true
 	for _, c := range []struct {
 		options  Options
@@ -53,7 +53,7 @@ func TestFilesSavedAnotherWayNameTheCause(t *testing.T) {
 
 func TestOrdinaryFilesGetNoWarning(t *testing.T) {
 	for _, text := range []string{
-		"a,b\n1,2\n", "name\n\"Smith, J\"\n\"Lee, K\"\n", "a\nx;y\nz\n", ",a\n1,2\n", "a,b\nx;y,1\n", "a,b\nr1,1,2\n", "a,b\n\"\",\"\"\n", "a,b,c\n1\n1,2,3\n",
+		"a,b\n1,2\n", "name\n\"Smith, J\"\n\"Lee, K\"\n", "a\nx;y\nz\n", ",a\n1,2\n", "a,b\nx;y,1\n", "a,b\nr1,1,2\n", "a,b\n\"\",\"\"\n",
 		"a,b\nr1,x,y\nr2,z,w\n", "a,b\nr1,NA,NA\nr2,1,2\n", "tags\nx;y\nz;w\n", "a, b\n1, 2\n", "a,b\n1, x\n", "a\n \nx\n",
 	} {
 		if got := readJoined(t, 2, csvOf(t, text), fine); got.Err != "" || got.Warnings != nil {
@@ -63,12 +63,12 @@ func TestOrdinaryFilesGetNoWarning(t *testing.T) {
 }
 
 func TestDataIsNotTakenForAHeaderBelowATitle(t *testing.T) {
-	table := TableDefaults()
+	table := Defaults()
 	table.Header = true
 	for text, o := range map[string]Options{
-		"a,b\n" + strings.Repeat("r,1,2\n", 6) + "r,1,2,3,4\n": CSVDefaults(),
-		"a,b\n1,2,\n3,4,\n":       CSVDefaults(),
-		"a;b\n1,5;2,5\n3,5;4,5\n": CSVDefaults(),
+		"a,b\n" + strings.Repeat("r,1,2\n", 6) + "r,1,2,3,4\n": asInR(csvDefaults()),
+		"a,b\n1,2,\n3,4,\n":       asInR(csvDefaults()),
+		"a;b\n1,5;2,5\n3,5;4,5\n": asInR(csvDefaults()),
 		"a\tb\n1\t\n\t2\n":        table,
 	} {
 		o.Files = csvOf(t, text).Files
@@ -82,9 +82,9 @@ func TestSkipEmptyRows(t *testing.T) {
 	o := csvOf(t, ",,\na,b\n,\n1,x\n,,,,\n2,\n,\n3,z\n,")
 	o.SkipEmptyRows = true
 	got := readJoined(t, 3, o, fine)
-	if wantColumns(t, got, "int32 string", "1|2|3", "x||z"); got.Warnings != nil {
+	if wantColumns(t, got, "int64 string", "1|2|3", "x|"+null+"|z"); got.Warnings != nil {
 		t.Errorf("got %v", got)
 	}
 	o.NRows = 2
-	wantColumns(t, readJoined(t, 3, o, fine), "int32 string", "1|2", "x|")
+	wantColumns(t, readJoined(t, 3, o, fine), "int64 string", "1|2", "x|"+null)
 }

@@ -9,6 +9,7 @@ import (
 	"rankwise/core/fault"
 	"rankwise/core/table/column"
 	"rankwise/core/table/scan"
+	"rankwise/core/table/value"
 )
 
 func parseError(path string, line int64, problem string) *fault.Error {
@@ -24,14 +25,15 @@ func counted[N int | int64](n N, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+const longestExcerpt = 60
+
 // excerpt quotes text for a message, cut short if it is long.
 func excerpt[T string | []byte](text T) string {
-	const longest = 60
-	if len(text) <= longest {
+	if len(text) <= longestExcerpt {
 		return strconv.Quote(string(text))
 	}
-	cut := longest
-	for cut > longest-utf8.UTFMax && !utf8.RuneStart(text[cut]) {
+	cut := longestExcerpt
+	for cut > longestExcerpt-utf8.UTFMax && !utf8.RuneStart(text[cut]) {
 		cut--
 	}
 	return fmt.Sprintf("%q...", text[:cut])
@@ -59,7 +61,7 @@ func (s *settings) syntaxProblem(status scan.Status, fields, width int, cause st
 	}
 	remedy := "quote values that hold the separator, name more columns in col_names, or drop the surplus with flush=True"
 	if status == scan.ShortRecord {
-		if remedy = "fill=True pads short records"; s.CommentChar != "" {
+		if remedy = "if the file is whole and not cut short, fill=True pads short records"; s.CommentChar != "" {
 			remedy += fmt.Sprintf(`, and comment_char="" keeps a %s that is data`, s.CommentChar)
 		}
 		if cause != "" {
@@ -85,24 +87,31 @@ func (s *settings) encodingProblem(what string, text []byte) string {
 		what, excerpt(text), encoding)
 }
 
-var expectedSpellings = map[column.Kind]string{
-	column.Bool:      "logical value (T, F, TRUE, FALSE, true, false, True or False)",
-	column.Int32:     `32-bit integer (the classes "int64" and "numeric" hold more)`,
-	column.Int64:     "64-bit integer",
-	column.Float64:   "number",
-	column.Date:      "date (YYYY-M-D or YYYY/M/D)",
-	column.Timestamp: "time (YYYY-M-D, then optionally H:MM:SS.ffffff and Z or +HH:MM)",
-}
-
 // valueProblem describes a value that a column refused.
 func (s *settings) valueProblem(plan columnPlan, text []byte) string {
 	if !scan.IsText(text) {
-		return s.encodingProblem("in column "+excerpt(plan.Name)+", the value", text)
+		return s.encodingProblem("in column "+excerpt(plan.name)+", the value", text)
 	}
-	expected := expectedSpellings[plan.Declared]
-	if plan.Declared == column.Float64 {
-		expected += fmt.Sprintf(" with dec=%q and thousands=%q", s.Dec, s.Thousands)
+	start := fmt.Sprintf("in column %s, the value %s", excerpt(plan.name), excerpt(text))
+	expected, remedy := fmt.Sprint("value of type ", plan.DataType()), "change its class in col_classes, or add the value to na_strings"
+	switch kind := plan.Kind; {
+	case kind == column.Bool:
+		expected = "logical value (T, F, TRUE, FALSE, true, false, True or False)"
+	case kind.IsNumber():
+		expected += fmt.Sprintf(" with dec=%q and thousands=%q", string(s.syntax.Dec), cmp.Or(plan.Thousands, s.syntax.Thousands))
+	case kind.IsTime() && plan.Layout != nil:
+		expected += " in the spelling that date_format gives"
+	case kind.IsTime():
+		switch _, read := s.syntax.Time(value.Trim(text), plan.Order); {
+		case !s.syntax.LooksLikeADate(value.Trim(text)):
+			expected, remedy = "date or time in a spelling that the reader knows, such as 2024-02-29 13:05:00", "name its spelling in date_format, "+remedy
+		case plan.Settled && !read:
+			return start + ` may have its day or its month first, as no one order alone fits the whole column; name it in date_format, such as "%d/%m/%Y" or "%m/%d/%Y"`
+		case kind == column.Date:
+			expected = "date, as it has a time of day"
+		default:
+			expected += " (it is too precise or too far off for that unit, or the zone's clocks did not show it exactly once)"
+		}
 	}
-	return fmt.Sprintf("in column %s, the value %s is no %s; change its class in col_classes, or add the value to na_strings",
-		excerpt(plan.Name), excerpt(text), expected)
+	return fmt.Sprintf("%s is no %s; %s", start, expected, remedy)
 }

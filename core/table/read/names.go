@@ -16,13 +16,42 @@ var reservedWords = func() map[string]bool {
 	return words
 }()
 
-// checkedNames makes names valid and unique, as R's make.names does.
-func checkedNames(given []string) []string {
+func numberedName(index int) string { return "V" + strconv.Itoa(index+1) }
+
+func numberedNames(count int) []string {
+	names := make([]string, count)
+	for i := range names {
+		names[i] = numberedName(i)
+	}
+	return names
+}
+
+// finalNames applies check_names. Left out, it changes only the names that could not tell a column apart.
+func (o *Options) finalNames(given []string) []string {
+	switch {
+	case o.CheckNames == nil:
+		return uniqueNames(given, func(i int) string {
+			if given[i] == "" {
+				return numberedName(i)
+			}
+			return given[i]
+		})
+	case *o.CheckNames:
+		return uniqueNames(given, func(i int) string { return validName(given[i]) })
+	}
+	return given
+}
+
+// uniqueNames mends each name and numbers the repeats, as R's make.names does.
+func uniqueNames(given []string, mended func(i int) string) []string {
 	names := make([]string, len(given))
 	used := make(map[string]bool, len(given))
-	for i, name := range given {
-		names[i] = validName(name)
+	for i := range given {
+		names[i] = mended(i)
 		used[names[i]] = true
+	}
+	if len(used) == len(names) {
+		return names
 	}
 	lastSuffix := make(map[string]int, len(given))
 	// A name that was valid has first claim to itself.

@@ -1,44 +1,55 @@
 // Package read reads delimited text into Arrow, each rank reading its own bytes.
 //
-// The grammar is that of R's read.table; docs/tables.md is the manual and docs/reader.md
+// The grammar is that of R's read.table. docs/tables.md is the manual and docs/reader.md
 // explains the design.
 package read
 
 import "github.com/apache/arrow/go/v15/arrow"
 
-// Options says what to read and how. The zero value is not useful: start from
-// TableDefaults, CSVDefaults or CSV2Defaults. Read checks every value.
+// Options says what to read and how. The zero value is not useful: start from Defaults. Where a
+// pointer or NAStrings is nil, the reader chooses as docs/tables.md says.
 type Options struct {
 	// Call is the name by which messages know the read.
 	Call string `json:"call"`
 	// Files are paths or glob patterns, read as one table in this order.
-	Files []string `json:"files"`
+	Files       []string `json:"files"`
+	UnionByName bool     `json:"union_by_name"`
+	// Filename is the name of a column to add, which names each row's file.
+	Filename *string `json:"filename"`
 
-	Header         bool     `json:"header"`
-	Sep            string   `json:"sep"` // "" splits on runs of spaces and tabs
+	Header bool    `json:"header"`
+	Sep    *string `json:"sep"` // "" splits on runs of spaces and tabs
+	// DefaultSep stands for a nil Sep, unless it is a character and the file clearly has another.
+	DefaultSep     string   `json:"default_sep"`
 	Quote          string   `json:"quote"`
-	Dec            string   `json:"dec"`
-	Thousands      string   `json:"thousands"`
+	Dec            *string  `json:"dec"`
+	Thousands      *string  `json:"thousands"`
 	CommentChar    string   `json:"comment_char"`
 	NAStrings      []string `json:"na_strings"`
-	Skip           int64    `json:"skip"`
+	Skip           *int64   `json:"skip"`
 	NRows          int64    `json:"nrows"` // negative means all
-	Fill           *bool    `json:"fill"`  // nil means !BlankLinesSkip
+	Fill           *bool    `json:"fill"`
 	Flush          bool     `json:"flush"`
-	StripWhite     bool     `json:"strip_white"`
-	BlankLinesSkip bool     `json:"blank_lines_skip"`
+	StripWhite     *bool    `json:"strip_white"`
+	BlankLinesSkip *bool    `json:"blank_lines_skip"`
 	SkipEmptyRows  bool     `json:"skip_empty_rows"`
 	AllowEscapes   bool     `json:"allow_escapes"`
 	FileEncoding   string   `json:"file_encoding"`
 
 	ColNames   []string `json:"col_names"` // nil takes the header's
-	CheckNames bool     `json:"check_names"`
+	CheckNames *bool    `json:"check_names"`
 	// ColClasses is recycled over the columns; a nil entry infers. ColClassesByName is the
 	// other way to say it, keyed by final name.
 	ColClasses       []*string          `json:"col_classes"`
 	ColClassesByName map[string]*string `json:"col_classes_by_name"`
+	ParseDates       bool               `json:"parse_dates"`
+	DateFormat       *string            `json:"date_format"`
+	DateFormatByName map[string]string  `json:"date_format_by_name"`
 	// Columns are the final names of the columns to keep, in the order wanted; nil keeps all.
 	Columns []string `json:"columns"`
+
+	// BatchBytes is for Scan.
+	BatchBytes *int64 `json:"batch_bytes"`
 
 	ReadMethod    string `json:"read_method"`    // "gbd" or "common"
 	BalanceMethod string `json:"balance_method"` // "block", "block0" or "block.cyclic"
@@ -56,27 +67,16 @@ type Options struct {
 	Progress func(done, total int64) error `json:"-"`
 }
 
-// TableDefaults are the options of read_table.
-func TableDefaults() Options {
-	return Options{
-		Call: "read_table", Quote: `"'`, Dec: ".", CommentChar: "#", NAStrings: []string{"NA"}, NRows: -1,
-		BlankLinesSkip: true, CheckNames: true, ReadMethod: "gbd", BalanceMethod: "block",
+// Defaults are the options of read_table.
+func Defaults() Options {
+	return Options{Call: "read_table", Quote: `"'`, CommentChar: "#", NRows: -1, ReadMethod: "gbd", BalanceMethod: "block"}
+}
+
+func valueOr[T any](given *T, otherwise T) T {
+	if given == nil {
+		return otherwise
 	}
-}
-
-// CSVDefaults are the options of read_csv.
-func CSVDefaults() Options {
-	fill := true
-	o := TableDefaults()
-	o.Call, o.Header, o.Sep, o.Quote, o.CommentChar, o.Fill = "read_csv", true, ",", `"`, "", &fill
-	return o
-}
-
-// CSV2Defaults are the options of read_csv2.
-func CSV2Defaults() Options {
-	o := CSVDefaults()
-	o.Call, o.Sep, o.Dec = "read_csv2", ";", ","
-	return o
+	return *given
 }
 
 // Result is one rank's part of a table.

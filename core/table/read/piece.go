@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"rankwise/core/fault"
+	"rankwise/core/table/column"
 	"rankwise/core/table/scan"
 	"rankwise/core/table/source"
 )
@@ -16,6 +17,7 @@ const nowhere = -1
 const guessBytes = 16 << 10
 
 // outcome is what other ranks need to know of a piece. Positions are those of its cursor.
+// It travels as its bytes.
 type outcome struct {
 	File      int
 	First     bool  // it starts its file, so Start is no guess
@@ -26,7 +28,6 @@ type outcome struct {
 	Rows      int64 // before any failure
 	Vacancies scan.Vacancies
 	Failed    bool
-	NeedsLine bool // the failure's line is still to be counted
 }
 
 // piece is a range of one file that one goroutine reads. It owns the records that start in it.
@@ -34,8 +35,18 @@ type piece struct {
 	outcome
 	source  source.Range
 	reached int64 // in the file
+	number  int   // among all ranks' pieces
 	batches []*batch
 	failure *failure
+
+	// What is kept of the batches whose rows were dropped, which are the last: by column, their
+	// evidence and the levels of factors.
+	dropped []column.Evidence
+	levels  map[int]*column.LevelSet
+
+	// cursor reads batches again, for whichever worker has the piece.
+	cursor *source.Cursor
+	worker int
 }
 
 // failure is why a piece stopped. It counts only once the piece's start is proved.
@@ -44,6 +55,7 @@ type failure struct {
 	// problem lies at a position whose line is still to be counted.
 	problem  string
 	position int64
+	inValue  bool // and not in the shape of a record
 }
 
 func (j *job) newPiece(file int, from, to int64) *piece {
@@ -59,7 +71,10 @@ func (p *piece) discard() {
 	for _, b := range p.batches {
 		b.free()
 	}
-	p.batches, p.failure = nil, nil
+	for _, levels := range p.levels {
+		levels.Free()
+	}
+	p.batches, p.failure, p.dropped, p.levels = nil, nil, nil, nil
 	p.Rows, p.Vacancies, p.Failed = 0, scan.Vacancies{}, false
 }
 
@@ -80,7 +95,6 @@ func (j *job) readPiece(worker int, p *piece, columns []columnPlan) error {
 		p.failure, err = &failure{err: err}, nil
 	}
 	p.Failed = p.failure != nil
-	p.NeedsLine = p.Failed && p.failure.err == nil
 	return naming(p.source.Path, err)
 }
 
@@ -88,8 +102,8 @@ func (j *job) readPiece(worker int, p *piece, columns []columnPlan) error {
 func (j *job) findStart(p *piece, cursor *source.Cursor) error {
 	switch {
 	case p.First:
-		r, err := newRecordReader(j.settings, p.source.Path, cursor)
-		if err != nil {
+		r := newRecordReader(j.layout.shapeOf(p.File).settings, p.source.Path, cursor)
+		if err := r.skipTop(); err != nil {
 			return err
 		}
 		if j.Header {
@@ -105,7 +119,7 @@ func (j *job) findStart(p *piece, cursor *source.Cursor) error {
 	case p.Start != nowhere:
 		return cursor.SkipTo(p.Start)
 	default:
-		if found, err := j.guessStart(cursor); !found {
+		if found, err := j.guessStart(j.layout.shapeOf(p.File), cursor); !found {
 			return err
 		}
 	}
@@ -114,7 +128,7 @@ func (j *job) findStart(p *piece, cursor *source.Cursor) error {
 }
 
 // guessStart moves to what looks like the first record, if any line ends in the cursor's range.
-func (j *job) guessStart(cursor *source.Cursor) (found bool, err error) {
+func (j *job) guessStart(sh *shape, cursor *source.Cursor) (found bool, err error) {
 	for {
 		text := cursor.Text()
 		at := bytes.IndexAny(text, "\r\n")
@@ -128,20 +142,24 @@ func (j *job) guessStart(cursor *source.Cursor) (found bool, err error) {
 			cursor.Advance(next)
 			break
 		}
-		if err := cursor.Next(j.blockSize()); err != nil {
+		if err := cursor.Next(j.blockSize(sh)); err != nil {
 			return false, err
 		}
 	}
-	if err := cursor.Fill(j.blockSize()); err != nil {
+	if err := cursor.Fill(j.blockSize(sh)); err != nil {
 		return false, err
 	}
 	text := cursor.Text()
-	size := min(len(text), max(guessBytes, 64*j.layout.Width))
-	cursor.Advance(scan.GuessStart(j.dialect, j.layout.Width, text[:size]))
+	size := min(len(text), max(guessBytes, 64*sh.Width))
+	cursor.Advance(scan.GuessStart(sh.dialect, sh.Width+sh.Trailing, text[:size]))
 	return true, nil
 }
 
 func (j *job) readBatches(worker int, p *piece, cursor *source.Cursor, columns []columnPlan) error {
+	mostText := j.sizes.batch
+	if j.keepRows < math.MaxInt64 {
+		mostText = min(mostText, j.sizes.passing)
+	}
 	for p.Rows < p.Limit && p.failure == nil {
 		if cursor.PastRange() || cursor.Last && len(cursor.Text()) == 0 {
 			p.End = max(cursor.Position, cursor.Length+1)
@@ -150,7 +168,7 @@ func (j *job) readBatches(worker int, p *piece, cursor *source.Cursor, columns [
 		b := newBatch(columns, cursor.Position)
 		p.batches = append(p.batches, b)
 		var err error
-		p.failure, err = j.worker(worker).fill(b, cursor, p.Limit-p.Rows, j.sizes.batch)
+		p.failure, err = j.worker(worker).fill(b, p, cursor, p.Limit-p.Rows, mostText)
 		b.text = cursor.Position - b.start
 		p.Rows += b.rows
 		p.Vacancies.Add(b.vacancies)
@@ -160,6 +178,30 @@ func (j *job) readBatches(worker int, p *piece, cursor *source.Cursor, columns [
 		if b.rows == 0 {
 			b.free()
 			p.batches = p.batches[:len(p.batches)-1]
+		} else if len(columns) > 0 && (p.dropped != nil || j.kept.Add(b.rows)-b.rows >= j.keepRows) {
+			if err := p.drop(b); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// drop frees a batch's values. It can still be read again.
+func (p *piece) drop(b *batch) error {
+	defer b.free()
+	if p.dropped == nil {
+		p.dropped, p.levels = make([]column.Evidence, len(b.columns)), map[int]*column.LevelSet{}
+	}
+	for i := range b.columns {
+		p.dropped[i].Then(&b.columns[i].Evidence)
+		if levels := b.columns[i].Levels(); levels != nil {
+			if p.levels[i] == nil {
+				p.levels[i] = &column.LevelSet{}
+			}
+			if err := p.levels[i].AddCopy(levels); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

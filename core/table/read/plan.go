@@ -8,13 +8,13 @@ import (
 	"rankwise/core/table/source"
 )
 
-// lineup lays the files end to end, so that work is shared by bytes and not by file.
-type lineup struct {
+// concatenation lays the files end to end, so that work is shared by bytes and not by file.
+type concatenation struct {
 	files  []source.File
 	starts []int64 // of each file, and then the end of the last
 }
 
-func newLineup(l *layout) lineup {
+func concatenate(l *layout) concatenation {
 	starts := make([]int64, len(l.Files)+1)
 	for i, file := range l.Files {
 		if i == len(l.Files)-1 {
@@ -22,18 +22,18 @@ func newLineup(l *layout) lineup {
 		}
 		starts[i+1] = starts[i] + max(file.Size, 1) // an empty file too is someone's to open
 	}
-	return lineup{l.Files, starts}
+	return concatenation{l.Files, starts}
 }
 
-func (l lineup) length() int64 { return l.starts[len(l.files)] }
+func (l concatenation) length() int64 { return l.starts[len(l.files)] }
 
-func (l lineup) fileAt(offset int64) int {
+func (l concatenation) fileAt(offset int64) int {
 	return sort.Search(len(l.files), func(i int) bool { return l.starts[i+1] > offset })
 }
 
 // snap moves a cut inside a compressed file to the file's nearer end, if that is within reach:
 // whoever starts at the cut would have to decompress all that is before it too.
-func (l lineup) snap(cut, reach int64) int64 {
+func (l concatenation) snap(cut, reach int64) int64 {
 	i := l.fileAt(cut)
 	if i == len(l.files) || !l.files[i].Compressed() {
 		return cut
@@ -55,20 +55,19 @@ func evenCut(length int64, part, parts int, least int64) int64 {
 	return length/used*n + length%used*n/used
 }
 
-// planPieces cuts this rank's share of the files into pieces for its threads.
-func (j *job) planPieces() {
+// planPieces cuts this rank's share of a window of the files into pieces for its threads.
+func (j *job) planPieces(begin, end int64) (pieces []*piece) {
 	if j.NRows == 0 {
-		return
+		return nil
 	}
-	l, ranks := newLineup(&j.layout), j.g.Size()
+	l, ranks := j.files, j.g.Size()
 	shareStart := func(rank int) int64 {
 		if j.sizes.cuts != nil {
 			return min(append(slices.Clone(j.sizes.cuts), math.MaxInt64)[rank], l.length())
 		}
-		return l.snap(evenCut(l.length(), rank, ranks, j.sizes.rankShare), l.length()/int64(8*ranks))
+		return l.snap(begin+evenCut(end-begin, rank, ranks, j.sizes.rankShare), (end-begin)/int64(8*ranks))
 	}
 	start, stop := shareStart(j.g.Rank()), shareStart(j.g.Rank()+1)
-	j.progress.share, j.progress.total = stop-start, l.length()
 
 	from := start
 	for thread := 1; thread <= j.Threads; thread++ {
@@ -78,18 +77,18 @@ func (j *job) planPieces() {
 		}
 		for from < to {
 			i := l.fileAt(from)
-			end := min(to, l.starts[i+1])
-			j.pieces = append(j.pieces, j.newPiece(i, from-l.starts[i], end-l.starts[i]))
-			from = end
+			next := min(to, l.starts[i+1])
+			pieces, from = append(pieces, j.newPiece(i, from-l.starts[i], next-l.starts[i])), next
 		}
 	}
+	return pieces
 }
 
 // limitExtent leaves out of the layout what lies after the first nrows rows. Finding that place
 // takes one rank a scan of those rows, but lets all share the conversion and the memory.
 func (j *job) limitExtent() error {
 	l := &j.layout
-	if j.NRows <= 0 || j.NRows >= newLineup(l).length() && !slices.ContainsFunc(l.Files, source.File.Compressed) {
+	if j.NRows <= 0 || j.NRows >= concatenate(l).length() && !slices.ContainsFunc(l.Files, source.File.Compressed) {
 		return nil
 	}
 	wanted := j.NRows

@@ -16,6 +16,12 @@ type progress struct {
 	reported     time.Time
 }
 
+// start begins to count, for a rank that reads its share of so many bytes.
+func (p *progress) start(total int64, ranks int) {
+	p.share, p.total = max(total/int64(ranks), 1), total
+	p.done.Store(0)
+}
+
 // update reports now and then. Only the calling goroutine may call it.
 func (p *progress) update() error {
 	if p.report == nil || p.share == 0 || time.Since(p.reported) < reportEvery {

@@ -2,12 +2,13 @@ package read
 
 import (
 	"fmt"
-	"iter"
+	"math"
 	"sync/atomic"
 
 	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/rows"
+	"rankwise/core/table/column"
 	"rankwise/core/table/scan"
 	"rankwise/core/table/source"
 )
@@ -20,141 +21,182 @@ func Table(g *group.Group, options Options) (*Result, error) {
 // job is one rank's state during a read.
 type job struct {
 	*settings
-	g         *group.Group
-	layout    layout
-	pieces    []*piece
-	workers   []*worker
-	vacancies scan.Vacancies // on all ranks
+	g       *group.Group
+	layout  layout
+	files   concatenation
+	plans   []columnPlan
+	workers []*worker
+
+	pass
+	// keepRows is about how many rows this rank holds on to. Of the others it keeps only the evidence.
+	keepRows int64
+	levels   factorLevels
+
 	bytesRead atomic.Int64
 	progress  progress
 }
 
+// pass is how far a job has gone through the files.
+type pass struct {
+	pieces    []*piece // this rank's so far, in order
+	proof     proof
+	kept      *atomic.Int64     // rows
+	evidence  []column.Evidence // of all ranks' pieces
+	vacancies scan.Vacancies    // likewise
+}
+
 func readWith(g *group.Group, options Options, z sizes) (*Result, error) {
+	j, err := newJob(g, options, z)
+	if err != nil {
+		return nil, err
+	}
+	defer j.free()
+	result, err := j.run()
+	return result, j.explain(err)
+}
+
+// newJob checks the options, and has rank 0 tell all what the files begin with.
+func newJob(g *group.Group, options Options, z sizes) (*job, error) {
 	s, err := newSettings(options, z)
 	if err := g.Agree(options.call(), err); err != nil {
 		return nil, err
 	}
-	j := &job{settings: s, g: g, workers: make([]*worker, s.Threads), progress: progress{report: s.Progress}}
-	defer func() {
-		for _, p := range j.pieces {
-			p.discard()
-		}
-	}()
-	result, err := j.run()
-	return result, naming(j.Files[0], err)
-}
-
-func (j *job) run() (*Result, error) {
-	if err := j.agreeLayout(); err != nil {
-		return nil, err
-	}
-	j.planPieces()
-	if err := j.readPieces(); err != nil {
-		return nil, err
-	}
-	result := &Result{Kernel: j.kernel.Name(), Warnings: j.warnings()}
-	for _, file := range j.layout.Files {
-		result.Files = append(result.Files, file.Path)
-	}
-	if err := j.deliver(result); err != nil {
-		result.Release()
-		return nil, err
-	}
-	result.BytesRead = j.bytesRead.Load()
-	return result, nil
-}
-
-func (j *job) agreeLayout() (err error) {
-	if j.g.Rank() == 0 {
+	j := &job{settings: s, g: g, workers: make([]*worker, s.Threads), keepRows: math.MaxInt64, progress: progress{report: s.Progress}}
+	if g.Rank() == 0 {
 		if j.layout, err = j.survey(); err == nil {
+			j.adoptLayout()
 			err = j.limitExtent()
 		}
 	}
-	if j.g.Size() == 1 {
-		return j.g.Agree(j.step("head"), err)
+	received := j.layout
+	if g.Size() == 1 {
+		err = g.Agree(j.step("head"), err)
+	} else if received, err = group.BroadcastValue(g, j.step("head"), err, 0, j.layout); err == nil && g.Rank() > 0 {
+		j.layout = received
+		j.adoptLayout()
 	}
-	j.layout, err = group.BroadcastValue(j.g, j.step("head"), err, 0, j.layout)
-	return err
+	if err == nil {
+		j.files = concatenate(&j.layout)
+		if err = checkHeap(len(j.layout.Names) * builderCost); err == nil {
+			j.plans, err = j.planColumns(&j.layout)
+		}
+		err = g.Agree(j.step("names"), withHint(err, j.layout.Hint))
+	}
+	return j, j.explain(err)
 }
 
-// deliver turns the proved pieces into one schema's batches, and moves the rows to where they are wanted.
-func (j *job) deliver(r *Result) error {
-	kinds, err := j.agreeKinds()
+func (j *job) adoptLayout() {
+	for _, sh := range j.layout.Shapes {
+		sh.prepare(j.settings, len(j.layout.Names))
+	}
+	j.settings = j.layout.Shapes[0].settings
+}
+
+func (j *job) run() (*Result, error) {
+	wanted, err := j.agreeSelection()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	err = j.g.Parallel(j.Threads, len(j.pieces), func(worker, task int) error {
-		return naming(j.pieces[task].source.Path, j.settle(worker, j.pieces[task], kinds))
-	})
-	var f factors
-	defer f.free()
-	if err = j.unifyFactors(&f, err); fault.IsShared(err) {
-		return err
+	warnings, err := j.readAll(j.files.length())
+	if err != nil {
+		return nil, err
 	}
-	if r.Schema = j.plainSchema(kinds); err == nil {
-		err = j.finishBatches(r)
-	}
-	if err := j.g.Agree(j.step("columns"), err); err != nil {
-		return err
-	}
-
-	held, err := rows.Move(j.g, r.Schema, r.Batches, j.wantedRows)
-	r.Batches, r.Offset, r.GlobalRows = held.Batches, held.Offset, held.GlobalRows
-	if fault.IsShared(err) {
-		return err
-	}
+	result, err := j.deliver(wanted.parts(j.pieces), wanted)
 	if err == nil {
-		err = ensureBatch(r, kinds)
+		result.Warnings = warnings
 	}
-	if err == nil {
-		err = f.attach(r)
-	}
-	if err == nil {
-		err = j.progress.finish()
-	}
-	return j.g.Agree(j.step("result"), err)
+	return result, err
 }
 
-func (j *job) wantedRows(total int64) rows.Run {
-	switch {
-	case j.Rows != nil:
-		return rows.Run{Start: j.Rows[0], Stop: j.Rows[1]}
-	case j.ReadMethod == "common":
+// readAll goes through the files a window at a time, and settles how each column is read.
+func (j *job) readAll(window int64) (warnings []string, err error) {
+	j.progress.start(j.files.length(), j.g.Size())
+	j.beginPass()
+	for from := int64(0); from < j.files.length(); from += window {
+		if _, err := j.readWindow(from, window); err != nil {
+			return nil, err
+		}
+	}
+	if j.syntax.FavourOtherDec(j.evidence) {
+		c := j.choice
+		c.Dec, c.OpenDec = column.OtherDec(c.Dec), false
+		j.settings = j.with(c)
+		clear(j.workers)
+		return j.readAll(window)
+	}
+	if err := j.unifyLevels(); err != nil {
+		return nil, err
+	}
+	verdicts := j.judge()
+	if warnings, err = j.warnings(verdicts); err == nil {
+		j.adopt(verdicts)
+	}
+	return warnings, err
+}
+
+func (j *job) beginPass() {
+	j.discardPieces()
+	j.pass = pass{proof: newProof(j.NRows), kept: new(atomic.Int64), evidence: make([]column.Evidence, len(j.plans))}
+}
+
+// readWindow reads this rank's share of some bytes of the files, and adds what all ranks found to the evidence.
+func (j *job) readWindow(from, length int64) ([]*piece, error) {
+	pieces := j.planPieces(from, min(from+length, j.files.length()))
+	j.pieces = append(j.pieces, pieces...)
+	if err := j.readPieces(pieces); err != nil {
+		return nil, err
+	}
+	return pieces, j.mergeEvidence(pieces)
+}
+
+func (j *job) discardPieces() {
+	for _, p := range j.pieces {
+		j.release(p)
+		p.discard()
+	}
+}
+
+func (j *job) free() {
+	j.discardPieces()
+	j.levels.free()
+}
+
+// share is the run of a table's rows that this rank gets, unless it has named its own.
+func (j *job) share(total int64) rows.Run {
+	if j.ReadMethod == "common" {
 		return rows.Run{Stop: total}
 	}
 	return j.method.Run(total, j.g.Rank(), j.g.Size())
 }
 
-func (j *job) batches() iter.Seq[*batch] {
-	return func(yield func(*batch) bool) {
-		for _, p := range j.pieces {
-			for _, b := range p.batches {
-				if !yield(b) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // open returns a cursor that counts towards the progress, and stops when the job must.
 func (j *job) open(worker int, r source.Range) (*source.Cursor, error) {
+	return j.openFor(&worker, r)
+}
+
+// openFor is open for a cursor that may pass from one worker to another.
+func (j *job) openFor(worker *int, r source.Range) (*source.Cursor, error) {
 	return source.Open(r, j.encoding, func(advanced int64) error {
-		if len(j.pieces) > 0 {
-			j.progress.done.Add(advanced)
-		}
-		if worker == 0 {
+		j.progress.done.Add(advanced)
+		if *worker == 0 {
 			if err := j.progress.update(); err != nil {
 				return err
 			}
 		}
-		return j.g.Poll(worker)
+		return j.g.Poll(*worker)
 	})
 }
 
 func (j *job) close(cursor *source.Cursor) {
 	j.bytesRead.Add(cursor.BytesRead())
+	j.g.CountFileBytes(cursor.BytesRead())
 	cursor.Close()
+}
+
+// explain completes the error that ends a call. It is collective, so it is not for that of the
+// call's first agreement, to which a rank may have brought an error of its caller's.
+func (j *job) explain(err error) error {
+	return source.BlameDamage(j.g, j.Files, naming(j.Files[0], err))
 }
 
 // naming says which file was being read when memory ran out.
@@ -164,7 +206,7 @@ func naming(path string, err error) error {
 	}
 	named := fault.From(err)
 	if named.Path == "" {
-		named.Path, named.Message = path, fmt.Sprintf("%s (reading %s; columns and nrows read less)", named.Message, path)
+		named.Path, named.Message = path, fmt.Sprintf("%s (reading %s; columns, nrows and scan_csv hold less)", named.Message, path)
 	}
 	return named
 }

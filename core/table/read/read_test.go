@@ -42,15 +42,18 @@ func wantNumbered(t *testing.T, got spelled, from, to int) {
 // checkSplits reads a text whole with the portable kernel, and then cut up at random.
 func checkSplits(t *testing.T, folder string, text []byte, seed uint64) {
 	r := rand.New(rand.NewPCG(seed, 0))
-	o := []Options{TableDefaults(), CSVDefaults(), CSVDefaults()}[r.IntN(3)]
+	o := []Options{Defaults(), csvDefaults(), csvDefaults()}[r.IntN(3)]
 	sometimes := func() bool { return r.IntN(6) == 0 }
-	o.Header, o.Flush, o.StripWhite, o.AllowEscapes, o.SkipEmptyRows = sometimes(), sometimes(), sometimes(), sometimes(), sometimes()
-	o.BlankLinesSkip, o.Fill = !sometimes(), new(!sometimes())
+	o.Header, o.Flush, o.AllowEscapes, o.SkipEmptyRows, o.ParseDates = r.IntN(2) == 0, sometimes(), sometimes(), sometimes(), sometimes()
+	if r.IntN(2) == 0 {
+		o = asInR(o)
+		o.StripWhite, o.BlankLinesSkip, o.Fill = new(sometimes()), new(!sometimes()), new(!sometimes())
+	}
 	if sometimes() {
 		o.NRows = r.Int64N(20)
 	}
 	if sometimes() {
-		o.Skip = r.Int64N(4)
+		o.Skip = new(r.Int64N(4))
 	}
 	if sometimes() {
 		o.CommentChar = "#"
@@ -59,7 +62,7 @@ func checkSplits(t *testing.T, folder string, text []byte, seed uint64) {
 		o.FileEncoding = []string{"latin1", "CP1252", "UTF-16"}[r.IntN(3)]
 	}
 	if sometimes() {
-		o.ColClasses = []*string{new([]string{"factor", "numeric", "logical"}[r.IntN(3)]), nil}
+		o.ColClasses = []*string{new([]string{"factor", "numeric", "logical", "character", "Date"}[r.IntN(5)]), nil}
 	}
 	o.Files, o.Kernel = slices.Repeat([]string{writeFile(t, folder, "table.txt", text)}, 1+r.IntN(5)/4), scan.Portable.Name()
 	want := readJoined(t, 1, o, defaultSizes)
@@ -76,10 +79,12 @@ func checkSplits(t *testing.T, folder string, text []byte, seed uint64) {
 func randomText(r *rand.Rand) []byte {
 	values := [][]string{
 		{"1", "-0", "23", "NA", ""}, {"", "NA", " "}, {"T", "false", "NA"}, {"1", "5000000000"}, {"2", "0x10"},
+		{`"a"`, "NA", `"NA"`, `""`, ""}, {"T", "T", "N/A"}, {"1", "2", "3", "07"}, {`"1,200"`, "5", `"1,200.5"`}, {"1.200", "3", "1,5"},
+		{"2024-01-02", "2024-01-02 03:04:05", "NULL"}, {"01/02/2024", "03/04/2024", "13/02/2024", "2024-02-29"},
 		{"1.5", "9007199254740993", " 2 "}, {" 1", "2 ", "  ", " NA"}, {"9007199254740993", "7"}, {"\"a\nb\"", "\"\n\"", "\"1,2\n3,4\n\"", "é", "5\"", `"x""y"`},
 	}
 	oddities := []string{"x", "0.5", "\"", "#", "\\", "\n", "\r", ",", " ", "\xff", "'"}
-	sep := []string{",", " "}[r.IntN(4)/3]
+	sep := []string{",", ",", ";", " "}[r.IntN(4)]
 	columns := make([][]string, 1+r.IntN(4))
 	for i := range columns {
 		columns[i] = values[r.IntN(len(values))]
@@ -118,7 +123,7 @@ func FuzzSplittingChangesNothing(f *testing.F) {
 func TestRecordsInsideQuotesFoolNoRank(t *testing.T) {
 	inner := strings.Repeat("7,fake\n", 30_000)
 	got := readJoined(t, 8, csvOf(t, "a,b\n1,\""+inner+"\"\n2,x\n"), defaultSizes)
-	wantColumns(t, got, "int32 string", "1|2", inner+"|x")
+	wantColumns(t, got, "int64 string", "1|2", inner+"|x")
 
 	// Every line here can be taken for the start of a record, and the two readings never meet.
 	got = readJoined(t, 7, csvOf(t, "a\n"+strings.Repeat("\"\n\"\n", 501)+"x"), fine)
@@ -129,15 +134,24 @@ func TestLateValuesWidenEarlierRows(t *testing.T) {
 	for _, c := range []struct{ early, late, kind, want, wantLate string }{
 		{"1", "5000000000", "int64", "1", "5000000000"},
 		{"-0", "0.5", "float64", "-0", "0.5"},
-		{"9007199254740993", "0.5", "float64", "9.007199254740992e+15", "0.5"},
+		{"9007199254740993", "0.5", "string", "9007199254740993", "0.5"},
+		{"9007199254740992", "0.5", "float64", "9.007199254740992e+15", "0.5"},
+		{"0.5", "9007199254740993", "string", "0.5", "9007199254740993"},
+		{"12", "012", "string", "12", "012"},
+		{"F", "T", "bool", "false", "true"},
+		{`"1,200"`, `"1,200.5"`, "float64", "1200", "1200.5"},
+		{"N/A", "1", "int64", null, "1"},
+		{"N/A", "x", "string", "N/A", "x"},
+		{`""`, "x", "string", "", "x"},
+		{"NA", `"x"`, "string", null, "x"},
 		{"9007199254740993", "0x1", "string", "9007199254740993", "0x1"},
 		{"1.50", "x", "string", "1.50", "x"},
 		{"T", "1", "string", "T", "1"},
-		{"", "x", "string", "", "x"},
+		{"", "x", "string", null, "x"},
 		{" ", "x", "string", " ", "x"},
-		{"NA", "x", "string", null, "x"},
-		{"", "T", "bool", null, "true"},
-		{" ", "2", "int32", null, "2"},
+		{"NA", "x", "string", "NA", "x"},
+		{"", "TRUE", "bool", null, "true"},
+		{" ", "2", "int64", null, "2"},
 	} {
 		o := csvOf(t, "k,v\n"+strings.Repeat("0,"+c.early+"\n", 300)+"0,"+c.late+"\n")
 		o.Columns = []string{"v"}
@@ -209,20 +223,20 @@ func TestNRowsIsSharedAndReadsNoFurther(t *testing.T) {
 
 func TestColumnsSkipsTheOthers(t *testing.T) {
 	o := csvOf(t, "a,b c,d\n1,x,\xff\n2,y,\xff\n")
-	o.Columns = []string{"b.c", "a"}
-	wantColumns(t, readJoined(t, 2, o, fine), "string int32", "x|y", "1|2")
-	o.Columns = []string{"b c"}
-	wantMentions(t, readJoined(t, 2, o, fine).Err, "columns", `"b.c"`)
+	o.Columns = []string{"b c", "a"}
+	wantColumns(t, readJoined(t, 2, o, fine), "string int64", "x|y", "1|2")
+	o.Columns = []string{"b.c"}
+	wantMentions(t, readJoined(t, 2, o, fine).Err, "columns", `did you mean "b c"`)
 	o.Columns = []string{"a", "a"}
 	wantMentions(t, readJoined(t, 2, o, fine).Err, "columns", "twice")
 }
 
 func TestThousandsAndNumericNAStrings(t *testing.T) {
 	o := csvOf(t, "a;b;c\n1.200;1.200,5;-999\n7;-999;-999,0\n")
-	o.Sep, o.Dec, o.NAStrings = ";", ",", []string{"-999"}
+	o.Sep, o.Dec, o.Thousands, o.NAStrings = new(";"), new(","), new(""), []string{"-999"}
 	wantColumns(t, readJoined(t, 2, o, fine), "string string float64", "1.200|7", "1.200,5|"+null, null+"|-999")
-	o.Thousands = "."
-	wantColumns(t, readJoined(t, 2, o, fine), "int32 float64 float64", "1200|7", "1200.5|"+null, null+"|-999")
+	o.Thousands = new(".")
+	wantColumns(t, readJoined(t, 2, o, fine), "int64 float64 float64", "1200|7", "1200.5|"+null, null+"|-999")
 }
 
 func TestNAStringsAreFoundInEveryBlockAndKind(t *testing.T) {
@@ -268,7 +282,7 @@ func TestFactorsShareOneSortedDictionary(t *testing.T) {
 		text += level + ",NA\n"
 	}
 	o := csvOf(t, text+"NA,NA\n")
-	o.ColClasses, o.Threads = []*string{new("factor")}, 2
+	o.ColClasses, o.NAStrings, o.Threads = []*string{new("factor")}, []string{"NA"}, 2
 	for _, ranks := range []int{1, 2, 5} {
 		if got := readJoined(t, ranks, o, fine); !slices.Equal(got.Columns[0], append(slices.Clone(levels), null)) {
 			t.Errorf("got %v", got)
@@ -308,12 +322,12 @@ func TestProgressRisesToTheTotalAndCanStopTheRead(t *testing.T) {
 
 func TestBadOptionsAreNamed(t *testing.T) {
 	for name, spoil := range map[string]func(*Options){
-		"sep":            func(o *Options) { o.Sep = "é" },
+		"sep":            func(o *Options) { o.Sep = new("é") },
 		"quote":          func(o *Options) { o.Quote = "," },
 		"comment_char":   func(o *Options) { o.CommentChar = "\n" },
-		"dec":            func(o *Options) { o.Dec = "" },
-		"thousands":      func(o *Options) { o.Thousands = "." },
-		"skip":           func(o *Options) { o.Skip = -1 },
+		"dec":            func(o *Options) { o.Dec = new("") },
+		"thousands":      func(o *Options) { o.Dec, o.Thousands = new("."), new(".") },
+		"skip":           func(o *Options) { o.Skip = new(int64(-1)) },
 		"file":           func(o *Options) { o.Files = nil },
 		"col_names":      func(o *Options) { o.ColNames = []string{} },
 		"col_classes":    func(o *Options) { o.ColClasses = []*string{new("raw")} },
@@ -335,7 +349,7 @@ func TestRanksThatDifferAreTold(t *testing.T) {
 	o := csvOf(t, numbered(0, 3))
 	for _, err := range grouptest.Errors(t, 3, func(g *group.Group) error {
 		own := o
-		own.Skip = int64(g.Rank() / 2)
+		own.Skip = new(int64(g.Rank() / 2))
 		_, err := Table(g, own)
 		return err
 	}) {
@@ -349,7 +363,7 @@ func TestLimits(t *testing.T) {
 	const width = 100_000
 	row := strings.Repeat("1,", width-1) + "x\n"
 	got := readJoined(t, 2, csvOf(t, strings.Repeat(row, 4)), defaultSizes)
-	if len(got.Names) != width || got.Names[width-2] != "X1.99998" || !slices.Equal(got.Columns[width-1], []string{"x", "x", "x"}) {
+	if len(got.Names) != width || got.Names[width-2] != "1.99998" || !slices.Equal(got.Columns[width-1], []string{"x", "x", "x"}) {
 		t.Errorf("got %v", got)
 	}
 	tooWide := strings.Repeat(",", MaxColumns) + "\n"

@@ -18,10 +18,34 @@ type recordReader struct {
 	line     int64  // the one at the cursor, where the current record starts
 }
 
-// newRecordReader takes a cursor at the start of a file, and passes the lines that skip discards.
-func newRecordReader(s *settings, path string, cursor *source.Cursor) (*recordReader, error) {
-	r := &recordReader{Tokeniser: scan.NewTokeniser(s.dialect), settings: s, cursor: cursor, path: path, sample: sample{settings: s}, line: 1}
-	for r.line <= s.Skip {
+// newRecordReader takes a cursor at the start of a file.
+func newRecordReader(s *settings, path string, cursor *source.Cursor) *recordReader {
+	return &recordReader{Tokeniser: scan.NewTokeniser(s.dialect), settings: s, cursor: cursor, path: path, sample: sample{settings: s}, line: 1}
+}
+
+// skipTop passes the lines above the table.
+func (r *recordReader) skipTop() error {
+	if err := readAtLeast(r.cursor, longestSeparatorLine); err != nil {
+		return err
+	}
+	if r.settings.passesSeparatorLine(r.cursor.Text()) {
+		return r.skipLines(max(r.settings.choice.Skip, 1))
+	}
+	return r.skipLines(r.settings.choice.Skip)
+}
+
+// readAtLeast makes the cursor's text so long, unless the file ends before.
+func readAtLeast(cursor *source.Cursor, size int) error {
+	for len(cursor.Text()) < size && !cursor.Last {
+		if err := cursor.Extend(size); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *recordReader) skipLines(lines int64) error {
+	for cursor := r.cursor; r.line <= lines; {
 		next, ended := scan.NextLine(cursor.Text(), 0, cursor.Last)
 		if ended || cursor.Last {
 			if cursor.Advance(next); !ended {
@@ -32,10 +56,10 @@ func newRecordReader(s *settings, path string, cursor *source.Cursor) (*recordRe
 		}
 		cursor.Advance(max(next-1, 0)) // a last CR waits to see whether an LF follows
 		if err := cursor.Next(headRead); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return r, nil
+	return nil
 }
 
 // headRead is how much is read at once where only a few records are wanted.
@@ -67,16 +91,19 @@ func (r *recordReader) next() (bool, error) {
 
 // outline is as much of a record as decides the table's width.
 type outline struct {
-	start     int // in the text that it was read from
-	fields    int
-	blank     bool
-	endsEmpty bool // its last field is empty and unquoted
+	start  int // in the text that it was read from
+	fields int
+	blank  bool
+	used   int // the fields up to the last that is quoted or not empty
 }
 
 // outlineOf describes the record that a tokeniser has just read from text.
 func outlineOf(t *scan.Tokeniser, text []byte) outline {
-	last := t.Fields[t.Count-1]
-	return outline{t.Start, t.Count, t.Blank, !last.Quoted() && t.IsEmpty(text, last)}
+	used := t.Count
+	for used > 0 && !t.Fields[used-1].Quoted() && t.IsEmpty(text, t.Fields[used-1]) {
+		used--
+	}
+	return outline{t.Start, t.Count, t.Blank, used}
 }
 
 // peek outlines the records after the current one, without moving on. It stops at a fault or
@@ -113,6 +140,7 @@ func (r *recordReader) errorAt(offset int, problem string) error {
 // names returns the current record's fields as a header's, and the fault of the first that is not text.
 func (r *recordReader) names() (names []string, notText error) {
 	text := slices.Clone(r.cursor.Text()[:r.Next])
+	names = make([]string, 0, len(r.Fields))
 	for _, field := range r.Fields {
 		name := r.Decode(text, field, true).In(text)
 		if notText == nil && !scan.IsText(name) {

@@ -2,6 +2,7 @@ package read
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 
 	"rankwise/core/table/scan"
@@ -9,11 +10,14 @@ import (
 )
 
 const (
-	sampleBytes   = 1 << 20
 	sampleRecords = 20
+	// A sample has that many lines unless they are long, and then at least a few.
+	sampleBytes, mostSampleBytes = 1 << 20, 16 << 20
+	// A header is looked for among titleRecords, in titleBytes if the file does not begin as a table.
+	titleRecords, titleBytes = 300, 64 << 10
 )
 
-// sample is a copy of the text that follows the skipped lines, from which hints are drawn.
+// sample is a copy of the text that follows the skipped lines, from which options are chosen and hints drawn.
 type sample struct {
 	*settings
 	path string
@@ -22,71 +26,101 @@ type sample struct {
 	last bool
 }
 
-func takeSample(r *recordReader) (sample, error) {
+// takeSample reads at least some bytes.
+func takeSample(r *recordReader, size int) (sample, error) {
 	// A little usually holds enough records, and rank 0 should not read much more than its share.
-	for size := headRead; ; size *= 4 {
+	for ; ; size *= 4 {
 		if err := r.cursor.Fill(size); err != nil {
 			return sample{}, err
 		}
 		text := r.cursor.Text()
-		if r.cursor.Last || size >= sampleBytes || countLineEnds(text) >= sampleRecords {
+		lines := countLineEnds(text)
+		if r.cursor.Last || lines >= sampleRecords || size >= sampleBytes && lines >= 3 || size >= mostSampleBytes {
+			if err := checkHeap(sampleCost * min(len(text)/int(lines+1), 2*MaxColumns)); err != nil {
+				return sample{}, err
+			}
 			return sample{r.settings, r.path, slices.Clone(text), r.line, r.cursor.Last}, nil
 		}
 	}
 }
 
-// shape is a sampled record.
-type shape struct {
+// record is a sampled record.
+type record struct {
+	outline
 	line       int64
 	text       []byte
 	dialect    scan.Dialect
-	fields     int
 	filled     int  // fields that are not empty
 	afterEmpty bool // a record of separators only is somewhere above it
 }
 
-// shapes gives the first records that hold values, and reports whether they are free of faults.
-func (s sample) shapes(d scan.Dialect, most int) (shapes []shape, sound bool) {
+// records gives the first records that hold values, and reports whether they are free of faults.
+func (s sample) records(d scan.Dialect, most int) (records []record, sound bool) {
 	t, afterEmpty := scan.NewTokeniser(d), false
-	for at, line := 0, s.line; len(shapes) < most; at = t.Next {
+	for at, line := 0, s.line; len(records) < most; at = t.Next {
 		if status := t.Read(s.text, at, s.last); status != scan.Complete {
-			return shapes, status < scan.UnclosedQuote
+			return records, status < scan.UnclosedQuote
 		}
-		record := shape{line: line, text: s.text[at:t.Next], dialect: d, fields: t.Count, afterEmpty: afterEmpty}
+		r := record{outline: outlineOf(t, s.text), line: line, text: s.text[at:t.Next], dialect: d, afterEmpty: afterEmpty}
 		for _, field := range t.Fields {
 			if !t.IsEmpty(s.text, field) {
-				record.filled++
+				r.filled++
 			}
 		}
 		if afterEmpty = afterEmpty || t.Empty; !t.Blank && !t.Empty {
-			shapes = append(shapes, record)
+			records = append(records, r)
 		}
-		line += countLineEnds(record.text)
+		line += countLineEnds(r.text)
 	}
-	return shapes, true
+	return records, true
 }
 
-// count returns how many of a record's fields, as they are written, pass a test.
-func (r shape) count(test func(field []byte) bool) (n int) {
+func (r record) split() []scan.Field {
 	t := scan.NewTokeniser(r.dialect)
+	t.Fields = make([]scan.Field, 0, r.fields)
 	t.Read(r.text, 0, true)
-	for _, field := range t.Fields {
-		if test(field.In(r.text)) {
+	return t.Fields
+}
+
+// count returns how many of a record's fields pass a test.
+func (r record) count(test func(scan.Field) bool) (n int) {
+	for _, field := range r.split() {
+		if test(field) {
 			n++
 		}
 	}
 	return n
 }
 
-func (s sample) bare(field []byte) []byte { return bytes.Trim(value.Trim(field), s.Quote) }
+func (r record) excerpt() string { return excerpt(bytes.TrimRight(r.text, "\r\n")) }
 
-// looksNumeric goes by the first digit, so that it takes dates and either decimal mark too.
-func (s sample) looksNumeric(field []byte) bool {
-	digits := bytes.TrimLeft(s.bare(field), "+-.")
+// cells yields a record's fields without the whitespace and quotes around them.
+func (s sample) cells(r record) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		for i, field := range r.split() {
+			if !yield(i, bytes.Trim(value.Trim(field.In(r.text)), s.Quote)) {
+				return
+			}
+		}
+	}
+}
+
+// countCells returns how many of a record's cells pass a test.
+func (s sample) countCells(r record, test func(cell []byte) bool) (n int) {
+	for _, cell := range s.cells(r) {
+		if test(cell) {
+			n++
+		}
+	}
+	return n
+}
+
+// looksNumeric goes by the first digit, so that it takes dates too.
+func looksNumeric(cell []byte) bool {
+	digits := bytes.TrimLeft(cell, "+-.")
 	return len(digits) > 0 && isASCIIDigit(rune(digits[0]))
 }
 
-func (s sample) looksLikeAName(field []byte) bool {
-	bare := s.bare(field)
-	return len(bare) > 0 && !s.looksNumeric(field) && !slices.Contains(s.NAStrings, string(bare))
+func (s sample) looksLikeAName(cell []byte) bool {
+	return !looksNumeric(cell) && !s.syntax.IsMissing(cell)
 }

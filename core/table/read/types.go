@@ -1,85 +1,123 @@
 package read
 
 import (
+	"cmp"
+
+	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/mem"
 	"rankwise/core/table/column"
 )
 
-// agreeKinds decides each column's type from the evidence of all ranks.
-func (j *job) agreeKinds() ([]column.Kind, error) {
-	evidence := make([]column.Evidence, len(j.layout.Columns))
-	for b := range j.batches() {
-		for i := range evidence {
-			evidence[i] = evidence[i].With(b.columns[i].Evidence)
+// mergeEvidence adds to the job's evidence that of all ranks' pieces of one window.
+func (j *job) mergeEvidence(pieces []*piece) error {
+	evidence := make([]column.Evidence, len(j.plans))
+	for _, p := range pieces {
+		add := func(i int, e column.Evidence) {
+			e.Stray.Piece = int32(p.number)
+			evidence[i].Then(&e)
 		}
-	}
-	byRank, err := j.g.Share(j.step("types"), nil, mem.BytesOf(evidence))
-	if err != nil {
-		return nil, err
-	}
-	for _, theirs := range byRank {
-		for i, e := range mem.As[column.Evidence](theirs) {
-			evidence[i] = evidence[i].With(e)
+		for _, b := range p.batches {
+			for i := range b.columns {
+				add(i, b.columns[i].Evidence)
+			}
 		}
-	}
-	kinds := make([]column.Kind, len(evidence))
-	for i, plan := range j.layout.Columns {
-		if kinds[i] = plan.Declared; kinds[i] == column.Unknown {
-			kinds[i] = evidence[i].Verdict()
+		for i, e := range p.dropped {
+			add(i, e)
 		}
+		p.dropped = nil
 	}
-	return kinds, nil
+	join := func(lower, higher []byte) ([]byte, error) {
+		earlier, later := mem.As[column.Evidence](lower), mem.As[column.Evidence](higher)
+		for i := range earlier {
+			earlier[i].Then(&later[i])
+		}
+		return lower, nil
+	}
+	merged, err := exchange.Merge(j.g, j.step("types"), nil, mem.BytesOf(evidence), join)
+	if err == nil {
+		_, err = join(mem.BytesOf(j.evidence), merged)
+	}
+	return err
 }
 
-// settle gives a piece's columns their final types, and reads again those that need their text for it.
-func (j *job) settle(worker int, p *piece, kinds []column.Kind) error {
-	anyStale := false
+func (j *job) judge() []column.Verdict {
+	given := make([]*column.Rules, len(j.plans))
+	for i, plan := range j.plans {
+		given[i] = plan.Rules
+	}
+	return j.syntax.Judge(given, j.evidence)
+}
+
+// adopt gives the plans their settled rules, and marks for dropping only the nameless columns that end the table and have no values.
+func (j *job) adopt(verdicts []column.Verdict) {
+	filled := j.proof.rows == 0 && !j.Header
+	for i := len(j.plans) - 1; i >= 0; i-- {
+		plan := &j.plans[i]
+		plan.Rules = verdicts[i].Rules
+		filled = filled || plan.nameless && j.evidence[i].Filled()
+		plan.nameless = plan.nameless && !filled
+	}
+}
+
+// part is some consecutive batches of a piece.
+type part struct {
+	*piece
+	batches []*batch
+}
+
+// settle gives some batches their final form, and reads again the columns that need their text for it.
+// A value that turns out not to fit becomes the piece's failure.
+func (j *job) settle(worker int, p part) error {
 	for _, b := range p.batches {
-		for i, kind := range kinds {
-			if err := b.columns[i].Widen(kind); err != nil {
-				return err
-			}
-			anyStale = anyStale || b.columns[i].Stale
+		stale, err := b.conform(j.plans)
+		if err == nil && len(stale) > 0 {
+			err = j.readAgain(worker, p.piece, b, stale)
 		}
-	}
-	if !anyStale {
-		return nil
-	}
-	cursor, err := j.open(worker, p.source)
-	if err != nil {
-		return err
-	}
-	defer j.close(cursor)
-	for _, b := range p.batches {
-		var stale []int
-		var plans []columnPlan
-		for i, plan := range b.plans {
-			if b.columns[i].Stale {
-				b.columns[i].Free()
-				plan.Declared = kinds[i]
-				stale, plans = append(stale, i), append(plans, plan)
-			}
-		}
-		if len(stale) == 0 {
-			continue
-		}
-		if err := cursor.SkipTo(b.start); err != nil {
+		if err != nil || p.failure != nil {
 			return err
 		}
-		again := newBatch(plans, b.start)
-		failed, err := j.worker(worker).fill(again, cursor, b.rows, b.text)
-		for i, fresh := range again.columns {
-			b.columns[stale[i]] = fresh
+		for _, i := range j.levels.columns {
+			if known, err := b.columns[i].Recode(j.levels.of(i)); err != nil || !known {
+				return cmp.Or(err, changed(p.source.Path))
+			}
 		}
-		if err != nil {
-			return err
-		}
-		if failed != nil || again.rows != b.rows {
-			changed := fault.New(fault.OS, "%s changed while it was being read; read it when nothing writes to it", p.source.Path)
-			changed.Path = p.source.Path
-			return changed
-		}
+	}
+	if p.batches[len(p.batches)-1] == p.piece.batches[len(p.piece.batches)-1] {
+		j.release(p.piece)
 	}
 	return nil
+}
+
+func (j *job) readAgain(worker int, p *piece, b *batch, stale []int) (err error) {
+	if p.worker = worker; p.cursor == nil {
+		if p.cursor, err = j.openFor(&p.worker, p.source); err != nil {
+			return err
+		}
+	}
+	if err := p.cursor.SkipTo(b.start); err != nil {
+		return err
+	}
+	again := &batch{start: b.start, columns: b.columns, reading: stale}
+	if p.failure, err = j.worker(worker).fill(again, p, p.cursor, b.rows, b.text); err != nil {
+		return err
+	}
+	if p.failure != nil && !p.failure.inValue || p.failure == nil && again.rows != b.rows {
+		return changed(p.source.Path)
+	}
+	return nil
+}
+
+// release closes the cursor with which a piece is read again.
+func (j *job) release(p *piece) {
+	if p.cursor != nil {
+		j.close(p.cursor)
+		p.cursor = nil
+	}
+}
+
+func changed(path string) error {
+	err := fault.New(fault.OS, "%s changed while it was being read; read it when nothing writes to it", path)
+	err.Path = path
+	return err
 }

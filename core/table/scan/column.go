@@ -64,6 +64,11 @@ func (s *Scanner) decode(spans []Span) {
 	}
 }
 
+// Quoted reports whether a value that Column gave stood in quotes.
+func (s *Scanner) Quoted(value Span) bool {
+	return s.tokeniser.classes[s.in.Buffer[value.Start-1]]&(separator|blank|lineEnd) == 0
+}
+
 // AllText reports whether every value of the block is known to be UTF-8 with no NUL. If not, the
 // bad bytes may yet lie in a comment or another column.
 func (s *Scanner) AllText() bool {

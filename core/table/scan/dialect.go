@@ -23,6 +23,12 @@ type Dialect struct {
 	KeepBlankLines bool
 	SkipEmptyRows  bool
 	Fill           bool
+	FillBlankLines bool // kept blank lines are filled even without Fill
+	OptionalFields int  // how many of its last fields a record may lack without Fill
+	// TrailingSeparators is how many follow the last field of most records. One may follow any.
+	TrailingSeparators int
+	// SpacesAreBlank makes a line of only spaces and tabs a blank line, as StripWhite does.
+	SpacesAreBlank bool
 	Flush          bool
 }
 

@@ -30,13 +30,14 @@ func (s *Scanner) rowsBetweenSeparators() (inStep bool, fault *Fault) {
 // takeSeparated takes records for as long as they are regular. It returns how many it took, and
 // the index of the bound before the next.
 func (s *Scanner) takeSeparated(ends []uint32, first int) (taken, next int) {
-	text, bounds, width, classes := s.in.Buffer, s.bounds, s.width, &s.tokeniser.classes
+	trailing := s.tokeniser.dialect.TrailingSeparators
+	text, bounds, width, classes := s.in.Buffer, s.bounds, s.width+trailing, &s.tokeniser.classes
 	had := len(s.regular)
 	s.regular = slices.Grow(s.regular, len(ends))
 	rows := s.regular[had : had+len(ends)]
 	for taken < len(ends) {
 		end := ends[taken]
-		if first+width >= len(bounds) || bounds[first+width] != end {
+		if first+width >= len(bounds) || bounds[first+width] != end || trailing > 0 && end-bounds[first+width-trailing] != uint32(trailing) {
 			break
 		}
 		if start := bounds[first] + 1; classes[text[start]]&(fieldEnd|blank) != 0 && s.holdsNoValue(text[start:end]) {

@@ -64,7 +64,7 @@ type Scanner struct {
 // NewScanner returns a scanner for records of width fields. With no kernel it only tokenises.
 func NewScanner(d Dialect, width int, kernel *Kernel) *Scanner {
 	s := &Scanner{tokeniser: NewTokeniser(d), width: width}
-	s.tokeniser.Keep = width + 1
+	s.tokeniser.Keep = width + max(d.TrailingSeparators, 1)
 	if d.Flush {
 		s.tokeniser.FlushAfter = width
 	}
@@ -118,6 +118,7 @@ func (s *Scanner) Scan(in Input) (next int, fault *Fault) {
 	s.in, s.next, s.Vacancies, s.checked = in, in.From, Vacancies{}, false
 	s.regular, s.tokenised, s.tokenisedSpans = s.regular[:0], s.tokenised[:0], s.tokenisedSpans[:0]
 	s.resolver.reset(in.Buffer, in.From)
+	in.Buffer[in.From-1] = '\n' // for Quoted
 
 	if end := s.lastLineEnd(); s.kernel != nil && end > in.From {
 		s.findBounds(end)
@@ -194,10 +195,10 @@ func (s *Scanner) tokenise() (bool, *Fault) {
 		return false, &Fault{Status: status, At: t.OpenQuote}
 	}
 	if !t.Ignored() {
-		if t.Count < s.width && !t.dialect.Fill {
+		if t.Count < s.width-t.dialect.OptionalFields && !t.dialect.Fill && !(t.Blank && t.dialect.FillBlankLines) {
 			return false, &Fault{Status: ShortRecord, At: t.Start, Fields: t.Count}
 		}
-		if t.Count > s.width+1 || t.Count > s.width && !t.IsEmpty(text, t.Fields[s.width]) {
+		if t.Count > t.Keep || t.Count > s.width && slices.ContainsFunc(t.Fields[s.width:], func(f Field) bool { return !t.IsEmpty(text, f) }) {
 			return false, &Fault{Status: LongRecord, At: t.Start, Fields: t.Count}
 		}
 		if t.Empty {

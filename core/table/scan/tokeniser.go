@@ -92,7 +92,7 @@ func (t *Tokeniser) Read(text []byte, at int, last bool) Status {
 		}
 		at++
 	}
-	t.Blank = allEmpty && t.Count == 1 && !flushed
+	t.Blank = t.Count == 1 && !flushed && (allEmpty || t.dialect.SpacesAreBlank && t.skip(text, t.Start, blank) == at)
 	t.Empty = allEmpty && !t.Blank
 
 	next, ended := NextLine(text, at, last)

@@ -199,6 +199,13 @@ joinLong:
 	VPMAXUB Y2, Y4, Y4
 	ALL_DIGITS(Y4, Y8)
 	NO_LONGER(constants_n192)
+
+	// Long integers are missed, as a double may not hold them.
+	VPCMPEQQ Y14, Y8, Y4
+	VPCMPGTQ C(constants_exactBits), Y13, Y3
+	VPAND    Y4, Y3, Y3
+	VPANDN   Y11, Y3, Y11
+
 	VMOVDQU Y0, WORD0
 	VMOVDQU Y1, WORD1
 	VMOVDQU Y2, WORD2

@@ -11,13 +11,7 @@
 	VPXOR    Y12, Y0, Y0   \
 	VPSUBQ   Y12, Y0, Y0
 
-#define STORE_INT32 \
-	VPAND   Y11, Y0, Y0    \
-	VPERMD  Y0, Y10, Y0    \
-	VMOVDQU X0, (DI)(CX*4) \
-	RECORD_MISSES
-
-// func integersAVX2(s Search, text *byte, spans []scan.Span, out unsafe.Pointer, missed *uint64, c *constants, narrow bool)
+// func integersAVX2(s Search, text *byte, spans []scan.Span, out *int64, missed *uint64, c *constants) (long bool)
 TEXT ·integersAVX2(SB), 0, $4160-89
 	MOVQ    text+32(FP), SI
 	MOVQ    spans_base+40(FP), BX
@@ -26,8 +20,7 @@ TEXT ·integersAVX2(SB), 0, $4160-89
 	MOVQ    c+80(FP), R12
 	XORL    CX, CX
 	VPXOR   Y14, Y14, Y14
-	CMPB    narrow+88(FP), $0
-	JEQ     long
+	MOVB    $0, long+88(FP)
 
 short:
 	FIRST_PASS
@@ -47,7 +40,6 @@ loadShort:
 	VMOVDQU Y13, LENGTH
 	NEXT_PASS(loadShort)
 	COMBINING_CONSTANTS
-	VMOVDQU C(constants_lowHalves), Y10
 
 combineShort:
 	VMOVDQU WORD0, Y0
@@ -55,7 +47,7 @@ combineShort:
 	ALL_DIGITS(Y0, Y14)
 	COMBINE(Y0)
 	SIGNED_INTEGER
-	STORE_INT32
+	STORE_64
 	LAST_PASS(combineShort, short)
 
 medium:
@@ -64,10 +56,10 @@ medium:
 
 loadMedium:
 	MEASURE(signMedium)
+	IF_LONGER(C(constants_exactBits), long)
 	LOAD_TWO_WORDS
 	NEXT_PASS(loadMedium)
 	COMBINING_CONSTANTS
-	VMOVDQU C(constants_lowHalves), Y10
 
 combineMedium:
 	VMOVDQU  WORD0, Y0
@@ -75,20 +67,17 @@ combineMedium:
 	VMOVDQU  LENGTH, Y13
 	VPMAXUB  Y0, Y1, Y4
 	ALL_DIGITS(Y4, Y14)
-	NO_LONGER(constants_n128)
 	COMBINE(Y0)
 	COMBINE(Y1)
 	VPMULUDQ C(constants_n1e8), Y1, Y1
 	VPADDQ   Y1, Y0, Y0
 	SIGNED_INTEGER
-	VPADDQ   C(constants_n2to31), Y0, Y3
-	VPSRLQ   $32, Y3, Y3
-	VPCMPEQQ Y14, Y3, Y3
-	VPAND    Y3, Y11, Y11
-	STORE_INT32
+	STORE_64
 	LAST_PASS(combineMedium, medium)
 
 long:
+	MOVB $1, long+88(FP)
+	ANDQ $-64, CX
 	FIRST_PASS
 
 loadLong:

@@ -18,30 +18,30 @@ func all(x uint64) vector { return vector{x, x, x, x} }
 
 // Kernel converts the common spellings in a column. For any other value it writes 0 and sets the
 // value's bit in missed, so kernels may differ in what they miss but never in what they give.
-// The spans lie in text, which has scan.Padding.
+// All miss a Number that is a Code, and one that is Inexact as a float. The spans lie in text,
+// which has scan.Padding.
 //
 // Values are looked for while they are converted or copied, since a pass of its own would load them all again.
 type Kernel struct {
-	int32s   func(text []byte, spans []scan.Span, out []int32, missed []uint64, s Search)
-	int64s   func(text []byte, spans []scan.Span, out []int64, missed []uint64, s Search)
+	int64s   func(text []byte, spans []scan.Span, out []int64, missed []uint64, s Search) (long bool)
 	float64s func(text []byte, spans []scan.Span, out []float64, missed []uint64, s Search, dec byte, exponents bool)
+	dates    func(text []byte, spans []scan.Span, out []int32, missed []uint64)
+	seconds  func(text []byte, spans []scan.Span, out []int64, missed []uint64)
 	strings  func(text []byte, spans []scan.Span, out []byte, offsets []int32, s Search) (done int)
 	find     func(text []byte, spans []scan.Span, s Search)
 }
 
 var portable = Kernel{
-	int32s: func(text []byte, spans []scan.Span, out []int32, missed []uint64, s Search) {
-		integersPortable(text, spans, out, missed)
+	int64s: func(text []byte, spans []scan.Span, out []int64, missed []uint64, s Search) bool {
 		findPortable(text, spans, s)
-	},
-	int64s: func(text []byte, spans []scan.Span, out []int64, missed []uint64, s Search) {
-		integersPortable(text, spans, out, missed)
-		findPortable(text, spans, s)
+		return integersPortable(text, spans, out, missed)
 	},
 	float64s: func(text []byte, spans []scan.Span, out []float64, missed []uint64, s Search, dec byte, exponents bool) {
 		floatsPortable(text, spans, out, missed, dec, exponents)
 		findPortable(text, spans, s)
 	},
+	dates:   datesPortable,
+	seconds: secondsPortable,
 	strings: stringsPortable,
 	find:    findPortable,
 }
@@ -54,14 +54,11 @@ func KernelFor(k *scan.Kernel) *Kernel {
 	return &portable
 }
 
-// Int32s converts an optional sign and digits. It misses "-0", whose sign a later float64 needs.
-func (k *Kernel) Int32s(text []byte, spans []scan.Span, out []int32, missed []uint64, s Search) {
-	convert(spans, missed, s, func(whole []scan.Span) { k.int32s(text, whole, out[:len(whole)], missed, s) })
-}
-
-// Int64s is Int32s for a wider range.
-func (k *Kernel) Int64s(text []byte, spans []scan.Span, out []int64, missed []uint64, s Search) {
-	convert(spans, missed, s, func(whole []scan.Span) { k.int64s(text, whole, out[:len(whole)], missed, s) })
+// Int64s converts an optional sign and digits, and reports whether any result may be beyond
+// ±MaxExact. It misses "-0", whose sign a later float64 needs.
+func (k *Kernel) Int64s(text []byte, spans []scan.Span, out []int64, missed []uint64, s Search) (long bool) {
+	convert(spans, missed, s, func(whole []scan.Span) { long = k.int64s(text, whole, out[:len(whole)], missed, s) })
+	return long
 }
 
 // Float64s converts decimal numbers. Looking for exponents such as "e-05" takes a little longer.
@@ -135,18 +132,28 @@ func afterSign(text []byte, span scan.Span) (start int, negative uint64) {
 	return int(span.Start) + int(negative|bit(first == '+')), negative
 }
 
-func integersPortable[T int32 | int64](text []byte, spans []scan.Span, out []T, missed []uint64) {
+// exactDigits is how many digits a float64 always holds.
+const exactDigits = 15
+
+// leadingZero is 1 if a digit follows a zero at start.
+func leadingZero(text []byte, start int) uint64 {
+	return bit(bits.RotateLeft16(binary.LittleEndian.Uint16(text[start:]), 8)-0x3030 <= 9)
+}
+
+func integersPortable(text []byte, spans []scan.Span, out []int64, missed []uint64) (long bool) {
+	longest := 0
 	for i, span := range spans {
 		start, negative := afterSign(text, span)
 		length := int(span.End) - start
 		magnitude, bad := digitRun(text, int(span.End), length)
 		n := int64(magnitude^-negative) + int64(negative)
-		if bad|magnitude>>63|negative&bit(n == 0) != 0 || length <= 0 || int64(T(n)) != n {
+		if bad|magnitude>>63|negative&bit(n == 0)|leadingZero(text, start) != 0 || length <= 0 {
 			n = 0
 			missed[i/64] |= 1 << (i % 64)
 		}
-		out[i] = T(n)
+		out[i], longest = n, max(longest, length)
 	}
+	return longest > exactDigits
 }
 
 func floatsPortable(text []byte, spans []scan.Span, out []float64, missed []uint64, dec byte, exponents bool) {
@@ -183,7 +190,7 @@ func floatsPortable(text []byte, spans []scan.Span, out []float64, missed []uint
 		} else {
 			n, ok = plainDecimal(text, start, end, dec, exponent)
 		}
-		if !ok {
+		if !ok || leadingZero(text, start) != 0 {
 			n, negative = 0, 0
 			missed[i/64] |= 1 << (i % 64)
 		}
@@ -202,7 +209,7 @@ func plainDecimal(text []byte, start, end int, dec byte, exponent int) (float64,
 		found = bits.TrailingZeros64((x-eachByte)&^x&(0x80*eachByte)) / 8
 	}
 	wholeLength, places := min(mark, end)-start, max(end-mark-1, 0)
-	if wholeLength+places <= 0 || places > 19 {
+	if wholeLength+places <= 0 || places > 19 || mark >= end && wholeLength > exactDigits {
 		return 0, false
 	}
 	whole, badWhole := digitRun(text, start+wholeLength, wholeLength)

@@ -111,15 +111,22 @@
 	VPSUBD   Y4, Y13, Y13   \
 	VPBLENDD $0xAA, Y14, Y13, Y13
 
-// SIGNS takes the first bytes in Y3. It notes which are negative, and makes Y13 the bits after any sign.
+// SIGNS takes the first bytes in Y3. It notes which are negative, and makes Y13 the bits after any
+// sign. A field with a digit after a leading zero gets no bits, and so is missed.
 #define SIGNS \
-	VPAND    Y7, Y3, Y3    \
-	VPCMPEQQ Y8, Y3, Y12   \
-	VMOVDQU  Y12, NEGATIVE \
-	VPCMPEQQ Y9, Y3, Y3    \
-	VPOR     Y12, Y3, Y3   \
-	VPADDQ   Y3, Y13, Y13  \
-	VPSLLQ   $3, Y13, Y13
+	VPAND    Y7, Y3, Y4                         \
+	VPCMPEQQ Y8, Y4, Y12                        \
+	VMOVDQU  Y12, NEGATIVE                      \
+	VPCMPEQQ Y9, Y4, Y4                         \
+	VPOR     Y12, Y4, Y4                        \
+	VPADDQ   Y4, Y13, Y13                       \
+	VPSLLQ   $3, Y13, Y13                       \
+	VPAND    C(constants_n8), Y4, Y4            \
+	VPSRLVQ  Y4, Y3, Y3                         \
+	VPXOR    Y10, Y3, Y3                        \
+	VPSUBUSB C(constants_zeroThenDigit), Y3, Y3 \
+	VPCMPEQQ Y14, Y3, Y3                        \
+	VPANDN   Y13, Y3, Y13
 
 #define STARTS \
 	MOVL (BX)(CX*8), R8    \

@@ -32,7 +32,8 @@ type Number struct {
 	Spelling Spelling
 	Int      int64   // set for an Integer
 	Float    float64 // correctly rounded
-	Huge     bool    // an integer of any spelling beyond ±2^53
+	Inexact  bool    // a decimal integer that Float does not equal
+	Code     bool    // a digit follows a leading zero, or it is a HexInteger, as in postcodes and ids
 }
 
 // MaxExact is the integer up to which a float64 holds them all.
@@ -161,6 +162,7 @@ func (f Format) unsigned(text []byte) (n Number, magnitude uint64) {
 		}
 	}
 	exponent -= form.digitWeight * len(fraction)
+	n.Code = n.Spelling == HexInteger || form == &decimal && len(whole) > 1 && whole[0] == '0'
 	if whole = withoutLeadingZeros(whole); len(whole) == 0 {
 		fraction = withoutLeadingZeros(fraction)
 	}
@@ -175,7 +177,10 @@ func (f Format) unsigned(text []byte) (n Number, magnitude uint64) {
 	if !ok {
 		n.Float = form.round(whole, fraction, exponent)
 	}
-	n.Huge = n.Spelling != Real && magnitude > MaxExact
+	if n.Spelling == Integer && magnitude > MaxExact {
+		var scratch [32]byte
+		n.Inexact = !bytes.Equal(strconv.AppendFloat(scratch[:0], n.Float, 'f', 0, 64), whole)
+	}
 	return n, magnitude
 }
 

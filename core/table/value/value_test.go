@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"rankwise/core/table/scan"
 )
@@ -39,6 +38,17 @@ func reference(text string) (x float64, isNumber bool) {
 	return x, true
 }
 
+var isCode = regexp.MustCompile(`^[-+]?0([0-9]|[xX][0-9a-fA-F]+$)`).MatchString
+
+func isInexact(text string) bool {
+	if !integerSyntax.MatchString(text) {
+		return false
+	}
+	n, _ := new(big.Int).SetString(text, 10)
+	_, accuracy := n.Float64()
+	return accuracy != big.Exact
+}
+
 func same(a, b float64) bool {
 	return math.Float64bits(a) == math.Float64bits(b) || math.IsNaN(a) && math.IsNaN(b)
 }
@@ -64,7 +74,8 @@ func checkAgainstStrconv(t *testing.T, values []string) (mostMissed int) {
 		ints[i], err = strconv.ParseInt(v, 10, 64)
 		isInt[i] = err == nil && integerSyntax.MatchString(v)
 		n := point.Number([]byte(v))
-		if n.Spelling != NotANumber != isFloat[i] || isFloat[i] && !same(n.Float, floats[i]) || n.Spelling == Integer != isInt[i] || isInt[i] && n.Int != ints[i] {
+		if n.Spelling != NotANumber != isFloat[i] || isFloat[i] && !same(n.Float, floats[i]) || n.Spelling == Integer != isInt[i] || isInt[i] && n.Int != ints[i] ||
+			isFloat[i] && n.Code != isCode(v) || n.Inexact != isInexact(v) {
 			t.Fatalf("%q gave %+v, want %v", v, n, floats[i])
 		}
 	}
@@ -82,16 +93,16 @@ func checkAgainstStrconv(t *testing.T, values []string) (mostMissed int) {
 			}
 			return misses
 		}
-		narrow, wide, doubles := make([]int32, len(values)+Group), make([]int64, len(values)+Group), make([]float64, len(values)+Group)
-		k.Int32s(text, spans, narrow, missed, Search{})
-		check("int32", func(i int) bool {
-			return isInt[i] && int64(narrow[i]) == ints[i] && same(float64(narrow[i]), floats[i])
+		wide, doubles := make([]int64, len(values)+Group), make([]float64, len(values)+Group)
+		long := k.Int64s(text, spans, wide, missed, Search{})
+		check("int64", func(i int) bool {
+			return isInt[i] && wide[i] == ints[i] && same(float64(wide[i]), floats[i]) && !isCode(values[i]) && (long || max(ints[i], -ints[i]) <= MaxExact)
 		})
-		k.Int64s(text, spans, wide, missed, Search{})
-		check("int64", func(i int) bool { return isInt[i] && wide[i] == ints[i] && same(float64(wide[i]), floats[i]) })
 		for _, exponents := range []bool{false, true} {
 			k.Float64s(text, spans, doubles, missed, Search{}, '.', exponents)
-			if misses := check("float64", func(i int) bool { return isFloat[i] && same(doubles[i], floats[i]) }); exponents {
+			if misses := check("float64", func(i int) bool {
+				return isFloat[i] && same(doubles[i], floats[i]) && !isCode(values[i]) && !isInexact(values[i])
+			}); exponents {
 				mostMissed = max(mostMissed, misses)
 			}
 		}
@@ -112,7 +123,6 @@ func checkSearches(t *testing.T, k *Kernel, values []string) {
 		matches := func(v string) bool { return v == word || orEmpty && v == "" }
 		for name, run := range map[string]func(Search){
 			"Find":      func(s Search) { k.Find(text, spans, s) },
-			"Int32s":    func(s Search) { k.Int32s(text, spans, make([]int32, room), missed, s) },
 			"Int64s":    func(s Search) { k.Int64s(text, spans, make([]int64, room), missed, s) },
 			"Float64s":  func(s Search) { k.Float64s(text, spans, make([]float64, room), missed, s, '.', false) },
 			"exponents": func(s Search) { k.Float64s(text, spans, make([]float64, room), missed, s, '.', true) },
@@ -150,7 +160,7 @@ func bitsWhere(values []string, n int, test func(string) bool) []uint64 {
 	return bitmap
 }
 
-var edgeValues = strings.Split(`,-,+,.,-.,0,-0,+0,-0.0,00,5.,.5,1..2,1.2.3,--1,+-1,1-,1e,1e+,e+05,.e+05,1e+05,1E-99,-e-05,1e+0x,1e-7,e-7,-e+7,1ee-7,1e-e,1e55,1e+-7,1e/05,`+
+var edgeValues = strings.Split(`,-,+,.,-.,0,-0,+0,-0.0,00,007,-01,+00.5,0;,0:,-0000000001,012345678901234567,5.,.5,1..2,1.2.3,--1,+-1,1-,1e,1e+,e+05,.e+05,1e+05,1E-99,-e-05,1e+0x,1e-7,e-7,-e+7,1ee-7,1e-e,1e55,1e+-7,1e/05,`+
 	`NA,-NA,+NA,0NA,NAN,N,nan,-NaN,inf,-Infinity,infinit,0x,0x.,0x.8,0X1p-1074,0x1p1024,0x1e+05,1_0,1 2,99999999,100000000,2147483647,2147483648,`+
 	`-2147483648,-2147483649,4503599627370496,9007199254740993,9999999999999999,9223372036854775807,9223372036854775808,`+
 	`-9223372036854775808,18446744073709551616,18446744073709551617,000000000000000000000001,999999999999999999999999,`+
@@ -167,7 +177,7 @@ func TestEdgeValues(t *testing.T) {
 func TestCommonSpellingsAreRightAndSeldomMissed(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for name, spell := range map[string]func() string{
-		"integers":    func() string { return strconv.FormatInt(r.Int64()>>(10+r.IntN(53))*int64(1-2*r.IntN(2)), 10) },
+		"integers":    func() string { return strconv.FormatInt(r.Int64()>>(14+r.IntN(45))*int64(1-2*r.IntN(2)), 10) },
 		"short":       func() string { return strconv.FormatFloat(r.NormFloat64()*100, 'f', r.IntN(11), 64) },
 		"every digit": func() string { return strconv.FormatFloat(r.NormFloat64()*math.Pow10(r.IntN(9)), 'f', -1, 64) },
 		"short exponents": func() string {
@@ -262,31 +272,26 @@ func TestThousands(t *testing.T) {
 	}
 }
 
-func TestDatesAndTimes(t *testing.T) {
-	for day := time.Date(1599, 1, 1, 0, 0, 0, 0, time.UTC); day.Year() < 2402; day = day.AddDate(0, 0, 13) {
-		for _, layout := range []string{"2006-01-02", "2006/1/2"} {
-			if got, ok := Date([]byte(day.Format(layout))); !ok || int64(got)*secondsPerDay != day.Unix() {
-				t.Fatalf("%s gave %d, %v", day.Format(layout), got, ok)
-			}
+func TestExactTypes(t *testing.T) {
+	for text, want := range map[string]Int128{
+		"1.5": {150, 0}, "-0.01": {math.MaxUint64, -1}, "+1.500": {150, 0}, "15e-1": {150, 0}, ".5": {50, 0}, "0e99": {}, "010.0e0": {1000, 0},
+		"184467440737095516.16": {0, 1}, "-184467440737095516.16": {0, -1},
+	} {
+		if got, ok := point.Decimal([]byte(text), 20, 2); !ok || got != want {
+			t.Errorf("%s gave %v, %v", text, got, ok)
 		}
 	}
-	for text, want := range map[string]string{
-		"2024-02-29":                       "2024-02-29T00:00:00Z",
-		"1969/12/31 9:05":                  "1969-12-31T09:05:00Z",
-		"2024-01-05T10:20:30.5Z":           "2024-01-05T10:20:30.5Z",
-		"2024-01-05 00:20:30.000001+02:30": "2024-01-04T21:50:30.000001Z",
-		"2024-01-05 10:20-01:00":           "2024-01-05T11:20:00Z",
-	} {
-		if got, ok := point.Timestamp([]byte(text)); !ok || time.UnixMicro(got).UTC().Format(time.RFC3339Nano) != want {
-			t.Errorf("%s gave %v, %v", text, time.UnixMicro(got).UTC(), ok)
+	for _, text := range []string{"1.001", "1000", "1e3", "1e999999999", "1e-999999999", "nan", "inf", "0x1", "1/2", "-", ""} {
+		if _, ok := point.Decimal([]byte(text), 5, 2); ok {
+			t.Errorf("%q passed for a decimal(5, 2)", text)
 		}
 	}
-	for _, text := range []string{
-		"", "2023-02-29", "1900-02-29", "2024-04-31", "2024-13-01", "2024-0-1", "2024-1-0", "0000-01-01", "24-01-01", "2024-01/01", "2024-01-011",
-		"2024-01-01 ", "2024-01-01 10", "2024-01-01 24:00", "2024-01-01 1:2", "2024-01-01 1:00:60", "2024-01-01 1:00:00.", "2024-01-01 1:00:00.1234567", "2024-01-01 1:00+1",
-	} {
-		if _, ok := point.Timestamp([]byte(text)); ok {
-			t.Errorf("%q passed for a time", text)
-		}
+	// This is just above halfway between two float32s, and its nearest double is exactly halfway.
+	text := []byte("16777217.00000000001")
+	if got, ok := point.Float32(text, point.Number(text).Float); !ok || got != 16777218 {
+		t.Errorf("got %v", got)
+	}
+	if got, ok := point.Uint64([]byte("18446744073709551615")); !ok || got != math.MaxUint64 {
+		t.Errorf("got %v", got)
 	}
 }

@@ -1,31 +1,14 @@
 """Turns arguments into JSON values. The core checks what they mean; this, only their types."""
 
-import difflib
-import inspect
 import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Value = TypeVar("Value")
-
-
-def keyword_defaults(function: Callable[..., Any]) -> dict[str, Any]:
-    return dict(inspect.unwrap(function).__kwdefaults__)
-
-
-def with_defaults(call: str, given: dict[str, Any], general: Callable[..., Any]) -> dict[str, Any]:
-    """Complete the keywords of a call that takes those of a more general one."""
-    defaults = keyword_defaults(general)
-    for name in given:
-        if name not in defaults:
-            close = difflib.get_close_matches(name, defaults, n=1, cutoff=0.75)
-            advice = f"did you mean {close[0]!r}?" if close else f"see help(rw.{general.__name__})"
-            raise TypeError(f"{call}() got an unexpected keyword argument {name!r}; {advice}")
-    return {**defaults, **given}
 
 
 def wrong_type(name: str, wanted: str, value: object) -> TypeError:
