@@ -31,14 +31,14 @@ func (s *summary) advice() string {
 		others := (row.OwnSum - row.OwnMost.Time) / time.Duration(s.Ranks-1)
 		return fmt.Sprintf("Look first at %s: rank %d is busy there for %s s against a mean of %s s elsewhere, "+
 			"which causes %s s of waiting (%.0f%% of all ranks' time).", s.describe(worst), row.OwnMost.Rank,
-			seconds(row.OwnMost.Time.Seconds()), seconds(others.Seconds()), seconds(caused.Seconds()), 100*share(caused))
+			significant(row.OwnMost.Time.Seconds()), significant(others.Seconds()), significant(caused.Seconds()), 100*share(caused))
 	}
 	advice := fmt.Sprintf("Look first at %s: it takes %.0f%% of the time", s.describe(longest), 100*share(s.timeIn(longest)))
 	if s.Ranks == 1 {
 		return advice + "."
 	}
 	return advice + fmt.Sprintf(". It is longest on rank %d, but that causes only %s s of waiting.",
-		s.Rows[longest].OwnMost.Rank, seconds(s.waitingCausedBy(longest).Seconds()))
+		s.Rows[longest].OwnMost.Rank, significant(s.waitingCausedBy(longest).Seconds()))
 }
 
 // timeIn is the time of all ranks in a row and in no inner one.

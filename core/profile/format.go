@@ -37,11 +37,11 @@ func (r Row) cells() []string {
 		name += "()"
 	}
 	if r.GFlop != nil {
-		gflop = significant(*r.GFlop, 9)
+		gflop = significant(*r.GFlop)
 	}
 	return []string{
-		name, strconv.FormatInt(r.Calls, 10), seconds(r.SecondsMax), seconds(r.SecondsMin), strconv.Itoa(r.SlowestRank),
-		seconds(r.WaitSeconds), strconv.FormatInt(r.Messages, 10), size(r.Bytes), size(r.FileBytes), gflop,
+		name, strconv.FormatInt(r.Calls, 10), significant(r.SecondsMax), significant(r.SecondsMin), strconv.Itoa(r.SlowestRank),
+		significant(r.WaitSeconds), strconv.FormatInt(r.Messages, 10), size(r.Bytes), size(r.FileBytes), gflop,
 	}
 }
 
@@ -87,23 +87,27 @@ func printable(name string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-func seconds(s float64) string { return significant(s, 6) }
-
-// significant gives three digits with no exponent, and no more than so many decimals.
-func significant(x float64, mostDecimals int) string {
-	if x <= 0 {
+// significant gives three digits with no exponent, down to a millionth.
+func significant(x float64) string {
+	switch {
+	case x <= 0:
 		return "0"
+	case x < 1e-6:
+		return "<0.000001"
 	}
-	return strconv.FormatFloat(x, 'f', min(max(2-int(math.Floor(math.Log10(x))), 0), mostDecimals), 64)
+	return strconv.FormatFloat(x, 'f', min(max(2-int(math.Floor(math.Log10(x))), 0), 6), 64)
 }
 
 func size(bytes int64) string {
-	if bytes == 0 {
+	switch {
+	case bytes == 0:
 		return "0"
+	case bytes < 1000:
+		return fmt.Sprint(bytes, " B")
 	}
 	amount, unit := float64(bytes), 0
 	for ; amount >= 999.5; unit++ {
 		amount /= 1000
 	}
-	return significant(amount, min(2*unit, 2)) + " " + []string{"B", "kB", "MB", "GB", "TB", "PB", "EB"}[unit]
+	return significant(amount) + " " + []string{"B", "kB", "MB", "GB", "TB", "PB", "EB"}[unit]
 }

@@ -18,7 +18,7 @@ type Loop struct {
 
 // A LoopHook can take a Loop's place. It is to be trusted once a call with arrays of Shapes has counted Flops.
 type LoopHook struct {
-	Address uintptr `json:"address"` // 0 if no hook is left, or this CPU has none
+	Address uintptr `json:"address"` // 0 if no hook is left
 	Shapes  [][]int `json:"shapes"`  // the inputs', and then the output's
 	Flops   uint64  `json:"flops"`
 }
@@ -87,8 +87,9 @@ func describe(loop Loop) (hook C.trace_loop, known LoopHook, counted bool) {
 
 var loops = struct {
 	sync.Mutex
-	index map[C.trace_loop]int
-}{index: map[C.trace_loop]int{}}
+	index               map[C.trace_loop]int
+	elementwise, others int // the next free index of each kind
+}{index: map[C.trace_loop]int{}, others: C.TRACE_ELEMENTWISE_LOOPS}
 
 // HookLoop returns the hook for a loop, or nil if the loop's work is not counted. Ufuncs that share a loop, as fft and
 // ifft do, get the same hook.
@@ -102,11 +103,16 @@ func HookLoop(loop Loop) *LoopHook {
 	defer loops.Unlock()
 	index, exists := loops.index[hook]
 	if !exists {
-		if index = len(loops.index); index == C.TRACE_LOOPS {
+		next, end := &loops.others, C.TRACE_LOOPS
+		if hook.kind == C.TRACE_ELEMENTWISE {
+			next, end = &loops.elementwise, C.TRACE_ELEMENTWISE_LOOPS
+		}
+		if *next == end {
 			return &known
 		}
+		index, *next = *next, *next+1
 		loops.index[hook], C.trace_loops[index] = index, hook
 	}
-	known.Address = uintptr(C.trace_loop_thunk(C.int(index)))
+	known.Address = uintptr(C.trace_loop_hook(C.int(index)))
 	return &known
 }

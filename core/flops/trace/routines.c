@@ -1,8 +1,10 @@
 #include "trace.h"
 
 #include <stdarg.h>
+#include <string.h>
 
 trace_routine trace_routines[TRACE_ROUTINES];
+_Static_assert(sizeof(trace_routine) == 1 << TRACE_ROUTINE_SHIFT, "thunks.S finds an entry by a shift");
 
 /* One function stands in for routines of every signature. On x86-64 and arm64, integers and pointers fill their own
  * registers and then a word of the stack each, and floating-point numbers fill theirs. So it passes on as many of each
@@ -10,12 +12,16 @@ trace_routine trace_routines[TRACE_ROUTINES];
 #ifdef __x86_64__
 #define IN_REGISTERS intptr_t w0, intptr_t w1, intptr_t w2, intptr_t w3, intptr_t w4, intptr_t w5
 #define FROM_REGISTERS w0, w1, w2, w3, w4, w5
+#define STACK_OF(list) list->overflow_arg_area
 enum { REGISTERS = 6 };
-#else
+#elif defined(__aarch64__)
 #define IN_REGISTERS intptr_t w0, intptr_t w1, intptr_t w2, intptr_t w3, intptr_t w4, intptr_t w5, intptr_t w6, intptr_t w7
 #define FROM_REGISTERS w0, w1, w2, w3, w4, w5, w6, w7
+#define STACK_OF(list) list.__stack
 enum { REGISTERS = 8 };
 #endif
+
+#ifdef IN_REGISTERS
 
 enum { WORDS = 28 }; /* zheevr has 23 arguments, and the lengths of three strings */
 #define FOUR_WORDS intptr_t, intptr_t, intptr_t, intptr_t
@@ -69,29 +75,34 @@ __attribute__((visibility("hidden"), used)) result trace_run_routine(IN_REGISTER
         int64_t number;
     } index = {index_bits};
     const trace_routine *routine = &trace_routines[index.number];
-    intptr_t words[WORDS] = {FROM_REGISTERS};
+    intptr_t words[WORDS], in_registers[] = {FROM_REGISTERS};
+    memcpy(words, in_registers, sizeof in_registers);
     va_list stack;
     va_start(stack, index_bits);
-    for (int i = REGISTERS; i < WORDS; i++)
-        words[i] = va_arg(stack, intptr_t);
+    memcpy(words + REGISTERS, STACK_OF(stack), sizeof words - sizeof in_registers);
     va_end(stack);
 
     trace_account *account = trace_own_account();
+    uint64_t flops = flops_of(routine, words);
+    if (routine->formula->level == TRACE_ITERATIVE)
+        TRACE_ADD(account->counts.estimated, flops);
     trace_sample sample;
-    int timed = 0;
-    if (!account->in_product) {
-        uint64_t flops = flops_of(routine, words);
-        if (routine->formula->level == TRACE_ITERATIVE)
-            TRACE_ADD(account->counts.estimated, flops);
-        if ((timed = trace_count(account, flops, trace_dense_work(flops))))
-            trace_begin_sample(&sample, account, trace_dense_work(flops), 1);
-    }
+    int timed = trace_count(account, flops, trace_dense_work(flops));
+    if (timed)
+        trace_begin_sample(&sample, account, trace_dense_work(flops), 1);
     result returned = ((any_routine)routine->original)(x0, x1, FOUR_FROM(0), FOUR_FROM(4), FOUR_FROM(8), FOUR_FROM(12),
                                                        FOUR_FROM(16), FOUR_FROM(20), FOUR_FROM(24));
     if (timed)
         trace_end_sample(&sample, account);
     return returned;
 }
+
+extern const char trace_thunks[] __attribute__((visibility("hidden")));
+
+uintptr_t trace_routine_thunk(int index) { return (uintptr_t)trace_thunks + TRACE_THUNK_SIZE * index; }
+#else
+uintptr_t trace_routine_thunk(int index) { return 0; }
+#endif
 
 int trace_gemm_works(uintptr_t hook, int is_cblas) {
     enum { COLUMN_MAJOR = 102, NO_TRANSPOSE = 111 };
@@ -110,14 +121,3 @@ int trace_gemm_works(uintptr_t hook, int is_cblas) {
                                                                                    b, &k, &beta, c, &m, 1, 1);
     return trace_divert(0) == 12 && c[0] == 155 && c[1] == 230;
 }
-
-#if defined(__x86_64__) || defined(__aarch64__)
-extern const char trace_loop_thunks[] __attribute__((visibility("hidden")));
-extern const char trace_routine_thunks[] __attribute__((visibility("hidden")));
-
-uintptr_t trace_loop_thunk(int index) { return (uintptr_t)trace_loop_thunks + TRACE_THUNK_SIZE * index; }
-uintptr_t trace_routine_thunk(int index) { return (uintptr_t)trace_routine_thunks + TRACE_THUNK_SIZE * index; }
-#else
-uintptr_t trace_loop_thunk(int index) { return 0; }
-uintptr_t trace_routine_thunk(int index) { return 0; }
-#endif

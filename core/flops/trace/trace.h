@@ -2,9 +2,9 @@
 #ifndef TRACE_H
 #define TRACE_H
 
-#define TRACE_LOOPS 512
 #define TRACE_ROUTINES 1024
-#define TRACE_THUNK_SIZE 32
+#define TRACE_ROUTINE_SHIFT 6 /* log2 of sizeof(trace_routine) */
+#define TRACE_THUNK_SIZE 48
 
 #ifndef __ASSEMBLER__
 #include <stdint.h>
@@ -24,14 +24,18 @@ typedef struct {
  * all accounts never shrinks. */
 typedef struct trace_account {
     trace_counts counts;
-    int64_t countdown, period, work; /* see trace_begin_sample */
+    uint64_t next_sample; /* the total of flops at which a call is timed; see trace_begin_sample */
+    int64_t period, work;
     uint64_t random;
-    int in_product; /* BLAS is being called by a loop that has counted the work already */
-    int thread;     /* the kernel's id of the owner; 0 if there is none */
+    int64_t checked_wall, checked_cpu; /* when the thread's CPU clock was last read, and what it said */
+    int thread;                        /* the kernel's id of the owner; 0 if there is none */
     struct trace_account *next;
 } __attribute__((aligned(128))) trace_account;
 
 extern __thread trace_account *trace_own __attribute__((tls_model("initial-exec")));
+
+/* Set while BLAS may be called by a loop that has counted the work already. */
+extern __thread int trace_in_product __attribute__((tls_model("initial-exec")));
 
 extern trace_account *trace_accounts; /* a list that only grows, at its head */
 
@@ -47,12 +51,13 @@ uint64_t trace_divert(int on);
 
 static inline trace_account *trace_own_account(void) { return trace_own ? trace_own : trace_open_account(); }
 
-/* Counts a call, and tells whether to time it. `work` is its size, in units of about one addition of two elements. */
+/* Counts a call, and tells whether to time it. `work` is its size, in units of about one flop of an elementwise loop. */
 static inline int trace_count(trace_account *account, uint64_t flops, int64_t work) {
-    TRACE_ADD(account->counts.flops, flops);
-    int64_t left = TRACE_LOAD(account->countdown) - work;
-    TRACE_STORE(account->countdown, left);
-    return left <= 0;
+    uint64_t total = TRACE_LOAD(account->counts.flops) + flops, next = TRACE_LOAD(account->next_sample);
+    TRACE_STORE(account->counts.flops, total);
+    if (flops != (uint64_t)work)
+        TRACE_STORE(account->next_sample, next += flops - (uint64_t)work);
+    return (int64_t)(next - total) < 0;
 }
 
 /* Dense kernels do several flops in the time of one unit of work. */
@@ -60,7 +65,7 @@ static inline int64_t trace_dense_work(uint64_t flops) { return (int64_t)(flops 
 
 typedef struct {
     double scale;
-    int64_t work, wall, thread, process, clock_cost;
+    int64_t work, wall, process, clock_cost;
     int with_workers;
 } trace_sample;
 
@@ -79,7 +84,12 @@ typedef struct {
     int real_fft;  /* 0 if the output's length is the FFT's; else 2 if that is even and 1 if it is odd */
 } trace_loop;
 
+/* The first TRACE_ELEMENTWISE_LOOPS are for loops of that kind, and the rest for the others. */
+#define TRACE_LOOPS 512
+#define TRACE_ELEMENTWISE_LOOPS 384
 extern trace_loop trace_loops[TRACE_LOOPS];
+
+uintptr_t trace_loop_hook(int index);
 
 /* ---- formulas.c, routines.c: BLAS and LAPACK ---- */
 
@@ -99,20 +109,18 @@ typedef struct {
 const trace_formula *trace_formula_at(int index);
 
 typedef struct {
-    uintptr_t original;
+    uintptr_t original; /* first, for thunks.S */
     const trace_formula *formula;
     int8_t position[TRACE_ARGUMENTS]; /* of each of TRACE_LETTERS among the integer and pointer arguments, or -1 */
     int is_cblas, is_wide, is_complex;
-} trace_routine;
+} __attribute__((aligned(1 << TRACE_ROUTINE_SHIFT))) trace_routine;
 
 extern trace_routine trace_routines[TRACE_ROUTINES];
 
 /* Whether a hook of dgemm gives the right product and the right count. */
 int trace_gemm_works(uintptr_t hook, int is_cblas);
 
-/* ---- thunks.S: an address of its own for each entry of trace_loops and trace_routines; 0 on other CPUs ---- */
-
-uintptr_t trace_loop_thunk(int index);
+/* The hook of an entry of trace_routines, from thunks.S; 0 on CPUs that it does not know. */
 uintptr_t trace_routine_thunk(int index);
 
 /* ---- imports.c: the slots through which a loaded library calls others ---- */
