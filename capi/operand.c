@@ -6,7 +6,6 @@ RW_ENTRY(rw_gather, operandGather)
 RW_ENTRY(rw_alltoall, operandAllToAll)
 RW_ENTRY(rw_merge, operandMerge)
 RW_ENTRY(rw_reduce, operandReduce)
-RW_ENTRY(rw_reduce_keyed, operandReduceKeyed)
 RW_ENTRY(rw_fsum, operandFsum)
 
 rw_bytes request_combine(const rw_request *request, const void *lower, size_t lower_size, const void *higher,

@@ -10,7 +10,6 @@ import (
 	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
-	"rankwise/core/keyed"
 	"rankwise/core/mem"
 	"rankwise/core/ndarray"
 	"rankwise/core/operand"
@@ -236,47 +235,6 @@ func operandReduceNumber(request *C.rw_request, reply *C.rw_reply) C.int {
 		total, err := operand.ReduceNumber(c.group, operator.Op(plain.op), exchange.Target(plain.root), operand.Number{Type: ndarray.Type(plain.number._type), Bits: *bits})
 		if err == nil {
 			plain.number._type, *bits = C.int32_t(total.Type), total.Bits
-		}
-		return err
-	})
-}
-
-//export operandReduceKeyed
-func operandReduceKeyed(request *C.rw_request, reply *C.rw_reply) C.int {
-	return collective(request, reply, "reduce", func(c *call) error {
-		var options struct {
-			Ops      []string `json:"ops"`
-			Root     *int     `json:"root"`
-			Scatter  bool     `json:"scatter"`
-			Owners   []int    `json:"owners"`
-			Threads  int      `json:"threads"`
-			Compress bool     `json:"compress"`
-		}
-		batches, err := c.batches()
-		if err := cmp.Or(err, c.options(&options)); err != nil {
-			return err
-		}
-		if options.Owners != nil && (!options.Scatter || len(options.Owners) != len(batches)) {
-			return fault.New(fault.Value, "owners goes with scatter, and needs a rank for each batch")
-		}
-		reduction := keyed.Options{Ops: make([]operator.Op, len(options.Ops)), Compress: options.Compress, Workers: options.Threads}
-		if reduction.Target, err = targetOf(c.group, options.Root, options.Scatter); err != nil {
-			return err
-		}
-		for i, name := range options.Ops {
-			if reduction.Ops[i], err = operator.Parse(name); err != nil {
-				return err
-			}
-		}
-		parts := make([]keyed.Part, len(batches))
-		for i, batch := range batches {
-			if parts[i] = (keyed.Part{Batch: batch, Owner: keyed.AnyOwner}); options.Owners != nil {
-				parts[i].Owner = options.Owners[i]
-			}
-		}
-		result, err := keyed.Reduce(c.group, parts, reduction)
-		if result != nil {
-			c.giveBatches(result)
 		}
 		return err
 	})

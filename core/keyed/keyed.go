@@ -1,153 +1,139 @@
 // Package keyed reduces Arrow columns by key, across ranks.
 //
-// Each rank hashes its keys once and sorts its rows into buckets that fit the cache. The buckets go
-// to their owners, which merge them one at a time, so a rank merges only its share of the keys.
-// The owners' results are then gathered, or stay where they are. No step depends on timing, so the
-// order of the keys and the bits of the totals are the same on every rank and in every run.
+// A row becomes 64-bit words: those of its key, and then the states of the measures. While keys are
+// few, a rank folds its rows straight into one hash table. Otherwise it sorts them into buckets that
+// fit the cache, and merges those only if that makes them fewer. The buckets go to the keys' owners,
+// which merge them one at a time. The owners' results are then gathered, or stay where they are.
+// No step depends on timing or on the number of workers, so the order of the keys and the bits of
+// the totals are the same on every rank and in every run.
 package keyed
 
 import (
+	"slices"
+
 	"github.com/apache/arrow/go/v15/arrow"
 
+	"rankwise/core/columns"
 	"rankwise/core/exchange"
 	"rankwise/core/group"
-	"rankwise/core/operator"
+	"rankwise/core/rows"
 )
 
 // AnyOwner lets the hash of each key pick the rank that reduces it.
 const AnyOwner = -1
 
-// A Part is rows whose first column is the key, a string or an integer, and whose other columns are
-// values: bools, integers or floats.
+// A Part is rows whose first columns are the key.
 type Part struct {
 	Batch arrow.Record
 	Owner int // the rank that reduces these rows, or AnyOwner
 }
 
-// Options must be the same on all ranks, but for Workers.
-type Options struct {
-	Ops      []operator.Op // one for each value column
-	Target   exchange.Target
-	Compress bool
-	Workers  int // the most threads for this rank's local work; the result does not depend on it
+// A Measure is a column of the result.
+type Measure struct {
+	Name   string `json:"name"`
+	Column int    `json:"column"` // of the input; "size" has none
+	// Op is the name of an operator, or "size", "count", "mean", "var" or "std".
+	Op string `json:"op"`
 }
 
-// Reduce returns a row for each key, or nil on a rank that is not a target. Nulls among the values
-// are skipped, and a null key is a key. Integer sums and products are 64 bits wide, and an error
-// beyond that. Every rank passes at least one part, and all parts have one schema. It is collective.
-func Reduce(g *group.Group, parts []Part, options Options) (arrow.Record, error) {
+// Options must be the same on all ranks, but for Workers.
+type Options struct {
+	Call     string // the name that users know the call by
+	Keys     int    // the number of key columns; with none, the result has one row
+	Measures []Measure
+	Target   exchange.Target
+	Compress bool
+	OneBatch bool // the result is joined, as far as 32-bit offsets allow
+	Workers  int  // the most threads for this rank's local work
+}
+
+// Up to this many rows on all ranks, the receivers merge them all, which saves an all-to-all.
+var fewRows = 16 << 10
+
+// Reduce returns the key columns and the measures, with a row for each key: at least one batch, or
+// none on a rank that is not a target. Nulls among the values are skipped, and a null key is a key.
+// Integer and decimal totals are exact, or an error. Every rank passes at least one part, and all
+// parts have one schema. It is collective.
+func Reduce(g *group.Group, parts []Part, options Options) (rows.Held, error) {
 	p, err := newPlan(g, parts, options)
+	if err != nil {
+		return rows.Held{}, err
+	}
+	var result []arrow.Record
+	runs, err := p.reduceLocally(parts)
+	if p.isSmall() {
+		result, err = p.reduceAtTarget(runs, err)
+	} else {
+		result, err = p.reduceAtOwners(runs, err)
+	}
+	if err == nil && len(result) == 0 && (p.Target == exchange.ToOwners || p.Target.Receivers(g).Has(g.Rank())) {
+		result, err = p.emptyResult()
+	}
+	if err == nil && p.OneBatch && len(result) > 1 {
+		several := result
+		result, err = rows.Concat(several)
+		columns.Release(several)
+	}
+	if p.Target == exchange.ToOwners {
+		return rows.Locate(g, p.step(), err, result)
+	}
+	return rows.Whole(g, p.step(), err, result)
+}
+
+// isSmall reports whether the rows go straight to the target. They then make one bucket, so the keys
+// come in the order in which they first appear.
+func (p *plan) isSmall() bool { return p.Target != exchange.ToOwners && p.globalRows <= fewRows }
+
+// The steps below take their runs over. Each is given the error of the step before, and spreads it.
+
+func (p *plan) reduceAtTarget(runs []run, err error) ([]arrow.Record, error) {
+	defer free(runs)
+	mine := p.toBatches(runs, span{0, p.buckets()})
+	defer columns.Release(mine)
+	all, err := rows.Gather(p.g, p.step(), err, p.runSchema, mine, p.Target, p.Compress)
+	defer columns.Release(all)
 	if err != nil {
 		return nil, err
 	}
-	r := &reduction{plan: p}
-	defer func() { r.rows.free() }()
-
-	r.rows, r.failure = p.reduceLocally(parts)
-	if err := r.reduceAcrossRanks(); err != nil {
-		return nil, err
-	}
-	if r.failure == nil {
-		r.failure = p.checkOverflow(r.rows)
-	}
-	p.dropWorkingColumns()
-	if err := r.deliver(); err != nil {
-		return nil, err
-	}
-
-	var result arrow.Record
-	if r.failure == nil && (p.Target == exchange.ToOwners || p.Target.Receivers(g).Has(g.Rank())) {
-		result, r.failure = p.record(r.rows)
-	}
-	if err := p.agree(r.failure); err != nil {
-		if result != nil {
-			result.Release()
-		}
-		return nil, err
-	}
-	return result, nil
+	return p.finish(p.fromBatches(all))
 }
 
-// A reduction is the rows that a rank holds between steps.
-type reduction struct {
-	*plan
-	rows    run
-	failure error // of a local step, on its way to the next agreement
-}
-
-// reduceAcrossRanks leaves the leader of each process with the merged buckets of its threads.
-func (r *reduction) reduceAcrossRanks() error {
-	siblings, leaders := exchange.Siblings(r.g), exchange.Leaders(r.g)
-	if siblings.Size > 1 {
-		all := r.allBuckets
-		if err := r.mergeHop(r.hop(siblings, exchange.Only(siblings.First), all, all)); err != nil {
+func (p *plan) reduceAtOwners(runs []run, err error) ([]arrow.Record, error) {
+	// The threads of a process first combine in memory, each for some of the owners.
+	if siblings := exchange.Siblings(p.g); 1 < siblings.Size && siblings.Size < p.g.Size() {
+		var combined []run
+		err = p.send(runs, err, func(owner int) int { return siblings.Rank(owner % siblings.Size) }, func(arrived []run) (err error) {
+			combined, err = p.merge(arrived)
 			return err
-		}
+		})
+		runs = combined
 	}
-	if leaders.Size == 1 {
-		return nil
+	var own []arrow.Record
+	err = p.send(runs, err, func(owner int) int { return owner }, func(arrived []run) (err error) {
+		own, err = p.finish(arrived)
+		return err
+	})
+	if p.Target == exchange.ToOwners {
+		return own, err
 	}
-	mine := func(int) span { return r.ofProcess(siblings.First) }
-	return r.mergeHop(r.hop(leaders, leaders, r.ofProcess, mine))
+	defer columns.Release(own)
+	return rows.Gather(p.g, p.step(), err, p.result, own, p.Target, p.Compress)
 }
 
-// deliver takes the merged buckets from the leaders to the targets.
-func (r *reduction) deliver() error {
-	siblings, leaders, all := exchange.Siblings(r.g), exchange.Leaders(r.g), r.allBuckets
-	leader := exchange.Only(siblings.First)
-	mine := func(int) span { return r.ofProcess(siblings.First) }
-	var hops []hop
-	switch {
-	case r.g.Size() == 1:
-	case r.Target == exchange.ToAll:
-		if leaders.Size > 1 {
-			hops = append(hops, r.hop(leaders, leaders, mine, r.ofProcess))
-		}
-		if siblings.Size > 1 {
-			hops = append(hops, r.hop(leader, siblings, all, all))
-		}
-	case r.Target != exchange.ToOwners:
-		hops = append(hops, r.hop(leaders, r.Target.Receivers(r.g), mine, r.ofProcess))
-	case siblings.Size > 1:
-		ofRank := func(rank int) span { return r.layout.owned(rank, 1) }
-		hops = append(hops, r.hop(leader, siblings, ofRank, func(int) span { return ofRank(r.g.Rank()) }))
+// send sends each owner's buckets to a rank, and lends the runs that arrive to use, in rank order.
+func (p *plan) send(runs []run, err error, rankFor func(owner int) int, use func(arrived []run) error) error {
+	defer free(runs)
+	parts := make([][]arrow.Record, p.g.Size())
+	for owner := range parts {
+		batches := p.toBatches(runs, span{owner * p.perOwner, (owner + 1) * p.perOwner})
+		parts[rankFor(owner)] = append(parts[rankFor(owner)], batches...)
 	}
-	for _, h := range hops {
-		delivered, err := r.route(r.rows, r.failure, h, false)
-		if err != nil {
-			return err
-		}
-		r.rows.free()
-		r.rows = delivered.whole
-	}
-	return nil
-}
-
-func (r *reduction) allBuckets(int) span       { return span{0, r.layout.buckets()} }
-func (r *reduction) ofProcess(leader int) span { return r.layout.owned(leader, r.g.Threads()) }
-
-// hop is this rank's part when every sender sends to every receiver. The functions give the buckets
-// that it sends to a peer, and those that it receives from one.
-func (r *reduction) hop(senders, receivers exchange.Team, sent, received func(peer int) span) (h hop) {
-	if senders.Has(r.g.Rank()) {
-		h.sends = legs(receivers, sent)
-	}
-	if receivers.Has(r.g.Rank()) {
-		h.receives = legs(senders, received)
-	}
-	return h
-}
-
-// mergeHop replaces the rank's rows by the merge of those it receives.
-func (r *reduction) mergeHop(h hop) error {
-	delivered, err := r.route(r.rows, r.failure, h, true)
+	defer columns.Release(slices.Concat(parts...))
+	bySender, err := rows.Exchange(p.g, p.step(), err, p.runSchema, parts, p.Compress)
 	if err != nil {
 		return err
 	}
-	defer delivered.whole.free()
-	defer r.rows.free()
-	if r.rows = (run{}); len(delivered.runs) > 0 {
-		r.rows, r.failure = r.merge(delivered.runs)
-	}
-	return nil
+	arrived := slices.Concat(bySender...)
+	defer columns.Release(arrived)
+	return use(p.fromBatches(arrived))
 }

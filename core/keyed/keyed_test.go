@@ -14,12 +14,14 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
+	"rankwise/core/columns"
 	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/group/grouptest"
 	"rankwise/core/mem"
 	"rankwise/core/operator"
+	"rankwise/core/rows"
 )
 
 const null = array.NullValueStr
@@ -42,20 +44,34 @@ func batchOf(types []arrow.DataType, rows [][]string) arrow.Record {
 }
 
 // rowsOf gives each row of a result as text, and releases the result.
-func rowsOf(result arrow.Record) []string {
-	if result == nil {
-		return nil
-	}
+func rowsOf(result rows.Held) (lines []string) {
 	defer result.Release()
-	rows := make([]string, result.NumRows())
-	for i := range rows {
-		var cells []string
-		for _, column := range result.Columns() {
-			cells = append(cells, column.ValueStr(i))
+	for _, batch := range result.Batches {
+		for i := range int(batch.NumRows()) {
+			var cells []string
+			for _, column := range batch.Columns() {
+				cells = append(cells, column.ValueStr(i))
+			}
+			lines = append(lines, strings.Clone(strings.Join(cells, " ")))
 		}
-		rows[i] = strings.Clone(strings.Join(cells, " "))
 	}
-	return rows
+	return lines
+}
+
+// byFirst reduces the columns after the first with an operator each.
+func byFirst(target exchange.Target, ops ...operator.Op) Options {
+	options := Options{Keys: 1, Target: target}
+	for i, op := range ops {
+		options.Measures = append(options.Measures, Measure{Column: i + 1, Op: op.String()})
+	}
+	return options
+}
+
+// setFor changes a limit until the test ends.
+func setFor[T any](t *testing.T, limit *T, value T) {
+	old := *limit
+	t.Cleanup(func() { *limit = old })
+	*limit = value
 }
 
 // A scenario has a key, a sum of int32 with nulls, and a max of float64.
@@ -69,8 +85,8 @@ func (s scenario) draw(rank int, visit func(key string, count *int, size float64
 	for range s.rows * ((rank + 1) % 3) / 2 {
 		n := random.IntN(s.keys)
 		key := fmt.Sprint(n - 5)
-		if isText(s.key) {
-			key = strings.Repeat("prefix", n%4) + key
+		if columns.FamilyOf(s.key) == columns.Text {
+			key = strings.Repeat("prefix", n%(4+s.keys%2*4)) + key
 		}
 		count := new(random.IntN(100) - 50)
 		if n == 1 {
@@ -124,7 +140,9 @@ func (s scenario) check(t *testing.T, processes, threads int, target exchange.Ta
 	var mutex sync.Mutex
 	got, orders := map[string]int{}, map[string]bool{}
 	grouptest.RunThreads(t, processes, threads, func(g *group.Group) error {
-		result, err := Reduce(g, s.parts(g.Rank()), Options{[]operator.Op{operator.Sum, operator.Max}, target, compress, 1})
+		options := byFirst(target, operator.Sum, operator.Max)
+		options.Compress, options.OneBatch = compress, compress
+		result, err := Reduce(g, s.parts(g.Rank()), options)
 		rows := rowsOf(result)
 		mutex.Lock()
 		defer mutex.Unlock()
@@ -151,6 +169,7 @@ func TestReduceEqualsSerialMap(t *testing.T) {
 		for _, target := range []exchange.Target{exchange.ToAll, exchange.ToOwners, exchange.Target(shape[0]*shape[1] - 1)} {
 			for _, size := range [][2]int{{0, 1}, {40, 200}, {6000 / shape[0], 7}} {
 				turn++
+				setFor(t, &fewRows, turn/3%2*10_000)
 				s := scenario{keyTypes[turn%len(keyTypes)], size[0], size[1]}
 				s.check(t, shape[0], shape[1], target, turn%2 == 0 && shape[0] < 64)
 			}
@@ -162,9 +181,13 @@ func TestReduceEqualsSerialMap(t *testing.T) {
 }
 
 func TestManyBucketsAndSlabs(t *testing.T) {
-	defer func(rows, keys int) { slabRows, fewKeys = rows, keys }(slabRows, fewKeys)
-	fewKeys = 100
-	for _, slabRows = range []int{slabRows, 1000} {
+	setFor(t, &fewKeys, 100)
+	setFor(t, &fewRows, 0)
+	setFor(t, &taskRows, 1000)
+	setFor(t, &mostText, 20_000)
+	for _, rows := range []int{slabRows, 1000} {
+		setFor(t, &slabRows, rows)
+		scenario{arrow.BinaryTypes.String, 30000, 20001}.check(t, 2, 1, exchange.ToAll, true)
 		scenario{arrow.BinaryTypes.StringView, 6000, 150}.check(t, 2, 1, exchange.ToAll, false)
 		scenario{arrow.PrimitiveTypes.Int16, 6000, 150}.check(t, 2, 2, exchange.ToAll, false)
 		scenario{arrow.BinaryTypes.String, 30000, 1 << 20}.check(t, 2, 1, exchange.ToAll, false)
@@ -173,14 +196,17 @@ func TestManyBucketsAndSlabs(t *testing.T) {
 }
 
 func TestWorkersChangeNothing(t *testing.T) {
-	defer func(rows int) { stepRows = rows }(stepRows)
-	defer func(keys int) { fewKeys = keys }(fewKeys)
-	stepRows, fewKeys = 50, 1
+	setFor(t, &pollRows, 50)
+	setFor(t, &taskRows, 50)
+	setFor(t, &slabRows, 9000)
+	setFor(t, &fewKeys, 1)
 	for _, s := range []scenario{{arrow.BinaryTypes.String, 40000, 50000}, {arrow.PrimitiveTypes.Int32, 40000, 50000}, {arrow.BinaryTypes.String, 900, 3}} {
 		grouptest.Run(t, 2, func(g *group.Group) error {
 			var results [2][]string
 			for i, workers := range []int{1, 3 + g.Rank()} {
-				result, err := Reduce(g, s.parts(g.Rank()), Options{Ops: []operator.Op{operator.Sum, operator.Max}, Target: exchange.ToAll, Workers: workers})
+				options := byFirst(exchange.ToAll, operator.Sum, operator.Max)
+				options.Workers = workers
+				result, err := Reduce(g, s.parts(g.Rank()), options)
 				if err != nil {
 					return err
 				}
@@ -201,7 +227,7 @@ func TestPartsGoToTheirOwners(t *testing.T) {
 		for owner := range g.Size() {
 			parts = append(parts, Part{batchOf(types, [][]string{{"a", fmt.Sprint(owner)}, {null, "1"}}), owner})
 		}
-		result, err := Reduce(g, parts, Options{Ops: []operator.Op{operator.Sum}, Target: exchange.ToOwners})
+		result, err := Reduce(g, parts, byFirst(exchange.ToOwners, operator.Sum))
 		if got, want := fmt.Sprint(rowsOf(result)), fmt.Sprintf("[a %d (null) 4]", 4*g.Rank()); err == nil && got != want {
 			return fmt.Errorf("got %s, want %s", got, want)
 		}
@@ -232,7 +258,7 @@ func TestOnlyTheTotalMustFit(t *testing.T) {
 	} {
 		grouptest.Run(t, 3, func(g *group.Group) error {
 			batch := batchOf([]arrow.DataType{signed, c.t}, [][]string{{"7", fmt.Sprint(c.values[g.Rank()])}})
-			result, err := Reduce(g, []Part{{batch, AnyOwner}}, Options{Ops: []operator.Op{c.op}, Target: exchange.ToAll})
+			result, err := Reduce(g, []Part{{batch, AnyOwner}}, byFirst(exchange.ToAll, c.op))
 			rows := rowsOf(result)
 			if c.want == nil && fault.Is(err, fault.Overflow) && strings.Contains(err.Error(), "key 7") || err == nil && rows[0] == fmt.Sprint("7 ", c.want) {
 				return nil
@@ -242,22 +268,70 @@ func TestOnlyTheTotalMustFit(t *testing.T) {
 	}
 }
 
+func TestKeysWhoseTagsCollideStayApart(t *testing.T) {
+	setFor(t, &tagMask, 7)
+	setFor(t, &fewRows, 0)
+	scenario{arrow.PrimitiveTypes.Int64, 3000, 100}.check(t, 2, 1, exchange.ToAll, false)
+	scenario{arrow.BinaryTypes.String, 3000, 101}.check(t, 2, 1, exchange.ToOwners, false)
+}
+
 func TestPatternedKeysSpreadOverOwnersAndSlots(t *testing.T) {
 	const n = 1 << 14
-	l := newLayout(8, 0)
 	for shift := range 50 {
-		tags, buckets, slots := make([]uint64, n), make([]uint32, n), map[uint64]bool{}
-		for i := range tags {
-			tags[i] = uint64(i) << shift
-			slots[scramble(tags[i])%(4*n)] = true
+		sizes, slots := map[uint32]int{}, map[uint64]bool{}
+		for i := range uint64(n) {
+			slots[spread(i<<shift)%(4*n)] = true
+			sizes[rows.Owner(rows.Scramble(i<<shift), 8)]++
 		}
-		l.assign(buckets, tags, AnyOwner)
-		sizes := map[uint32]int{}
-		for _, b := range buckets {
-			if sizes[b]++; sizes[b] > n/7 || len(slots) < n*8/10 {
-				t.Fatalf("multiples of 2^%d crowd bucket %d, or %d slots", shift, b, len(slots))
-			}
+		if most := slices.Max(slices.Collect(maps.Values(sizes))); most > n/7 || len(slots) < n*8/10 {
+			t.Errorf("multiples of 2^%d give one owner %d keys, or crowd %d slots", shift, most, len(slots))
 		}
+	}
+}
+
+func TestTrafficGrowsNeitherWithRanksNorWithSkew(t *testing.T) {
+	const count, rowBytes = 60_000, 16
+	for _, ranks := range []int{2, 16} {
+		for _, hotRows := range []int{0, count / 2} {
+			grouptest.Run(t, ranks, func(g *group.Group) error {
+				builder := array.NewInt64Builder(memory.DefaultAllocator)
+				for row := range count {
+					builder.Append(int64((g.Rank()*count + row) * min(max(row-hotRows, 0), 1)))
+				}
+				keys, field := builder.NewArray(), arrow.Field{Type: arrow.PrimitiveTypes.Int64}
+				batch := array.NewRecord(arrow.NewSchema([]arrow.Field{field, field}, nil), []arrow.Array{keys, keys}, count)
+				result, err := Reduce(g, []Part{{batch, AnyOwner}}, byFirst(exchange.ToOwners, operator.Max))
+				result.Release()
+				if sent := g.Counts().Bytes; int(sent) > (count-hotRows)*rowBytes*5/4 {
+					return fmt.Errorf("with %d rows of one key, it sent %d bytes", hotRows, sent)
+				}
+				return err
+			})
+		}
+	}
+}
+
+func TestRunningOutOfMemoryReachesAllRanksAndLeaksNothing(t *testing.T) {
+	setFor(t, &fewRows, 0)
+	s, failures := scenario{arrow.BinaryTypes.String, 3000, 5001}, 0
+	parts := [][]Part{s.parts(0), s.parts(1)}
+	before := mem.InUse()
+	for limit := int64(0); limit < 3<<20; limit += 40_000 {
+		lift := mem.Restrict(before + limit)
+		errs := grouptest.Errors(t, 2, func(g *group.Group) error {
+			result, err := Reduce(g, parts[g.Rank()], byFirst(exchange.ToAll, operator.Sum, operator.Max))
+			result.Release()
+			return err
+		})
+		if lift(); errs[0] != nil {
+			failures++
+		}
+		if (errs[0] != nil || errs[1] != nil) && !(fault.Is(errs[0], fault.Memory) && fault.Is(errs[1], fault.Memory)) || mem.InUse() != before {
+			t.Fatalf("with %d bytes: %v, and %d bytes left", limit, errs, mem.InUse()-before)
+		}
+	}
+	if failures == 0 {
+		t.Error("memory never ran out")
 	}
 }
 
@@ -271,7 +345,7 @@ func BenchmarkReduce(b *testing.B) {
 		parts := []Part{{batchOf([]arrow.DataType{key, arrow.PrimitiveTypes.Float64}, rows), AnyOwner}}
 		b.Run(key.Name(), func(b *testing.B) {
 			for b.Loop() {
-				result, err := Reduce(group.Alone(), parts, Options{Ops: []operator.Op{operator.Sum}, Target: exchange.ToAll})
+				result, err := Reduce(group.Alone(), parts, byFirst(exchange.ToAll, operator.Sum))
 				if err != nil {
 					b.Fatal(err)
 				}

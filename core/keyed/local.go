@@ -1,106 +1,170 @@
 package keyed
 
-import "rankwise/core/group"
+import (
+	"slices"
 
-// slabRows is the least number of rows that are partitioned at a time. Slabs keep the memory of a
-// long input small; they grow with the number of keys, so that the time stays linear.
-var slabRows = 2 << 20
+	"rankwise/core/columns"
+)
+
+var (
+	// The input is worked on in slabs of up to this many rows, whatever the number of workers.
+	slabRows = 2 << 20
+	// With up to this many keys, one table is faster than sorting the rows into buckets.
+	fewKeys = 256 << 10
+	// If hardly any of this many rows repeat a key, the keys will not turn out to be few.
+	trialRows = 16 << 10
+)
+
+// fewKeysText is the most text that such a table holds.
+const fewKeysText = 16 << 20
 
 // reduceLocally sorts this rank's rows into buckets, and merges repeated keys where that pays.
 // Whichever way they go, the rows of a key are folded in their order.
-func (p *plan) reduceLocally(parts []Part) (run, error) {
-	var pending []piece
-	for _, part := range parts {
-		pending = append(pending, piece{Part: part, rows: int(part.Batch.NumRows())})
+func (p *plan) reduceLocally(parts []Part) (runs []run, err error) {
+	if p.Keys == 0 && p.globalRows == 0 && p.g.Rank() == 0 {
+		return p.noValues()
 	}
-	groups, condensed, err := p.condense(pending)
+	slabs := slabsOf(parts)
+	folded := make([]run, len(slabs))
+	defer func() {
+		if free(folded); err != nil {
+			free(runs)
+			runs = nil
+		}
+	}()
+	err = p.g.Parallel(p.Workers, len(slabs), func(worker, i int) (err error) {
+		folded[i], slabs[i], err = p.newReader(worker).foldFewKeys(slabs[i])
+		return err
+	})
+
+	// Merging as the runs pile up keeps the memory of a long input small. The pile may grow with the
+	// number of keys, so that the time stays linear.
+	all, limit := span{0, p.buckets()}, slabRows
+	for i := 0; i < len(slabs) && err == nil; i++ {
+		runs, folded[i] = append(runs, folded[i]), run{}
+		count := countRows(slabs[i])
+		stripes := divide(slabs[i], min(p.Workers, (count+pollRows-1)/pollRows))
+		made := make([]run, len(stripes))
+		err = p.g.Parallel(len(stripes), len(stripes), func(worker, j int) (err error) {
+			made[j], err = p.newReader(worker).partition(stripes[j])
+			return err
+		})
+		if runs = append(runs, made...); err != nil {
+			break
+		}
+		rows, _ := sizeOf(runs, all)
+		isLast := i == len(slabs)-1
+		if isLast && p.g.Size() == 1 || !isLast && rows < limit || len(runs) == 1 {
+			continue
+		}
+		if limit = 2 * rows; p.mergingPays(runs) {
+			unmerged := runs
+			runs, err = p.merge(unmerged)
+			free(unmerged)
+			rows, _ = sizeOf(runs, all)
+			limit = max(slabRows, 3*rows)
+		}
+	}
+	return runs, err
+}
+
+// slabsOf cuts the input into slabs, each for one owner.
+func slabsOf(parts []Part) (slabs [][]piece) {
+	var pieces []piece
+	for i, part := range parts {
+		next := piece{owner: part.Owner, rows: int(part.Batch.NumRows())}
+		for _, column := range part.Batch.Columns() {
+			next.arrays = append(next.arrays, column.Data())
+		}
+		if pieces = append(pieces, next); i == len(parts)-1 || parts[i+1].Owner != part.Owner {
+			slabs, pieces = append(slabs, divide(pieces, (countRows(pieces)+slabRows-1)/slabRows)...), nil
+		}
+	}
+	return slabs
+}
+
+// foldFewKeys folds rows from the front of a slab into one table, for as long as the keys are few.
+// It returns the groups in their buckets, and the rest of the slab.
+func (r *reader) foldFewKeys(slab []piece) (run, []piece, error) {
+	total, longest := countRows(slab), 0
+	for _, column := range r.long {
+		longest += r.keys[column].longest + 10 // and its length
+	}
+	most := min(total, fewKeys+blockRows)
+	groups, err := r.newRun(most, min(most*longest, fewKeysText))
 	if err != nil {
-		return run{}, err
+		return run{}, nil, err
 	}
-	earlier := []run{groups}
-	if condensed == countRows(pending) || condensed >= 2*groups.size().rows {
-		_, pending = takeRows(pending, condensed)
-	} else { // that gained little, and without it these rows may need no merging here at all
-		groups.free()
-		groups, earlier = run{}, nil
+	defer groups.free()
+	t := r.newTable(most, groups.arena)
+	if err := groups.arena.Err(); err != nil {
+		return run{}, nil, err
 	}
-	for len(pending) > 0 {
-		var pieces []piece
-		pieces, pending = takeRows(pending, max(slabRows, 2*groups.size().rows))
-		slab, err := p.partition(pieces)
-		if err != nil {
-			groups.free()
-			return run{}, err
+	t.reset(&groups, 0, min(most, blockRows))
+
+	done := 0
+	for from := range blocks(slab) {
+		if t.size > fewKeys || done >= trialRows && t.size > done-done/40 {
+			break
 		}
-		if earlier == nil && len(pending) == 0 && p.g.Size() > 1 && p.hasFewRepeats(slab) {
-			return slab, nil
+		b := r.read(from)
+		if r.hasText() && groups.ends[t.size]+textBytes(b) > len(groups.text) {
+			break
 		}
-		merged, err := p.merge(append(earlier, slab))
-		groups.free()
-		slab.free()
-		if err != nil {
-			return run{}, err
+		if 4*t.size > len(t.slots) || 2*(t.size+b.rows) > len(t.slots) {
+			t.resize(min(t.size+b.rows, most))
 		}
-		groups, earlier = merged, []run{merged}
+		t.add(b)
+		if err := r.poll(b.rows); err != nil {
+			return run{}, nil, err
+		}
+		done += b.rows
 	}
-	return groups, nil
+
+	// An owner depends on the keys' values, so the groups' keys become Arrow arrays again.
+	var builder columns.Builder
+	defer builder.Close()
+	keys := r.keyArrays(&builder, &groups, 0, t.size, true)
+	sorted, err := r.partition([]piece{{arrays: keys, folded: &groups, owner: slab[0].owner, rows: t.size}})
+	_, rest := split(slab, done)
+	return sorted, rest, err
 }
 
-func countRows(pieces []piece) (rows int) {
-	for _, piece := range pieces {
-		rows += piece.rows
+func textBytes(b *block) (bytes int) {
+	for _, text := range b.text[:b.rows] {
+		bytes += len(text)
 	}
-	return rows
+	return bytes
 }
 
-// takeRows splits a list of pieces after so many rows.
-func takeRows(pieces []piece, rows int) (taken, rest []piece) {
-	for i, next := range pieces {
-		if next.rows > rows {
-			head := next
-			head.rows = rows
-			pieces[i].from, pieces[i].rows = next.from+rows, next.rows-rows
-			return append(pieces[:i:i], head), pieces[i:]
-		}
-		rows -= next.rows
+// mergingPays merges the fullest bucket as a sample. A frequent key would be in it, and would flood
+// its owner if its rows travelled unmerged.
+func (p *plan) mergingPays(runs []run) bool {
+	sizes := make([]int, p.buckets())
+	for b := range sizes {
+		sizes[b], _ = sizeOf(runs, span{b, b + 1})
 	}
-	return pieces, nil
-}
-
-// hasFewRepeats merges the fullest bucket as a sample. A frequent key would be in it, and would
-// flood its owner if its rows travelled unmerged.
-func (p *plan) hasFewRepeats(r run) bool {
-	var fullest run
-	for b := range r.span().len() {
-		if bucket := r.part(span{b, b + 1}); bucket.size().rows > fullest.size().rows {
-			fullest = bucket
-		}
+	rows := slices.Max(sizes)
+	if rows < blockRows {
+		return true
 	}
-	if fullest.size().rows < blockRows {
-		return false
-	}
-	sample, err := p.merge([]run{fullest})
+	fullest := slices.Index(sizes, rows)
+	sample, err := p.mergeBuckets(runs, span{fullest, fullest + 1}, 0)
 	defer sample.free()
-	return err == nil && 8*sample.size().rows >= 7*fullest.size().rows
+	return err != nil || 8*sample.bounds[1] < 7*rows // the merge will meet the error again
 }
 
-// stepRows is the least work that is worth a thread, and the most between looks for an interrupt.
-var stepRows = 64 << 10
-
-// tasksFor is the number of threads to divide so many rows among.
-func (p *plan) tasksFor(rows int) int { return max(min(p.Workers, rows/stepRows), 1) }
-
-// A poller lets one worker notice an interrupt.
-type poller struct {
-	group    *group.Group
-	worker   int
-	unpolled int
-}
-
-func (p *poller) poll(rows int) error {
-	if p.unpolled += rows; p.unpolled < stepRows {
-		return nil
+// noValues is the one group of a table without keys or rows.
+func (p *plan) noValues() ([]run, error) {
+	r, err := p.newRun(1, 0)
+	if err != nil {
+		return nil, err
 	}
-	p.unpolled = 0
-	return p.group.Poll(p.worker)
+	r.bounds, r.words[0][0] = []int{0, 1}, 0
+	for _, s := range p.states {
+		for w, identity := range s.identity {
+			r.words[s.first+w][0] = identity
+		}
+	}
+	return []run{r}, nil
 }

@@ -2,96 +2,50 @@ package keyed
 
 import (
 	"iter"
-	"math"
 
-	"github.com/zeebo/xxh3"
+	"github.com/apache/arrow/go/v15/arrow"
 
+	"rankwise/core/columns"
 	"rankwise/core/exchange"
-	"rankwise/core/fault"
+	"rankwise/core/rows"
 )
 
-// A piece is some consecutive rows of a part.
+// A piece is consecutive rows of the input, or of groups that have been made of it.
 type piece struct {
-	Part
+	arrays     []arrow.ArrayData // the keys first
+	folded     *run              // the groups' states; nil for the input
+	owner      int
 	from, rows int
-	hashes     []uint64 // of string keys, kept from the counting pass
 }
 
-// A partitioner sorts one thread's stripe of the rows into buckets. It counts them in one pass and
-// moves them in a second.
-type partitioner struct {
-	*plan
-	poller
-	pieces  []piece
-	cursors []extent // by bucket: first its size, then where its next row goes
-
-	// One block of rows.
-	keys    [blockRows][]byte
-	tags    [blockRows]uint64
-	words   [blockRows]uint64
-	buckets [blockRows]uint32
-	places  [blockRows]int
+func countRows(pieces []piece) (rows int) {
+	for _, piece := range pieces {
+		rows += piece.rows
+	}
+	return rows
 }
 
-// partition sorts rows into buckets, keeping their order within each.
-func (p *plan) partition(pieces []piece) (run, error) {
-	var scratch exchange.Arena
-	defer scratch.Free()
-	stripes := p.stripe(pieces, &scratch)
-	if err := scratch.Err(); err != nil {
-		return run{}, err
-	}
-	eachStripe := func(visit func(s *partitioner, block piece) error) error {
-		return p.g.Parallel(len(stripes), len(stripes), func(worker, task int) error {
-			s := stripes[task]
-			s.poller = poller{group: p.g, worker: worker}
-			for block := range blocks(s.pieces) {
-				if err := visit(s, block); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	if err := eachStripe((*partitioner).count); err != nil {
-		return run{}, err
-	}
-	bounds, end := make([]extent, p.layout.buckets()+1), extent{}
-	for b := range p.layout.buckets() {
-		for _, s := range stripes {
-			s.cursors[b], end = end, end.plus(s.cursors[b])
+// split cuts a list of pieces after so many rows.
+func split(pieces []piece, rows int) (head, rest []piece) {
+	for i, next := range pieces {
+		if next.rows > rows {
+			first, second := next, next
+			first.rows, second.from, second.rows = rows, next.from+rows, next.rows-rows
+			return append(pieces[:i:i], first), append([]piece{second}, pieces[i+1:]...)
 		}
-		bounds[b+1] = end
+		rows -= next.rows
 	}
-	out, err := newRun(p.form, end)
-	if err != nil {
-		return run{}, err
-	}
-	out.bounds = bounds
-	if err := eachStripe(func(s *partitioner, block piece) error { return s.move(block, &out) }); err != nil {
-		out.free()
-		return run{}, err
-	}
-	return out, nil
+	return pieces, nil
 }
 
-// stripe divides the rows among threads, and makes room for their hashes.
-func (p *plan) stripe(pieces []piece, scratch *exchange.Arena) []*partitioner {
-	rows := countRows(pieces)
-	var hashes []uint64
-	if p.form.text {
-		hashes = exchange.Make[uint64](scratch, rows)
+// divide cuts a list of pieces into so many with equally many rows.
+func divide(pieces []piece, count int) (lists [][]piece) {
+	for ; count > 0; count-- {
+		var head []piece
+		head, pieces = split(pieces, countRows(pieces)/count)
+		lists = append(lists, head)
 	}
-	stripes := make([]*partitioner, p.tasksFor(rows))
-	for i := range stripes {
-		s := &partitioner{plan: p, cursors: make([]extent, p.layout.buckets())}
-		s.pieces, pieces = takeRows(pieces, rows/len(stripes)+1)
-		for j := 0; j < len(s.pieces) && hashes != nil; j++ {
-			s.pieces[j].hashes, hashes = hashes[:s.pieces[j].rows], hashes[s.pieces[j].rows:]
-		}
-		stripes[i] = s
-	}
-	return stripes
+	return lists
 }
 
 // blocks cuts pieces into ones of at most blockRows.
@@ -99,11 +53,8 @@ func blocks(pieces []piece) iter.Seq[piece] {
 	return func(yield func(piece) bool) {
 		for _, whole := range pieces {
 			for done := 0; done < whole.rows; done += blockRows {
-				block := piece{Part: whole.Part, from: whole.from + done, rows: min(blockRows, whole.rows-done)}
-				if whole.hashes != nil {
-					block.hashes = whole.hashes[done:][:block.rows]
-				}
-				if !yield(block) {
+				block := whole
+				if block.from, block.rows = whole.from+done, min(blockRows, whole.rows-done); !yield(block) {
 					return
 				}
 			}
@@ -111,71 +62,126 @@ func blocks(pieces []piece) iter.Seq[piece] {
 	}
 }
 
-func (s *partitioner) count(block piece) error {
-	if !s.form.text {
-		_, buckets := s.classify(block)
-		for _, b := range buckets {
-			s.cursors[b].rows++
-		}
-		return s.poll(block.rows)
-	}
-	keys := s.keys[:block.rows]
-	readText(block.Batch.Column(0), block.from, keys)
-	for i, key := range keys {
-		if len(key) > math.MaxUint32 {
-			return fault.New(fault.Value, "a key is %d bytes long; keys must be shorter than 4 GiB", len(key))
-		}
-		block.hashes[i] = xxh3.Hash(key)
-	}
-	_, buckets := s.classify(block)
-	for i, b := range buckets {
-		s.cursors[b].rows++
-		s.cursors[b].bytes += len(keys[i])
-	}
-	return s.poll(block.rows)
+// A reader turns Arrow rows into words, a block at a time.
+type reader struct {
+	*plan
+	poller
+	block   block
+	scratch []uint64
+	pieces  [blockRows][]byte // of text
 }
 
-// classify returns the tag and the bucket of each row. All null keys get the same tag.
-func (s *partitioner) classify(block piece) (tags []uint64, buckets []uint32) {
-	column := block.Batch.Column(0)
-	if tags = block.hashes; !s.form.text {
-		tags = widen(column, block.from, s.tags[:block.rows])
+func (p *plan) newReader(worker int) *reader {
+	return &reader{
+		plan: p, poller: poller{group: p.g, worker: worker},
+		block: block{words: make([][]uint64, p.words)}, scratch: make([]uint64, p.words*min(blockRows, p.globalRows+1)),
 	}
-	s.layout.assign(s.buckets[:], tags, block.Owner)
-	if column.NullN() > 0 {
-		tags = append(s.tags[:0], tags...)
-		null := s.layout.nullBucket(block.Owner)
-		eachNull(column, block.from, block.rows, func(i int) { tags[i], s.buckets[i] = 0, null })
-	}
-	return tags, s.buckets[:block.rows]
 }
 
-func (s *partitioner) move(block piece, out *run) error {
-	tags, buckets := s.classify(block)
-	places := s.places[:block.rows]
-	advance(s.cursors, buckets, places)
-	scatter(out.tags, places, tags)
-	for i := range s.lanes {
-		scatter(out.lanes[i], places, s.lanes[i].read(block.Batch, block.from, s.words[:block.rows]))
+// read returns a piece of at most blockRows as a block, which lasts until the next.
+func (r *reader) read(from piece) *block {
+	b := &r.block
+	b.rows = from.rows
+	for w := range b.words {
+		b.words[w] = r.scratch[w*b.rows:][:b.rows]
 	}
-	if s.form.text {
-		keys := s.keys[:block.rows]
-		readText(block.Batch.Column(0), block.from, keys)
-		for i, key := range keys {
-			cursor := &s.cursors[buckets[i]]
-			out.lengths[places[i]] = uint32(len(key))
-			cursor.bytes += copy(out.text[cursor.bytes:], key)
+	r.readKeys(from.arrays, from.from)
+	if from.folded != nil {
+		for w := r.keyWords; w < r.words; w++ {
+			b.words[w] = from.folded.words[w][from.from:][:b.rows]
 		}
+		return b
 	}
-	return s.poll(block.rows)
+	for i := range r.states {
+		s := &r.states[i]
+		words := b.words[s.first:][:len(s.identity)]
+		if s.column < 0 {
+			s.read(nil, 0, words)
+			continue
+		}
+		s.read(from.arrays[s.column], from.from, words)
+		columns.EachNull(from.arrays[s.column], from.from, b.rows, func(row int) {
+			for w, identity := range s.identity {
+				words[w][row] = identity
+			}
+		})
+	}
+	return b
 }
 
-func advance(cursors []extent, buckets []uint32, places []int) {
-	places = places[:len(buckets)]
-	for i, b := range buckets {
-		places[i] = cursors[b].rows
-		cursors[b].rows++
+// partition sorts rows into buckets, keeping their order within each. It counts them in one pass,
+// and moves them in a second.
+func (r *reader) partition(pieces []piece) (run, error) {
+	var scratch exchange.Arena
+	defer scratch.Free()
+	buckets := exchange.Make[uint32](&scratch, countRows(pieces))
+	if err := scratch.Err(); err != nil {
+		return run{}, err
 	}
+	nextRow, nextByte, err := r.count(pieces, buckets)
+	if err != nil {
+		return run{}, err
+	}
+	out, err := r.newRun(len(buckets), nextByte[r.buckets()])
+	if err != nil {
+		return run{}, err
+	}
+	out.bounds = append(out.bounds, nextRow...)
+
+	var places [blockRows]int
+	for from := range blocks(pieces) {
+		b, to := r.read(from), buckets[:from.rows]
+		for i, bucket := range to {
+			places[i] = nextRow[bucket]
+			nextRow[bucket]++
+		}
+		for w, words := range b.words {
+			scatter(out.words[w], places[:b.rows], words)
+		}
+		for i := 0; i < b.rows && r.hasText(); i++ {
+			nextByte[to[i]] += copy(out.text[nextByte[to[i]]:], b.text[i])
+			out.ends[places[i]+1] = nextByte[to[i]]
+		}
+		if err := r.poll(b.rows); err != nil {
+			out.free()
+			return run{}, err
+		}
+		buckets = buckets[b.rows:]
+	}
+	return out, nil
+}
+
+// count fills in each row's bucket, and returns where each bucket's rows and text start.
+func (r *reader) count(pieces []piece, buckets []uint32) (rowStarts, byteStarts []int, err error) {
+	rowStarts, byteStarts = make([]int, r.buckets()+1), make([]int, r.buckets()+1)
+	var hasher rows.Hasher
+	var hashes [blockRows]uint64
+	for from := range blocks(pieces) {
+		first, choices := uint32(0), r.buckets()
+		if from.owner != AnyOwner {
+			first, choices = uint32(from.owner*r.perOwner), r.perOwner
+		}
+		hasher.Hash(from.arrays[:r.Keys], from.from, hashes[:from.rows])
+		for i, hash := range hashes[:from.rows] {
+			bucket := first + rows.Owner(hash, choices)
+			buckets[i] = bucket
+			rowStarts[bucket+1]++
+		}
+		if r.hasText() {
+			for i, text := range r.readText(from.arrays, from.from, from.rows) {
+				byteStarts[buckets[i]+1] += len(text)
+			}
+		}
+		if err := r.poll(from.rows); err != nil {
+			return nil, nil, err
+		}
+		buckets = buckets[from.rows:]
+	}
+	for b := range r.buckets() {
+		rowStarts[b+1] += rowStarts[b]
+		byteStarts[b+1] += byteStarts[b]
+	}
+	return rowStarts, byteStarts, nil
 }
 
 func scatter(dst []uint64, places []int, words []uint64) {

@@ -1,148 +1,105 @@
 package keyed
 
 import (
-	"math"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
-	"github.com/apache/arrow/go/v15/arrow/bitutil"
-	"github.com/apache/arrow/go/v15/arrow/memory"
 
 	"rankwise/core/columns"
-	"rankwise/core/exchange"
-	"rankwise/core/mem"
-	"rankwise/core/operator"
+	"rankwise/core/fault"
 )
 
-// An assembler turns the columns of a run into Arrow arrays, taking their memory over.
-type assembler struct {
-	run
-	rows int
-}
-
-// record makes the result of merged rows.
-func (p *plan) record(r run) (arrow.Record, error) {
-	a := assembler{r, r.size().rows}
-	arrays := []arrow.Array{p.keyArray(a)}
-	for i, op := range p.Ops {
-		var validity *memory.Buffer
-		if lane, ok := p.presence[i+1]; ok {
-			validity = a.bitmap(func(row int) bool { return r.lanes[lane][row] != 0 })
+// finish merges all the rows of some keys, and makes the result's batches of them.
+func (p *plan) finish(runs []run) ([]arrow.Record, error) {
+	tasks := p.tasksFor(runs)
+	made, builders := make([][]arrow.Record, len(tasks)), make([]columns.Builder, min(p.Workers, len(tasks)))
+	err := p.g.Parallel(len(builders), len(tasks), func(worker, task int) error {
+		merged, err := p.mergeBuckets(runs, tasks[task], worker)
+		if err != nil {
+			return err
 		}
-		t := resultType(p.schema.Field(i+1).Type, op)
-		arrays = append(arrays, a.array(t, validity, a.narrow(r.lanes[i], t)))
+		defer merged.free()
+		b, rows := &builders[worker], merged.bounds[len(merged.bounds)-1]
+		if err := p.checkTotals(b, &merged, rows); err != nil {
+			return err
+		}
+		p.addBatches(b, &merged, 0, rows, &made[task])
+		return nil
+	})
+	for i := range builders {
+		builders[i].Close()
 	}
-	fields := make([]arrow.Field, len(arrays))
-	for i, column := range arrays {
-		defer column.Release()
-		fields[i] = arrow.Field{Name: p.schema.Field(i).Name, Type: column.DataType(), Nullable: true}
-	}
-	if err := r.arena.Err(); err != nil {
+	batches := slices.Concat(made...)
+	if err != nil {
+		columns.Release(batches)
 		return nil, err
 	}
-	return array.NewRecord(arrow.NewSchema(fields, nil), arrays, int64(a.rows)), nil
+	return batches, nil
 }
 
-func resultType(t arrow.DataType, op operator.Op) arrow.DataType {
-	switch f := familyOf(t); {
-	case f == floating || op != operator.Sum && op != operator.Prod:
-		return t
-	case f == unsigned:
-		return arrow.PrimitiveTypes.Uint64
+// addBatches makes one batch of n rows, or as few as 32-bit offsets allow.
+func (p *plan) addBatches(b *columns.Builder, r *run, from, n int, batches *[]arrow.Record) {
+	if n > 1 && (n*shortText > mostText || p.hasText() && r.ends[from+n]-r.ends[from] > mostText) {
+		p.addBatches(b, r, from, n/2, batches)
+		p.addBatches(b, r, from+n/2, n-n/2, batches)
+		return
 	}
-	return arrow.PrimitiveTypes.Int64
+	arrays := p.keyArrays(b, r, from, n, false)
+	for _, out := range p.outputs {
+		arrays = append(arrays, p.array(b, out, r, from, n))
+	}
+	*batches = append(*batches, b.Batch(p.result, n, arrays))
 }
 
-func (p *plan) keyArray(a assembler) arrow.Array {
-	var validity *memory.Buffer
-	if start, end := a.bucket(a.span().to - 1); end.rows > start.rows { // the last bucket is the null key's
-		validity = a.bitmap(func(row int) bool { return row != start.rows })
-	}
-	t := p.schema.Field(0).Type
-	if !p.form.text {
-		return a.array(t, validity, a.narrow(a.tags, t))
-	}
-	short, wide := textTypes(t)
-	text := a.buffer(a.text, a.size().bytes)
-	if p.wideKey || a.size().bytes > math.MaxInt32 {
-		return a.array(wide, validity, offsets[int64](a), text)
-	}
-	return a.array(short, validity, offsets[int32](a), text)
-}
-
-// textTypes are the types with 32-bit and with 64-bit offsets that hold what t holds.
-func textTypes(t arrow.DataType) (short, wide arrow.DataType) {
-	if t.(arrow.BinaryDataType).IsUtf8() {
-		return arrow.BinaryTypes.String, arrow.BinaryTypes.LargeString
-	}
-	return arrow.BinaryTypes.Binary, arrow.BinaryTypes.LargeBinary
-}
-
-func offsets[T int32 | int64](a assembler) *memory.Buffer {
-	list := exchange.Make[T](a.arena, a.rows+1)
-	if list != nil {
-		var end T
-		list[0] = 0
-		for i, length := range a.lengths[:a.rows] {
-			end += T(length)
-			list[i+1] = end
-		}
-	}
-	return a.buffer(mem.BytesOf(list), len(mem.BytesOf(list)))
-}
-
-// narrow converts 64-bit words to values of type t, in place.
-func (a assembler) narrow(words []uint64, t arrow.DataType) *memory.Buffer {
-	words = words[:a.rows]
-	width := t.(arrow.FixedWidthDataType).BitWidth()
-	switch {
-	case t.ID() == arrow.BOOL:
-		return a.bitmap(func(row int) bool { return words[row]&1 != 0 })
-	case t.ID() == arrow.FLOAT32:
-		convert(reinterpret[float32](words)[:a.rows], reinterpret[float64](words))
-	case width == 32:
-		convert(reinterpret[uint32](words)[:a.rows], words)
-	case width == 16:
-		convert(reinterpret[uint16](words)[:a.rows], words)
-	case width == 8:
-		convert(reinterpret[uint8](words)[:a.rows], words)
-	}
-	return a.buffer(mem.BytesOf(words), a.rows*width/8)
-}
-
-func (a assembler) bitmap(isSet func(row int) bool) *memory.Buffer {
-	bits := exchange.Make[byte](a.arena, (a.rows+7)/8)
-	if bits != nil {
-		clear(bits)
-		for row := range a.rows {
-			if isSet(row) {
-				bitutil.SetBit(bits, row)
-			}
-		}
-	}
-	return a.buffer(bits, len(bits))
-}
-
-// buffer takes over the memory that starts at data. It is nil only if the arena has failed.
-func (a assembler) buffer(data []byte, used int) *memory.Buffer {
-	block := a.arena.Detach(data)
-	if block == nil {
+func (p *plan) emptyResult() (batches []arrow.Record, err error) {
+	var b columns.Builder
+	defer b.Close()
+	err = fault.Guard(func() error {
+		p.addBatches(&b, &run{words: make([][]uint64, p.words)}, 0, 0, &batches)
 		return nil
-	}
-	return columns.Buffer(block, used)
+	})
+	return batches, err
 }
 
-// array takes over the buffers.
-func (a assembler) array(t arrow.DataType, buffers ...*memory.Buffer) arrow.Array {
-	defer memory.ReleaseBuffers(buffers)
-	if a.arena.Err() != nil {
-		return array.NewNull(0)
+func (p *plan) checkTotals(b *columns.Builder, r *run, rows int) error {
+	for i, out := range p.outputs {
+		for row := 0; row < rows && out.fits != nil; row++ {
+			if out.fits(r, row) {
+				continue
+			}
+			limit := "64 bits"
+			if decimal, ok := out.kind.(arrow.DecimalType); ok {
+				limit = fmt.Sprint(decimal.GetPrecision(), " digits")
+			}
+			return fault.New(fault.Overflow, "the %s of %q%s does not fit in %s; convert the values to floats",
+				p.Measures[i].Op, p.input.Field(p.Measures[i].Column).Name, p.spellKey(b, r, row), limit)
+		}
 	}
-	nulls := 0
-	if buffers[0] != nil {
-		nulls = a.rows - bitutil.CountSetBits(buffers[0].Bytes(), 0, a.rows)
+	return nil
+}
+
+func (p *plan) spellKey(b *columns.Builder, r *run, row int) string {
+	var values []string
+	for _, data := range p.keyArrays(b, r, row, 1, true) {
+		column := array.MakeFromData(data)
+		defer column.Release()
+		switch {
+		case column.IsNull(0):
+			values = append(values, "null")
+		case columns.FamilyOf(data.DataType()) == columns.Text:
+			values = append(values, fmt.Sprintf("%.80q", column.ValueStr(0)))
+		default:
+			values = append(values, column.ValueStr(0))
+		}
 	}
-	data := array.NewData(t, a.rows, buffers, nil, nulls, 0)
-	defer data.Release()
-	return array.MakeFromData(data)
+	switch len(values) {
+	case 0:
+		return ""
+	case 1:
+		return " for key " + values[0]
+	}
+	return " for key (" + strings.Join(values, ", ") + ")"
 }

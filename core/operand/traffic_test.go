@@ -5,13 +5,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/apache/arrow/go/v15/arrow"
-	"github.com/apache/arrow/go/v15/arrow/array"
-	"github.com/apache/arrow/go/v15/arrow/memory"
-
 	"rankwise/core/exchange"
 	"rankwise/core/group"
-	"rankwise/core/keyed"
 	"rankwise/core/operator"
 )
 
@@ -52,31 +47,6 @@ func TestAllreduceMovesUnderTwiceTheArrayAndLessCompressed(t *testing.T) {
 		})
 		if got > limit {
 			t.Errorf("with compress=%v a rank received %d bytes, more than %d", compress, got, limit)
-		}
-	}
-}
-
-func TestKeyedTrafficGrowsNeitherWithRanksNorWithSkew(t *testing.T) {
-	const rows, rowBytes = 60_000, 16
-	for _, ranks := range []int{2, 16} {
-		for _, hotRows := range []int{0, rows / 2} {
-			got := busiest(t, ranks, func(g *group.Group) error {
-				builder := array.NewInt64Builder(memory.DefaultAllocator)
-				for row := range rows {
-					builder.Append(int64((g.Rank()*rows + row) * min(max(row-hotRows, 0), 1)))
-				}
-				keys, field := builder.NewArray(), arrow.Field{Type: arrow.PrimitiveTypes.Int64}
-				batch := array.NewRecord(arrow.NewSchema([]arrow.Field{field, field}, nil), []arrow.Array{keys, keys}, rows)
-				options := keyed.Options{Ops: []operator.Op{operator.Max}, Target: exchange.ToOwners}
-				result, err := keyed.Reduce(g, []keyed.Part{{Batch: batch, Owner: keyed.AnyOwner}}, options)
-				if err == nil {
-					result.Release()
-				}
-				return err
-			})
-			if got > rows*rowBytes*5/4 {
-				t.Errorf("on %d ranks with %d rows of one key, a rank received %d bytes", ranks, hotRows, got)
-			}
 		}
 	}
 }

@@ -3,6 +3,7 @@ package rows
 import (
 	"github.com/apache/arrow/go/v15/arrow"
 
+	"rankwise/core/exchange"
 	"rankwise/core/group"
 )
 
@@ -23,6 +24,13 @@ func Head(g *group.Group, schema *arrow.Schema, batches []arrow.Record, n int64)
 		return Held{}, err
 	}
 	return Move(g, schema, retained(batches), func(int64) Run { return Run{0, n} })
+}
+
+// Collect gives the target, a root or all ranks, the whole table. Collective.
+func Collect(g *group.Group, table Table, target exchange.Target) (Held, error) {
+	call := callOn("gather", table.Schema, group.Int("root", int(target)), exchange.CompressArg(table.Compress))
+	batches, err := Gather(g, call, nil, table.Schema, table.Batches, target, table.Compress)
+	return Whole(g, call, err, batches)
 }
 
 func retained(batches []arrow.Record) []arrow.Record {

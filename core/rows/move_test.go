@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
+	"rankwise/core/exchange"
 	"rankwise/core/group"
 	"rankwise/core/group/grouptest"
 )
@@ -155,12 +156,9 @@ func TestOnlyTheTextOfMovedViewsTravels(t *testing.T) {
 	}
 	values := builder.NewArray()
 	batch := array.NewRecord(arrow.NewSchema([]arrow.Field{{Type: values.DataType()}}, nil), []arrow.Array{values}, -1)
-	parcel, err := pack([]arrow.Record{batch}, 0, Run{5000, 5003})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer parcel.front.Free()
-	if size := parcel.extent.front() + parcel.extent.Direct; size > 1000 {
-		t.Errorf("three rows of 100 bytes made a parcel of %d bytes", size)
+	var arena exchange.Arena
+	defer arena.Free()
+	if message := pack([]arrow.Record{batch.NewSlice(5000, 5003)}, largeBytes, &arena); len(message) > 1 || len(message[0]) > 1000 {
+		t.Errorf("three rows of 100 bytes made %d buffers, the first of %d bytes", len(message), len(message[0]))
 	}
 }

@@ -6,80 +6,63 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/bitutil"
 
+	"rankwise/core/columns"
+	"rankwise/core/exchange"
 	"rankwise/core/mem"
 )
 
-// A parcel carries rows to another rank. Arrow's IPC format would copy every buffer on both sides,
-// and its Go writer sends all the text of a sliced view column, so the layout is our own:
+// This is the one format in which columns travel. Arrow's IPC format would copy every buffer on
+// both sides, and its Go writer sends all the text of a sliced view column. A message is a front,
+// and then the large buffers, which are sent from where they lie. The front is
 //
-//	staged buffers | description | direct buffers
+//	the size of the description | the description | small or rewritten buffers
 //
-// Small or rewritten buffers are staged, and travel with the description as one message, the
-// front. Large ones are sent from where they lie. The receiver uses all of them in place.
+// and the receiver uses all buffers in place.
 //
-// The description is 64-bit words: the number of direct buffers and their sizes, the number of
-// batches, then each batch's rows and its arrays. An array is its length, offset, null count,
-// number of buffers, each buffer's place and size, number of children, the children, and for a
-// dictionary array the dictionary's number, followed by the dictionary if that number is new.
+// The description is 64-bit words: the number of batches, then each batch's rows and its arrays. An
+// array is its length, offset, null count, number of buffers, each buffer's place and size, number
+// of children, the children, and for a dictionary array the dictionary's number, followed by the
+// dictionary if that number is new. A place is an offset after the description, or else the number
+// of a large buffer, inverted.
 const (
-	alignment   = 64
-	directBytes = 64 << 10 // from this size a buffer is worth a message of its own
-	absent      = -1       // the size of a buffer that an array lacks
+	alignment  = 16       // of a decimal, the widest value
+	largeBytes = 64 << 10 // from this size a buffer is worth sending by itself
+	absent     = -1       // the size of a buffer that an array lacks
 )
-
-// extent is the size in bytes of each part of a parcel.
-type extent struct{ Staged, Description, Direct int }
-
-func (e extent) front() int { return e.Staged + e.Description }
 
 func aligned(n int) int { return (n + alignment - 1) &^ (alignment - 1) }
 
-// outgoing is a parcel ready to send. Its direct buffers belong to the sender's batches.
-type outgoing struct {
-	extent extent
-	front  *mem.Block
-	direct [][]byte
-}
-
 type packer struct {
-	outgoing
+	largeFrom    int
+	large        [][]byte
+	staged       int
 	words        []int64
-	fills        []func(front []byte)
-	dictionaries map[arrow.ArrayData]int
+	fills        []func(staged []byte)
+	dictionaries map[string]int
 }
 
-// pack makes a parcel of a run out of batches that begin at global row first.
-func pack(batches []arrow.Record, first int64, run Run) (*outgoing, error) {
-	p := packer{dictionaries: map[arrow.ArrayData]int{}}
-	count := 0
+// pack returns the message for some batches. Its front is in the arena, and any buffers of
+// largeFrom bytes or more are the batches' own.
+func pack(batches []arrow.Record, largeFrom int, arena *exchange.Arena) [][]byte {
+	p := packer{largeFrom: largeFrom, dictionaries: map[string]int{}}
+	p.note(0, len(batches))
 	for _, batch := range batches {
-		if part := run.within(Run{first, first + batch.NumRows()}); part.Len() > 0 {
-			count++
-			p.note(int(part.Len()))
-			for _, column := range batch.Columns() {
-				p.array(column.Data(), int(part.Start-first), int(part.Len()))
-			}
+		p.note(int(batch.NumRows()))
+		for _, column := range batch.Columns() {
+			p.array(column.Data(), 0, column.Len())
 		}
-		first += batch.NumRows()
 	}
-
-	words := []int64{int64(len(p.direct))}
-	for _, data := range p.direct {
-		words = append(words, int64(len(data)))
+	described := aligned(8 * len(p.words))
+	p.words[0] = int64(described)
+	front := exchange.Make[byte](arena, described+p.staged)
+	if arena.Err() != nil {
+		return nil
 	}
-	words = append(append(words, int64(count)), p.words...)
-	description := mem.BytesOf(words)
-	p.extent.Description = aligned(len(description))
-
-	var err error
-	if p.front, err = mem.Zeroed(p.extent.front()); err != nil {
-		return nil, err
-	}
+	copy(front, mem.BytesOf(p.words))
 	for _, fill := range p.fills {
-		fill(p.front.Bytes)
+		fill(front[described:])
 	}
-	copy(p.front.Bytes[p.extent.Staged:], description)
-	return &p.outgoing, nil
+	return append([][]byte{front}, p.large...)
 }
 
 func (p *packer) note(words ...int) {
@@ -89,48 +72,39 @@ func (p *packer) note(words ...int) {
 }
 
 // stage adds a buffer that fill writes once the front is allocated.
-func (p *packer) stage(size int, fill func([]byte)) {
-	place := p.extent.Staged
-	p.extent.Staged += aligned(size)
-	p.fills = append(p.fills, func(front []byte) { fill(front[place : place+size]) })
+func (p *packer) stage(size int, fill func(buffer []byte)) {
+	place := p.staged
+	p.staged += aligned(size)
+	p.fills = append(p.fills, func(staged []byte) { fill(staged[place : place+size]) })
 	p.note(place, size)
 }
 
-// bytes adds the given part of an array's buffer. A direct buffer's place is noted inverted.
+// bytes adds the given part of an array's buffer.
 func (p *packer) bytes(data arrow.ArrayData, buffer, start, size int) {
 	var part []byte
 	if size > 0 {
 		part = data.Buffers()[buffer].Bytes()[start : start+size]
 	}
-	if size < directBytes {
-		p.stage(size, func(room []byte) { copy(room, part) })
+	if size < p.largeFrom {
+		p.stage(size, func(buffer []byte) { copy(buffer, part) })
 		return
 	}
-	p.note(^p.extent.Direct, size)
-	p.extent.Direct += aligned(size)
-	p.direct = append(p.direct, part)
+	p.note(^len(p.large), size)
+	p.large = append(p.large, part)
 }
 
 func (p *packer) bits(data arrow.ArrayData, buffer, start, n int) {
-	p.stage((n+7)/8, func(room []byte) {
-		if n > 0 {
-			bitutil.CopyBitmap(data.Buffers()[buffer].Bytes(), start, n, room, 0)
+	p.stage((n+7)/8, func(staged []byte) {
+		if clear(staged); n > 0 {
+			bitutil.CopyBitmap(data.Buffers()[buffer].Bytes(), start, n, staged, 0)
 		}
 	})
-}
-
-// validity returns the bitmap of an array that may have nulls, and otherwise nil.
-func validity(data arrow.ArrayData) []byte {
-	if data.NullN() == 0 || len(data.Buffers()) == 0 || data.Buffers()[0] == nil || data.Buffers()[0].Len() == 0 {
-		return nil
-	}
-	return data.Buffers()[0].Bytes()
 }
 
 // head begins an array of n items from start, with its first buffer: the validity bitmap.
 func (p *packer) head(data arrow.ArrayData, start, n, buffers int) {
 	nulls := 0
-	if bitmap := validity(data); bitmap != nil {
+	if bitmap := columns.Validity(data); bitmap != nil {
 		nulls = n - bitutil.CountSetBits(bitmap, start, n)
 	}
 	p.note(n, 0, nulls, buffers)
@@ -160,7 +134,7 @@ func (p *packer) wholeChildren(data arrow.ArrayData) {
 // array adds n items of data, beginning with item from.
 func (p *packer) array(data arrow.ArrayData, from, n int) {
 	start := data.Offset() + from
-	switch kind := storage(data.DataType()).(type) {
+	switch kind := columns.Storage(data.DataType()).(type) {
 	case *arrow.NullType:
 		p.note(n, 0, n, 1, 0, absent, 0)
 	case *arrow.BooleanType:
@@ -211,15 +185,15 @@ func (p *packer) array(data arrow.ArrayData, from, n int) {
 		p.note(n, start, 0, 0)
 		p.wholeChildren(data)
 	default:
-		panic("balance: unknown Arrow layout " + kind.String())
+		panic("unknown Arrow layout " + kind.String())
 	}
 }
 
 // offsets adds the offsets of n items and returns the values they span. The receiver rebases them.
 func (p *packer) offsets(data arrow.ArrayData, start, n int) (first, size int) {
-	width := offsetWidth(storage(data.DataType()))
+	width := offsetWidth(columns.Storage(data.DataType()))
 	if n == 0 {
-		p.stage(width, func([]byte) {})
+		p.stage(width, func(staged []byte) { clear(staged) })
 		return 0, 0
 	}
 	p.bytes(data, 1, start*width, (n+1)*width)
@@ -233,12 +207,13 @@ func (p *packer) offsets(data arrow.ArrayData, start, n int) (first, size int) {
 
 // dictionary adds a dictionary once, however many batches use it.
 func (p *packer) dictionary(data arrow.ArrayData) {
-	if number, known := p.dictionaries[data]; known {
+	key := identity(data)
+	if number, known := p.dictionaries[key]; known {
 		p.note(number)
 		return
 	}
 	number := len(p.dictionaries)
-	p.dictionaries[data] = number
+	p.dictionaries[key] = number
 	p.note(number)
 	p.array(data, 0, data.Len())
 }
@@ -249,7 +224,7 @@ func (p *packer) views(data arrow.ArrayData, start, n int) {
 	if n > 0 {
 		views = mem.As[arrow.ViewHeader](data.Buffers()[1].Bytes())[start : start+n]
 	}
-	bitmap := validity(data)
+	bitmap := columns.Validity(data)
 	isNull := func(i int) bool { return bitmap != nil && bitutil.BitIsNotSet(bitmap, start+i) }
 
 	// A view's offset has 31 bits, so the text may need several buffers.
@@ -267,8 +242,9 @@ func (p *packer) views(data arrow.ArrayData, start, n int) {
 
 	p.head(data, start, n, 2+len(texts))
 	var copies []arrow.ViewHeader
-	p.stage(n*arrow.ViewHeaderSizeBytes, func(room []byte) {
-		copies = mem.As[arrow.ViewHeader](room)
+	p.stage(n*arrow.ViewHeaderSizeBytes, func(staged []byte) {
+		clear(staged)
+		copies = mem.As[arrow.ViewHeader](staged)
 		for i := range views {
 			if !isNull(i) {
 				copies[i] = views[i]
@@ -276,25 +252,18 @@ func (p *packer) views(data arrow.ArrayData, start, n int) {
 		}
 	})
 	for number, text := range texts {
-		p.stage(text.size, func(room []byte) {
+		p.stage(text.size, func(staged []byte) {
 			used := 0
 			for i := text.from; i < text.to; i++ {
 				if view := &copies[i]; !view.IsInline() {
 					source := data.Buffers()[2+view.BufferIndex()].Bytes()[view.BufferOffset():]
 					view.SetIndexOffset(int32(number), int32(used))
-					used += copy(room[used:], source[:view.Len()])
+					used += copy(staged[used:], source[:view.Len()])
 				}
 			}
 		})
 	}
 	p.note(0)
-}
-
-func storage(kind arrow.DataType) arrow.DataType {
-	if extension, ok := kind.(arrow.ExtensionType); ok {
-		return extension.StorageType()
-	}
-	return kind
 }
 
 func offsetWidth(kind arrow.DataType) int { return kind.Layout().Buffers[1].ByteWidth }

@@ -9,66 +9,41 @@ import (
 	"rankwise/core/mem"
 )
 
-// incoming is the room for one parcel, whose layout pack.go describes.
+// incoming is a message that is being read. pack.go describes its layout.
 type incoming struct {
-	extent       extent
-	memory       *memory.Buffer
+	front        *memory.Buffer
+	large        []*memory.Buffer
+	described    int
 	words        []int64 // what is still unread of the description
 	dictionaries []*array.Data
 }
 
-func newIncoming(e extent) (*incoming, error) {
-	size := e.front() + e.Direct
-	block, err := mem.Alloc(size)
-	if err != nil {
-		return nil, err
-	}
-	in := &incoming{extent: e, memory: columns.Buffer(block, size)}
-	in.words = mem.As[int64](in.front()[e.Staged:])
-	return in, nil
-}
-
-func (in *incoming) front() []byte { return in.memory.Bytes()[:in.extent.front()] }
-
-func (in *incoming) next() int {
-	word := in.words[0]
-	in.words = in.words[1:]
-	return int(word)
-}
-
-// directRoom says where each direct buffer goes. The front must have arrived.
-func (in *incoming) directRoom() [][]byte {
-	room := make([][]byte, in.next())
-	place := in.extent.front()
-	for i := range room {
-		size := in.next()
-		room[i] = in.memory.Bytes()[place : place+size]
-		place += aligned(size)
-	}
-	return room
-}
-
-// unpack makes batches over the parcel's memory, once all of it has arrived.
-func (in *incoming) unpack(schema *arrow.Schema) []arrow.Record {
+// unpack makes batches over the buffers of a message.
+func unpack(schema *arrow.Schema, message []*memory.Buffer) []arrow.Record {
+	in := incoming{front: message[0], large: message[1:], words: mem.As[int64](message[0].Bytes())}
+	in.described = in.next()
 	fields := schema.Fields()
-	batches := make([]arrow.Record, in.next())
+	batches, arrays := make([]arrow.Record, in.next()), make([]arrow.ArrayData, len(fields))
 	for i := range batches {
 		rows := in.next()
-		arrays := make([]arrow.Array, len(fields))
 		for column, field := range fields {
-			data := in.array(field.Type)
-			arrays[column] = array.MakeFromData(data)
-			data.Release()
+			arrays[column] = in.array(field.Type)
 		}
-		batches[i] = array.NewRecord(schema, arrays, int64(rows))
-		for _, values := range arrays {
-			values.Release()
+		batches[i] = columns.Batch(schema, rows, arrays)
+		for _, data := range arrays {
+			data.Release()
 		}
 	}
 	for _, dictionary := range in.dictionaries {
 		dictionary.Release()
 	}
 	return batches
+}
+
+func (in *incoming) next() int {
+	word := in.words[0]
+	in.words = in.words[1:]
+	return int(word)
 }
 
 func (in *incoming) array(kind arrow.DataType) *array.Data {
@@ -79,7 +54,7 @@ func (in *incoming) array(kind arrow.DataType) *array.Data {
 	}
 	defer memory.ReleaseBuffers(buffers)
 
-	layout := storage(kind)
+	layout := columns.Storage(kind)
 	children := make([]arrow.ArrayData, in.next())
 	for i := range children {
 		children[i] = in.array(layout.(arrow.NestedType).Fields()[i].Type)
@@ -104,9 +79,9 @@ func (in *incoming) buffer() *memory.Buffer {
 		return nil
 	}
 	if place < 0 {
-		place = in.extent.front() + ^place
+		return memory.SliceBuffer(in.large[^place], 0, size)
 	}
-	return memory.SliceBuffer(in.memory, place, size)
+	return memory.SliceBuffer(in.front, in.described+place, size)
 }
 
 func (in *incoming) dictionary(kind arrow.DataType) *array.Data {

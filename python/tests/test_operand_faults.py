@@ -133,7 +133,7 @@ def test_faults_reach_all_threads(rw_comm, check):
 @pytest.mark.ranks(1, 2)
 def test_columns_that_cannot_be_reduced(rw_comm):
     for columns, op, words in (
-        ({"k": [1.5], "v": [1]}, "sum", "keys are strings or integers"),
+        ({"k": [[1]], "v": [1]}, "sum", "cannot be a key"),
         ({"k": [1], "name": ["a"]}, "sum", "column 'name'"),
         ({"k": [1], "v": [1.5]}, "bor", 'column "v"'),
         ({"k": [1, 1], "v": [1, 2]}, lambda a, b: a + b / 7, "cast the column"),

@@ -2,19 +2,16 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rankwise._context import Context, worker_count
+from rankwise._context import Context
 from rankwise._convert import encoding
 from rankwise._convert.arguments import flag, wrong_type
-from rankwise._convert.encoding import Pickled, Serializer
+from rankwise._convert.encoding import Serializer
 from rankwise._runtime import core
 from rankwise._runtime.channel import Channel
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 
 class Result(NamedTuple):
@@ -125,16 +122,3 @@ class Call:
         data, counts = encoding.encode(values, self.serializer)
         result = self.move("rw_alltoall", data, counts=counts)
         return encoding.decode(result and result.array, self.serializer)
-
-    def reduce_batches(
-        self, batches: "list[pa.RecordBatch]", ops: list[str], owners: list[int] | None
-    ) -> "pa.RecordBatch | None":
-        """Reduce by the first column, in the core."""
-        threads = worker_count(self.context, self.comm)
-        options = self.reduction_options() | {"ops": ops, "owners": owners, "threads": threads}
-        reply = core.call("rw_reduce_keyed", options, comm=self.step(), batches=batches)
-        return reply.batches[0] if reply.batches else None
-
-    def survey(self, fact: object) -> list[Any]:
-        """Every rank's fact, on all ranks. Nothing in it may fail to unpickle."""
-        return self.gather(Pickled(fact), None) or []

@@ -1,7 +1,6 @@
 """The calls that only move data. Arrays of numbers move as they are, the rest encoded."""
 
 import array
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from rankwise._convert import encoding, host, kinds, splits
 from rankwise._convert.arguments import flag
 from rankwise._convert.encoding import Pickled
 from rankwise._convert.splits import Counts, Ranges, refuse
-from rankwise._operands import dicts
+from rankwise._keyed import dicts
 from rankwise._operands.call import Call
 
 _ENCODED = "encoded bytes"
@@ -88,16 +87,10 @@ def gather(
 def _merge(call: Call, x: Any, key: str | None) -> Any:
     call.expect(merge=True)
     if key is not None:
-        from rankwise._operands import tables
+        from rankwise._keyed import tables
 
         return tables.merge(call, x, key)
-    if not isinstance(x, Mapping):
-        raise TypeError(f"merge=True needs a dict, or Arrow data and key=, not {type(x).__name__}")
-    call.expect(operand="a dict")
-    parts = call.gather(dict(x), call.root)
-    result = parts and dicts.like(dicts.union(parts), x)
-    call.finish()
-    return result
+    return dicts.merge(call, x)
 
 
 def alltoall(call: Call, parts: Any) -> list[Any]:

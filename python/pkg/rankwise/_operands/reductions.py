@@ -10,14 +10,15 @@ from rankwise._convert import encoding, kinds, labels, numbers, splits
 from rankwise._convert.host import HostArray
 from rankwise._convert.operators import CODES, LOCATING, Operator, Unbounded, resolve, sequence_kind
 from rankwise._convert.splits import refuse
-from rankwise._operands import dicts, moves
+from rankwise._keyed import dicts
+from rankwise._operands import moves
 from rankwise._operands.call import Call, Result
 
 
 def reduce(call: Call, x: Any, op: Any, out: Any, key: Any, counts: list[int] | None = None) -> Any:
     is_split = call.scatters and isinstance(x, list | tuple)
     if key is not None:
-        from rankwise._operands import tables
+        from rankwise._keyed import tables
 
         refuse("is for arrays", out=out, counts=counts)
         parts = (

@@ -5,7 +5,7 @@ from rankwise._convert.tables import batches_of, from_batches
 from rankwise._runtime import core
 from rankwise._runtime.channel import CommLike, channel_of
 from rankwise._runtime.collective import collective
-from rankwise._table.inputs import own_rows
+from rankwise._table.inputs import some_rows
 from rankwise._table.readers import BalanceMethod
 from rankwise._table.result import Table
 
@@ -25,9 +25,7 @@ def balance(data: object, method: BalanceMethod = "block", *, comm: CommLike = N
     """
     channel = channel_of(comm)
     options = {"method": text("method", method)}
-    rows = own_rows(data, channel, "balance")
-    if data is None and not rows.num_columns:
-        raise TypeError("data is None, and no other rank has any columns to balance")
+    rows = some_rows(data, channel, "balance", {})
     reply = core.call(
         "rw_table_balance", options, comm=channel._patient(), batches=batches_of(rows)
     )

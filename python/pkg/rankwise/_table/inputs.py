@@ -28,13 +28,21 @@ def own_rows(
     rows = share_of(data, channel) if isinstance(data, Table) else from_data(data)
     digest = _digest(rows) if is_marked(rows) and channel.size > 1 else None
     [rows], is_common = in_one_schema([unmarked(rows)], channel, call, agreed, digest)
-    return _block(rows, channel) if is_common else rows
+    return rows[block_of(len(rows), channel)] if is_common else rows
+
+
+def some_rows(data: object, channel: Channel, call: str, agreed: Mapping[str, object]) -> pa.Table:
+    """Collective. `own_rows` for a call that needs some rank to have data."""
+    rows = own_rows(data, channel, call, agreed)
+    if data is None and not rows.num_columns:
+        raise TypeError(f"data is None, and no other rank has any columns to {call}")
+    return rows
 
 
 def share_of(table: Table, channel: Channel) -> pa.Table:
     """Local. The rows of a `Table` that are this rank's to give."""
     rows = unmarked(table.local)
-    return _block(rows, channel) if table.read_method == "common" else rows
+    return rows[block_of(len(rows), channel)] if table.read_method == "common" else rows
 
 
 def in_one_schema(
@@ -59,9 +67,9 @@ def in_one_schema(
     return [conform(table, schema) for table in tables], is_common
 
 
-def _block(rows: pa.Table, channel: Channel) -> pa.Table:
-    start, stop = (len(rows) * (channel.rank + i) // channel.size for i in (0, 1))
-    return rows.slice(start, stop - start)
+def block_of(rows: int, channel: Channel) -> slice:
+    """Local. The rows that this rank gives of a table that all ranks hold."""
+    return slice(*(rows * (channel.rank + i) // channel.size for i in (0, 1)))
 
 
 def _spell(schema: pa.Schema) -> str:

@@ -1,0 +1,1 @@
+"""Reductions by key, of dicts and of Arrow data."""

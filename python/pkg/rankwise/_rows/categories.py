@@ -1,0 +1,56 @@
+"""Gives a dictionary column the same dictionary on all ranks."""
+
+import base64
+
+import numpy as np
+import pyarrow as pa
+
+from rankwise._runtime import errors
+from rankwise._runtime.channel import Channel
+from rankwise._runtime.survey import survey
+from rankwise._table.schemas import plain_type
+
+
+def with_one_dictionary(
+    column: pa.ChunkedArray, name: str, channel: Channel, *, by_value: bool
+) -> pa.ChunkedArray:
+    """Collective. The column, of one type on all ranks, recoded to the union of its dictionaries.
+
+    With `by_value` the union is sorted, unless the type says that its order has a meaning.
+    """
+    from pyarrow import compute
+
+    kind, values_type = column.type, plain_type(column.type.value_type)
+    distinct: list[pa.Array] = []  # of consecutive chunks, which mostly share theirs
+    places = []
+    for chunk in column.chunks:
+        if not distinct or not chunk.dictionary.equals(distinct[-1]):
+            distinct.append(chunk.dictionary)
+        places.append(len(distinct) - 1)
+    distinct = [dictionary.cast(values_type) for dictionary in distinct]
+    batch = pa.record_batch([pa.chunked_array(distinct, values_type).unique()], ["values"])
+    reports = survey(channel, "categories", {}, base64.b64encode(batch.serialize()).decode())
+    offered = [
+        pa.ipc.read_record_batch(pa.py_buffer(base64.b64decode(text)), batch.schema)[0]
+        for _, text in reports
+    ]
+    if kind.ordered:  # the longest is the best guess at the whole order
+        offered.sort(key=len, reverse=True)
+    values = pa.chunked_array(offered).unique().drop_null()
+    if by_value and not kind.ordered:
+        values = values.sort()
+
+    codes = [compute.index_in(dictionary, values) for dictionary in distinct]
+    if kind.ordered and any((np.diff(own.drop_null()) < 0).any() for own in codes):
+        message = f"the ordered column {name!r} has its categories in different orders"
+        raise errors.error("mismatch", f"{message}; give it the same categories everywhere")
+    fits = len(values) <= np.iinfo(kind.index_type.to_pandas_dtype()).max
+    kind = kind if fits else pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+    codes, values = [own.cast(kind.index_type) for own in codes], values.cast(kind.value_type)
+    chunks = [
+        pa.DictionaryArray.from_arrays(
+            codes[place].take(chunk.indices), values, ordered=kind.ordered, safe=False
+        )
+        for chunk, place in zip(column.chunks, places, strict=True)
+    ]
+    return pa.chunked_array(chunks, kind)
