@@ -14,7 +14,7 @@ from rankwise._runtime import errors
 # selecting and renaming in pyarrow, and where pandas keeps a frame's `attrs`.
 _MARK = "rankwise.common"
 _PANDAS = b"pandas"
-_NO_PANDAS: dict[str, object] = {"index_columns": [], "column_indexes": [], "columns": []}
+_NO_PANDAS: dict[str, Any] = {"index_columns": [], "column_indexes": [], "columns": []}
 
 
 def from_data(data: object) -> pa.Table:
