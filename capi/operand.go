@@ -229,8 +229,8 @@ func operandAllreduce(request *C.rw_request, reply *C.rw_reply) C.int {
 
 //export operandReduceNumber
 func operandReduceNumber(request *C.rw_request, reply *C.rw_reply) C.int {
-	return collective(request, reply, "reduce", func(c *call) error {
-		plain := plainArguments(request)
+	plain := plainArguments(request)
+	return collective(request, reply, exchange.Target(plain.root).Reduction(), func(c *call) error {
 		bits := (*uint64)(unsafe.Pointer(&plain.number.value))
 		total, err := operand.ReduceNumber(c.group, operator.Op(plain.op), exchange.Target(plain.root), operand.Number{Type: ndarray.Type(plain.number._type), Bits: *bits})
 		if err == nil {

@@ -222,7 +222,9 @@ func mixed(first, count, length int) []byte {
 func TestReducerFollowsTheFixedTreeAtAnyLength(t *testing.T) {
 	lower(t, &halveFrom, 32)
 	lower(t, &shortestChunk, 512)
+	lower(t, &shareFrom, 100)
 	eachLink(t, func(g *group.Group, l Link) (err error) {
+		g.SetNodeSize(6)
 		for _, length := range []int{0, 8, 72, 200, 2504} {
 			counts := EvenCounts(length/8, g.Size())
 			moved := counts[0]
@@ -244,4 +246,27 @@ func TestReducerFollowsTheFixedTreeAtAnyLength(t *testing.T) {
 		}
 		return err
 	})
+}
+
+func TestWindowsOpenInTwoCallsAndFallBackToMessages(t *testing.T) {
+	const length = 3 << 20
+	for _, hidden := range []bool{false, true} {
+		grouptest.Run(t, 2, func(g *group.Group) (err error) {
+			var arena Arena
+			defer arena.Free()
+			g.SetNodeSize(2)
+			reducer, w := NewLink(g, false, &arena).NewReducer(ToAll, length), group.Attached[window](g)
+			want := mixed(0, 2, length)
+			for turn := range 3 {
+				data, before := mixed(g.Rank(), 1, length), g.Counts()
+				err = errors.Join(err, reducer.Run(mix, 8, data, data, nil), check(bytes.Equal(data, want), "wrong result in call %d", turn))
+				err = errors.Join(err, check(g.Counts().Minus(before).Bytes/1000 == length/1000, "bytes were not counted"))
+				if hidden && g.Rank() == 0 {
+					w.own.Withdraw()
+				}
+				err = errors.Join(err, g.Agree(call, nil))
+			}
+			return errors.Join(err, check((len(w.partners) == 0) == hidden, "%d partners", len(w.partners)))
+		})
+	}
 }

@@ -34,15 +34,6 @@ func (l Link) MergeInTurn(call group.Call, local error, target Target, mine []by
 	return merger{target: target, merge: merge, inTurn: true}.run(l, call, local, mine)
 }
 
-// Scan gives each rank the merge of the values of the ranks before it, nil on rank 0, and that of
-// the ranks up to and including it.
-func (l Link) Scan(call group.Call, local error, mine []byte, merge MergeFunc) (before, through []byte, err error) {
-	if before, err = l.Merge(call, local, ToExclusivePrefixes, mine, merge); err == nil {
-		through, err = l.Merge(call, nil, ToPrefixes, mine, merge)
-	}
-	return before, through, err
-}
-
 func (m merger) run(l Link, call group.Call, local error, mine []byte) ([]byte, error) {
 	g := l.g
 	m.framer = l.newFramer()

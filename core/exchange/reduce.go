@@ -1,6 +1,10 @@
 package exchange
 
-import "slices"
+import (
+	"slices"
+
+	"rankwise/core/group"
+)
 
 // Values are combined along one tree over the ranks, whatever their size and the algorithm: each
 // even rank with the next, then each such pair with the next, and so on. A run of ranks without a
@@ -19,7 +23,7 @@ func FoldTree(count int, join func(lower, higher int)) {
 var (
 	// An array is reduced a chunk at a time, so that what arrives is still in the cache when it is
 	// combined. With many ranks a chunk is longer, to leave each a part of halveFrom.
-	shortestChunk, longestChunk = 1 << 20, 32 << 20
+	shortestChunk, longestChunk = 512 << 10, 32 << 20
 	// halveFrom is the shortest part worth halving: two messages then take the place of one.
 	halveFrom = 32 << 10
 )
@@ -61,8 +65,18 @@ func (r *Reducer) Run(kernel Kernel, unit int, source, result []byte, owned Bloc
 		Copy(result, source)
 		return nil
 	}
+	var w *window
+	if g := r.link.g; len(source) >= shareFrom && r.chunk <= longestShared && r.link.frame == 0 && g.Threads() == 1 && r.target >= ToOwners {
+		w = group.Attached[window](g)
+		if err := w.setUp(g); err != nil {
+			return err
+		}
+	}
 	for start := 0; start < len(source); start += r.chunk {
-		c := chunk{Reducer: r, kernel: kernel, unit: unit, source: source[start:min(start+r.chunk, len(source))]}
+		c := chunk{Reducer: r, window: w, kernel: kernel, unit: unit, source: source[start:min(start+r.chunk, len(source))]}
+		if w != nil {
+			w.nextChunk()
+		}
 		var err error
 		switch r.target {
 		case ToAll:
@@ -85,9 +99,47 @@ func (r *Reducer) Run(kernel Kernel, unit int, source, result []byte, owned Bloc
 // A chunk is one part of a Run.
 type chunk struct {
 	*Reducer
+	window *window // may be nil
 	kernel Kernel
 	unit   int
 	source []byte
+
+	sends, receives Messages // of the step in progress
+	note            [8]byte  // says where a partner's part lies in its window
+}
+
+// shares reports whether the parts between one of this rank's places and its partner go through windows.
+func (c *chunk) shares(place, partner int) bool {
+	return c.window != nil && place == c.link.g.Rank() && c.window.partners[partner] != nil
+}
+
+// send adds a part for a partner to the step.
+func (c *chunk) send(place, partner int, part []byte) {
+	if c.shares(place, partner) {
+		part = c.window.lay(c.link.g, partner, part)
+	}
+	c.sends.Add(c.rankOf(partner), part)
+}
+
+// receive adds a part from a partner to the step. See received for where it then is.
+func (c *chunk) receive(place, partner int, part []byte) {
+	if c.shares(place, partner) {
+		part = c.note[:]
+	}
+	c.receives.Add(c.rankOf(partner), part)
+}
+
+func (c *chunk) received(place, partner int, part []byte) []byte {
+	if c.shares(place, partner) {
+		return c.window.find(partner, c.note[:], len(part))
+	}
+	return part
+}
+
+func (c *chunk) step() error {
+	err := c.link.Exchange(c.sends, c.receives)
+	c.sends, c.receives = c.sends[:0], c.receives[:0]
+	return err
 }
 
 // A lane is the work of one place. Its buffers have the chunk's length, and it uses the same part of each.
@@ -124,7 +176,6 @@ func (c *chunk) halve(work []byte) error {
 	if lanes[1].place < size || lanes[1].place >= c.width {
 		lanes = lanes[:1]
 	}
-	var sends, receives Messages
 	for distance := 1; distance < c.width; distance *= 2 {
 		if len(lanes) == 2 && 2*distance == c.width { // the two are partners
 			part := func(data []byte) []byte { return cut(data, rank, min(distance, parts), c.unit) }
@@ -133,29 +184,29 @@ func (c *chunk) halve(work []byte) error {
 		}
 		part := func(data []byte, place int) []byte { return cut(data, place, min(2*distance, parts), c.unit) }
 		hasInput := func(place int) bool { return place&^(distance-1) < size }
-		sends, receives = sends[:0], receives[:0]
 		for _, l := range lanes {
 			partner := l.place ^ distance
 			if l.held != nil {
-				sends.Add(c.rankOf(partner), part(l.held, partner))
+				c.send(l.place, partner, part(l.held, partner))
 			}
 			if hasInput(partner) {
-				receives.Add(c.rankOf(partner), part(l.inbox(), l.place))
+				c.receive(l.place, partner, part(l.inbox(), l.place))
 			}
 		}
-		if err := c.link.Exchange(sends, receives); err != nil {
+		if err := c.step(); err != nil {
 			return err
 		}
 		for i, l := range lanes {
-			if !hasInput(l.place ^ distance) {
+			partner := l.place ^ distance
+			if !hasInput(partner) {
 				continue
 			}
 			if l.held != nil {
-				lower, higher := l.held, l.inbox()
-				if l.place&distance != 0 {
+				lower, higher := part(l.held, l.place), c.received(l.place, partner, part(l.inbox(), l.place))
+				if partner < l.place {
 					lower, higher = higher, lower
 				}
-				c.kernel(part(l.work, l.place), part(lower, l.place), part(higher, l.place))
+				c.kernel(part(l.work, l.place), lower, higher)
 			}
 			lanes[i].held = l.work
 		}
@@ -176,23 +227,23 @@ func (c *chunk) allreduce(result []byte) error {
 		return err
 	}
 	rank, size := c.link.g.Rank(), c.link.g.Size()
-	var sends, receives Messages
 	for distance := c.parts() / 2; distance > 0; distance /= 2 {
-		partner, mine := rank^distance, cut(result, rank, 2*distance, c.unit)
+		partner := rank ^ distance
 		if c.rankOf(partner) == rank {
 			continue
 		}
-		sends, receives = sends[:0], receives[:0]
+		mine, theirs := cut(result, rank, 2*distance, c.unit), cut(result, partner, 2*distance, c.unit)
 		if partner < size {
-			sends.Add(partner, mine)
+			c.send(rank, partner, mine)
 		}
 		if second := rank + c.width/2; second >= size && second < c.width && second^distance < size {
-			sends.Add(second^distance, mine)
+			c.send(second, second^distance, mine)
 		}
-		receives.Add(c.rankOf(partner), cut(result, partner, 2*distance, c.unit))
-		if err := c.link.Exchange(sends, receives); err != nil {
+		c.receive(rank, partner, theirs)
+		if err := c.step(); err != nil {
 			return err
 		}
+		Copy(theirs, c.received(rank, partner, theirs))
 	}
 	return nil
 }

@@ -41,13 +41,9 @@ func (g *Group) Counts() Counts {
 // CountFileBytes notes bytes read from or written to a file. Any goroutine may call it.
 func (g *Group) CountFileBytes(n int64) { g.counters.fileBytes.Add(n) }
 
-// CountMessage notes a message that reached a peer without the transport, as
-// through shared memory. Those of the transport are counted already.
-func (g *Group) CountMessage(peer, bytes int) {
-	if peer == g.rank {
-		return
-	}
-	g.counters.messages.Add(1)
+// CountBytes notes bytes that reached a peer without the transport, as through
+// shared memory. Those of the transport are counted already.
+func (g *Group) CountBytes(peer, bytes int) {
 	g.counters.bytes.Add(int64(bytes))
 	g.countOffNode(peer, bytes)
 }
@@ -72,7 +68,10 @@ type countedTransport struct {
 
 func (t *countedTransport) Send(peer, tag int, data []byte) Request {
 	request := t.Transport.Send(peer, tag, data)
-	t.g.CountMessage(peer, len(data))
+	if peer != t.g.rank {
+		t.g.counters.messages.Add(1)
+		t.g.CountBytes(peer, len(data))
+	}
 	return request
 }
 

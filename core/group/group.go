@@ -31,6 +31,7 @@ type Group struct {
 	node       Node
 	pieceSize  int
 	counters   counters
+	attachment attachment
 
 	inCall  sync.Mutex
 	caller  Caller
