@@ -41,23 +41,60 @@ def places(x: Any) -> dict[str, str]:
     if not hasattr(type(x), "coords"):
         return {f"axis {axis}": describe(labels) for axis, labels in enumerate(x.axes)}
     return {"the dimensions": str(sorted(x.sizes.items(), key=str))} | {
-        f"the coordinate {name!r}": describe(in_fixed_order(x.coords[name].variable))
+        f"the coordinate {name!r}": describe(_in_fixed_order(x.coords[name].variable))
         for name in sorted(x.coords, key=str)
         if x.coords[name].ndim > 0
     }
 
 
-def in_fixed_order(variable: Any) -> Any:
+def _in_fixed_order(variable: Any) -> Any:
     """xarray data with its dimensions in an order that is the same on all ranks."""
     return variable.transpose(*sorted(variable.dims, key=str))
 
 
-def has_plain_values(series: Any) -> bool:
+def _variables(x: Any) -> dict[Any, Any]:
+    if _is_instance(x, "xarray", "Dataset"):
+        return {name: x[name].variable for name in sorted(x.data_vars, key=str)}
+    return {None: x.variable}
+
+
+def take_apart(x: Any) -> tuple[dict[Any, Any], dict[str, object], dict[Any, str]]:
+    """Of xarray data: its arrays, what ranks must agree on, and its scalar coordinates' digests."""
+    variables = {name: _in_fixed_order(variable) for name, variable in _variables(x).items()}
+    agreed = {"the variables": {name: variable.dims for name, variable in variables.items()}}
+    coordinates = {"the coordinates": sorted(str(n) for n, c in x.coords.items() if c.ndim > 0)}
+    scalars = {name: digest(c) for name, c in x.coords.items() if c.ndim == 0}
+    arrays = {name: variable.values for name, variable in variables.items()}
+    return arrays, {**agreed, **places(x), **coordinates}, scalars
+
+
+def put_together(arrays: Mapping[Any, Any], original: Any) -> Any:
+    """The reverse of `take_apart`."""
+    data = {
+        name: arrays[name].transpose(_in_fixed_order(variable).get_axis_num(variable.dims))
+        for name, variable in _variables(original).items()
+    }
+    return original.copy(data=data if _is_instance(original, "xarray", "Dataset") else data[None])
+
+
+def in_both(a: dict[Any, str], b: dict[Any, str]) -> dict[Any, str]:
+    return dict(a.items() & b.items())
+
+
+def series_facts(series: Any) -> dict[str, str]:
+    """The two facts that ranks must share for their values to be reduced as arrays."""
+    facts = {"labels": digest(series.index)}
+    if _has_plain_values(series):
+        facts["dtype"] = "signed" if series.dtype.kind == "i" else str(series.dtype)
+    return facts
+
+
+def _has_plain_values(series: Any) -> bool:
     return isinstance(series.dtype, np.dtype) and series.dtype.kind in "biufc"
 
 
-def entries(series: Any) -> list[tuple[Any, Any]]:
-    """The labels and values of a Series. A missing label, or a null that is no NaN, is None."""
+def by_label(series: Any) -> dict[Any, list[Any]]:
+    """The values of each label, without nulls other than NaN. A missing label is None."""
     import pandas as pd
 
     def plain(label: Any) -> Any:
@@ -65,10 +102,11 @@ def entries(series: Any) -> list[tuple[Any, Any]]:
             return tuple(map(plain, label))
         return None if label is pd.NA or label != label else label
 
-    values = series.tolist()
-    if not has_plain_values(series):
-        values = [None if null else v for v, null in zip(values, series.isna(), strict=True)]
-    return list(zip(map(plain, series.index.tolist()), values, strict=True))
+    nulls = [False] * len(series) if _has_plain_values(series) else series.isna()
+    values: dict[Any, list[Any]] = {}
+    for label, value, is_null in zip(series.index.tolist(), series.tolist(), nulls, strict=True):
+        values.setdefault(plain(label), []).extend([] if is_null else [value])
+    return values
 
 
 def to_series(totals: Mapping[Any, Any], original: Any, keep_order: bool) -> Any:
@@ -76,7 +114,7 @@ def to_series(totals: Mapping[Any, Any], original: Any, keep_order: bool) -> Any
     import pandas as pd
 
     names = original.index.names
-    labels = list(dict(entries(original)) if keep_order else totals)
+    labels = list(by_label(original) if keep_order else totals)
     values = [totals[label] for label in labels]
     dtype = None if values else original.dtype
     if not isinstance(original.dtype, np.dtype) and values:

@@ -22,8 +22,8 @@ def filled(values: HostArray, op: str) -> HostArray:
     elif dtype.kind == "b":
         low, high = False, True
     neutral = {"prod": 1, "max": low, "maxloc": low, "min": high, "minloc": high, "band": -1}
-    result: HostArray = np.ma.filled(values, np.array(neutral.get(op, -0.0)).astype(dtype)[()])
-    return result
+    value = np.array(neutral.get(op, -0.0)).astype(dtype)
+    return np.where(np.ma.getmaskarray(values), value, np.ma.getdata(values))
 
 
 def is_pair_of_arrays(x: object) -> bool:

@@ -18,6 +18,7 @@ OpName: TypeAlias = Literal[
     "maxloc", "minloc", "union", "intersection", "concat",
 ]  # fmt: skip
 Op: TypeAlias = OpName | Callable[[Any, Any], Any]
+Ops: TypeAlias = Op | Mapping[str, Op]  # for Arrow data, by column
 
 
 def _larger(a: Any, b: Any) -> Any:

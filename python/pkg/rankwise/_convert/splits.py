@@ -5,6 +5,8 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
+Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+Root: TypeAlias = SupportsIndex
 Counts: TypeAlias = Iterable[SupportsIndex]
 Ranges: TypeAlias = Iterable[Iterable[SupportsIndex]]
 

@@ -1,13 +1,14 @@
 """The collectives, for every kind of operand. The core moves and reduces; this only converts."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, SupportsIndex
+from collections.abc import Sequence
+from typing import Any, Literal, Unpack, overload
 
 from rankwise._context import Context
 from rankwise._convert.arguments import flag
 from rankwise._convert.encoding import Serializer
-from rankwise._convert.operators import Op
-from rankwise._convert.splits import Counts, Ranges, refuse, to_counts, to_root
+from rankwise._convert.operators import Op, Ops
+from rankwise._convert.splits import Axis, Counts, Ranges, Root, refuse, to_counts, to_root
+from rankwise._convert.types import Array, Converted, Gathering, Key, Moving, Reducing, T, Table
 from rankwise._operands import moves, reductions
 from rankwise._operands.call import Call
 from rankwise._operands.shortcut import collective_with_shortcut
@@ -18,16 +19,16 @@ from rankwise._runtime.collective import collective
 class Operands(Channel):
     """The part of `Comm` that moves and reduces data."""
 
+    # fmt: off
+    @overload
+    def bcast(self, x: Converted | None = None, root: Root = 0, *, key: Key | None = None,
+              **more: Unpack[Moving]) -> Any: ...
+    @overload
+    def bcast(self, x: T | None, root: Root = 0, **more: Unpack[Moving]) -> T: ...
     @collective
     def bcast(
-        self,
-        x: Any = None,
-        root: SupportsIndex = 0,
-        *,
-        out: Any = None,
-        key: str | Sequence[str] | None = None,
-        compress: bool = False,
-        serializer: Serializer | None = None,
+        self, x: Any = None, root: Root = 0, *, out: Any = None, key: Key | None = None,
+        compress: bool = False, serializer: Serializer | None = None,
     ) -> Any:
         """Collective. Give every rank a copy of root's array, map or object.
 
@@ -37,34 +38,41 @@ class Operands(Channel):
         call = Call(self, "bcast", to_root(root, self.size), compress, serializer)
         return moves.bcast(call, x, out, key)
 
+    @overload
+    def gather(self, x: Array, root: Root = 0,  # type: ignore[overload-overlap]
+               **more: Unpack[Gathering]) -> Array | None: ...
+    @overload
+    def gather(self, x: Converted, root: Root = 0, *, key: Key | None = None, merge: bool = False,
+               **more: Unpack[Gathering]) -> Any: ...
+    @overload
+    def gather(self, x: T, root: Root = 0, *, merge: Literal[True],
+               **more: Unpack[Moving]) -> T | None: ...
+    @overload
+    def gather(self, x: T, root: Root = 0, **more: Unpack[Moving]) -> list[T] | None: ...
     @collective
     def gather(
-        self,
-        x: Any,
-        root: SupportsIndex = 0,
-        *,
-        out: Any = None,
-        ranges: Ranges | None = None,
-        key: str | Sequence[str] | None = None,
-        merge: bool = False,
-        compress: bool = False,
+        self, x: Any, root: Root = 0, *, out: Any = None, ranges: Ranges | None = None,
+        key: Key | None = None, merge: bool = False, compress: bool = False,
         serializer: Serializer | None = None,
     ) -> Any:
         """Collective. As `allgather`, but only root gets the result; the others get None."""
         call = Call(self, "gather", to_root(root, self.size), compress, serializer)
         return moves.gather(call, x, out, ranges, key, merge)
 
+    @overload
+    def allgather(self, x: Array,  # type: ignore[overload-overlap]
+                  **more: Unpack[Gathering]) -> Array: ...
+    @overload
+    def allgather(self, x: Converted, *, key: Key | None = None, merge: bool = False,
+                  **more: Unpack[Gathering]) -> Any: ...
+    @overload
+    def allgather(self, x: T, *, merge: Literal[True], **more: Unpack[Moving]) -> T: ...
+    @overload
+    def allgather(self, x: T, **more: Unpack[Moving]) -> list[T]: ...
     @collective
     def allgather(
-        self,
-        x: Any,
-        *,
-        out: Any = None,
-        ranges: Ranges | None = None,
-        key: str | Sequence[str] | None = None,
-        merge: bool = False,
-        compress: bool = False,
-        serializer: Serializer | None = None,
+        self, x: Any, *, out: Any = None, ranges: Ranges | None = None, key: Key | None = None,
+        merge: bool = False, compress: bool = False, serializer: Serializer | None = None,
     ) -> Any:
         """Collective. Give every rank all ranks' values, in rank order.
 
@@ -80,16 +88,9 @@ class Operands(Channel):
 
     @collective
     def scatter(
-        self,
-        x: Any = None,
-        root: SupportsIndex = 0,
-        counts: Counts | None = None,
-        *,
-        out: Any = None,
-        ranges: Ranges | None = None,
-        key: str | Sequence[str] | None = None,
-        compress: bool = False,
-        serializer: Serializer | None = None,
+        self, x: Any = None, root: Root = 0, counts: Counts | None = None, *,
+        out: Any = None, ranges: Ranges | None = None, key: Key | None = None,
+        compress: bool = False, serializer: Serializer | None = None,
     ) -> Any:
         """Collective. Give each rank its part of root's array, or its item of root's list.
 
@@ -115,33 +116,31 @@ class Operands(Channel):
         """
         return moves.alltoall(Call(self, "alltoall", None, compress, serializer), parts)
 
+    @overload
+    def reduce(self, x: Any, op: Ops = "sum", root: Root = 0, *, key: Key,
+               **more: Unpack[Reducing]) -> Table | None: ...
+    @overload
+    def reduce(self, x: T, op: Op = "sum", root: Root = 0,
+               **more: Unpack[Reducing]) -> T | None: ...
     @collective
     def reduce(
-        self,
-        x: Any,
-        op: Op | Mapping[str, Op] = "sum",
-        root: SupportsIndex = 0,
-        *,
-        out: Any = None,
-        key: str | Sequence[str] | None = None,
-        compress: bool = False,
-        serializer: Serializer | None = None,
+        self, x: Any, op: Ops = "sum", root: Root = 0, *, out: Any = None,
+        key: Key | None = None, compress: bool = False, serializer: Serializer | None = None,
         context: Context | None = None,
     ) -> Any:
         """Collective. As `allreduce`, but only root gets the result; the others get None."""
         call = Call(self, "reduce", to_root(root, self.size), compress, serializer, context)
         return reductions.reduce(call, x, op, out, key)
 
+    @overload
+    def allreduce(self, x: Any, op: Ops = "sum", *, key: Key,
+                  **more: Unpack[Reducing]) -> Table: ...
+    @overload
+    def allreduce(self, x: T, op: Op = "sum", **more: Unpack[Reducing]) -> T: ...
     @collective_with_shortcut
     def allreduce(
-        self,
-        x: Any,
-        op: Op | Mapping[str, Op] = "sum",
-        *,
-        out: Any = None,
-        key: str | Sequence[str] | None = None,
-        compress: bool = False,
-        serializer: Serializer | None = None,
+        self, x: Any, op: Ops = "sum", *, out: Any = None, key: Key | None = None,
+        compress: bool = False, serializer: Serializer | None = None,
         context: Context | None = None,
     ) -> Any:
         """Collective. Combine all ranks' values, with the same result on every rank, bit for bit.
@@ -158,17 +157,18 @@ class Operands(Channel):
         call = Call(self, "allreduce", None, compress, serializer, context)
         return reductions.reduce(call, x, op, out, key)
 
+    @overload
+    def reduce_scatter(self, x: Any, op: Ops = "sum", *, key: Key,
+                       **more: Unpack[Reducing]) -> Table: ...
+    @overload
+    def reduce_scatter(self, x: list[T], op: Op = "sum", **more: Unpack[Reducing]) -> T: ...
+    @overload
+    def reduce_scatter(self, x: T, op: Op = "sum", counts: Counts | None = None,
+                       **more: Unpack[Reducing]) -> T: ...
     @collective
     def reduce_scatter(
-        self,
-        x: Any,
-        op: Op | Mapping[str, Op] = "sum",
-        counts: Counts | None = None,
-        *,
-        out: Any = None,
-        key: str | Sequence[str] | None = None,
-        compress: bool = False,
-        serializer: Serializer | None = None,
+        self, x: Any, op: Ops = "sum", counts: Counts | None = None, *, out: Any = None,
+        key: Key | None = None, compress: bool = False, serializer: Serializer | None = None,
         context: Context | None = None,
     ) -> Any:
         """Collective. As `allreduce`, but each rank gets only its part of the result.
@@ -180,16 +180,16 @@ class Operands(Channel):
         call = Call(self, "reduce_scatter", None, compress, serializer, context)
         return reductions.reduce(call, x, op, out, key, to_counts(counts))
 
+    @overload
+    def scan(self, x: T, op: Op = "sum", *, exclusive: Literal[False] = False,
+             **more: Unpack[Moving]) -> T: ...
+    @overload
+    def scan(self, x: T, op: Op = "sum", *, exclusive: bool,
+             **more: Unpack[Moving]) -> T | None: ...
     @collective
     def scan(
-        self,
-        x: Any,
-        op: Op = "sum",
-        *,
-        exclusive: bool = False,
-        out: Any = None,
-        compress: bool = False,
-        serializer: Serializer | None = None,
+        self, x: Any, op: Op = "sum", *, exclusive: bool = False, out: Any = None,
+        compress: bool = False, serializer: Serializer | None = None,
     ) -> Any:
         """Collective. As `allreduce`, but over the ranks up to and including this one.
 
@@ -199,8 +199,12 @@ class Operands(Channel):
         call = Call(self, "scan", None, compress, serializer, scan=scan)
         return reductions.reduce(call, x, op, out, None)
 
+    @overload
+    def fsum(self, x: Any, axis: None = None) -> float: ...
+    @overload
+    def fsum(self, x: Any, axis: Axis) -> Array: ...
     @collective
-    def fsum(self, x: Any, axis: SupportsIndex | Sequence[SupportsIndex] | None = None) -> Any:
+    def fsum(self, x: Any, axis: Axis | None = None) -> Any:
         """Collective. The correctly rounded sum of all elements on all ranks.
 
         It equals `math.fsum` of them, however they are split among however many ranks. `x` is an

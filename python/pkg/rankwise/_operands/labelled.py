@@ -1,7 +1,6 @@
 """Reduces pandas and xarray data by handing its values to the other reductions."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 from rankwise._convert import kinds, labels
@@ -29,8 +28,7 @@ def _shared(call: Call, facts: dict[Any, str], **agreed: object) -> dict[Any, st
     """The facts that are the same on all ranks, which must not differ in `agreed`."""
     step = dataclasses.replace(call, root=None, scan="", agreed=dict(call.agreed))
     step.expect(**agreed, scan=call.scan)
-    same: Callable[[Any, Any], Any] = lambda a, b: dict(a.items() & b.items())  # noqa: E731
-    result: dict[Any, str] = reductions.merge(step, facts, same, dict, False)
+    result: dict[Any, str] = reductions.merge(step, facts, labels.in_both, dict, False)
     call.step()
     return result
 
@@ -43,16 +41,11 @@ def _values(call: Call, values: Any, operator: Operator) -> Any:
 
 
 def _series(call: Call, x: Any, operator: Operator) -> Any:
-    facts = {"labels": labels.digest(x.index)}
-    if labels.has_plain_values(x):
-        facts["dtype"] = "signed" if x.dtype.kind == "i" else str(x.dtype)
-    shared = _shared(call, facts)
+    shared = _shared(call, labels.series_facts(x))
     if len(shared) == 2 and not call.scatters:
         total = _values(call, x.to_numpy(), operator)
         return None if total is None else type(x)(total, x.index, name=x.name)
-    by_label: dict[Any, list[Any]] = {}
-    for label, value in labels.entries(x):
-        by_label.setdefault(label, []).extend([] if value is None else [value])
+    by_label = labels.by_label(x)
     totals = _values(call, {k: operator.fold(v) for k, v in by_label.items() if v}, operator)
     nulls = _values(call, {k: 0 for k, v in by_label.items() if not v}, Operator("max"))
     keep_order = "labels" in shared and not call.scatters
@@ -72,20 +65,8 @@ def _frame(call: Call, x: Any, operator: Operator) -> Any:
 
 
 def _xarray(call: Call, x: Any, operator: Operator) -> Any:
-    variables = (
-        {n: v.variable for n, v in x.items()} if hasattr(type(x), "items") else {"": x.variable}
-    )
-    names = sorted(variables, key=str)
-    dims = {name: sorted(variables[name].dims, key=str) for name in names}
+    arrays, agreed, scalars = labels.take_apart(x)
     # A scalar coordinate that differs, such as an ensemble's member, is dropped as xarray does.
-    scalars = {name: labels.digest(c) for name, c in x.coords.items() if c.ndim == 0}
-    places = labels.places(x)
-    kept = _shared(call, scalars, variables=dims, **places, coordinates=list(places)[1:])
-    totals = {n: _values(call, labels.in_fixed_order(variables[n]).values, operator) for n in names}
-    if not call.receives:
-        return None
-    data = {
-        n: t.transpose([dims[n].index(d) for d in variables[n].dims]) for n, t in totals.items()
-    }
-    result = x.copy(data=data if hasattr(type(x), "items") else data[""])
-    return result.drop_vars(scalars.keys() - kept.keys())
+    differing = scalars.keys() - _shared(call, scalars, **agreed).keys()
+    totals = {name: _values(call, array, operator) for name, array in arrays.items()}
+    return labels.put_together(totals, x).drop_vars(differing) if call.receives else None

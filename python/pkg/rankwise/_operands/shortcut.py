@@ -12,6 +12,7 @@ from rankwise._convert import kinds
 from rankwise._convert.operators import CODES, FOR_FLOATS, Operator
 from rankwise._operands import reductions
 from rankwise._operands.call import Call, result_of
+from rankwise._runtime import recording
 from rankwise._runtime.channel import Channel
 from rankwise._runtime.collective import collective, raise_on_all
 
@@ -64,6 +65,7 @@ def collective_with_shortcut(allreduce: Allreduce) -> Allreduce:
     return cast(Allreduce, guarded)
 
 
+@functools.partial(recording.recorded, name="")
 def _go_on(comm: Channel, x: Any, op: str, out: Any, reply: Any) -> Any:
     """Finish a call in which some rank has another type of number, wider integers or a mask."""
     call = Call(comm._patient(), "allreduce")
