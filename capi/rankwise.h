@@ -179,6 +179,10 @@ int rw_comm_reset(const rw_request *request, rw_reply *reply);
  * thread, as from rw_comm_open. Give their handles to rw_release. */
 int rw_comm_threads(const rw_request *request, rw_reply *reply);
 
+/* LOCAL. Makes the ranks of a whole job, without MPI, for threads to play: their
+ * traffic tells how a program scales. Options: ranks, node_size. Result: as above. */
+int rw_comm_simulate(const rw_request *request, rw_reply *reply);
+
 /* COLLECTIVE among this process's communicators from rw_comm_threads: waits for the others. */
 int rw_comm_thread_barrier(const rw_request *request, rw_reply *reply);
 

@@ -31,7 +31,7 @@ type Group struct {
 	node       Node
 	pieceSize  int
 	counters   counters
-	attachment attachment
+	attached   attachments
 
 	inCall  sync.Mutex
 	caller  Caller

@@ -107,7 +107,7 @@ func (g *Group) depart(cause *fault.Error) {
 		}
 	}
 	defer g.inCall.Unlock()
-	g.attachment.close()
+	g.attached.close()
 	if cause = g.blame(cause); g.dead == nil {
 		g.dead = cause
 	}

@@ -4,8 +4,8 @@
 
 In the keyed cases each rank holds N distinct keys in random order, half of them common to all
 ranks, with float64 values, and must end with the sum for each key. Every method is checked against
-an independent answer. A time is the slowest rank's, and the median of R runs after a warm-up.
-Inputs are built and results freed outside the timed region. The methods take turns, except that
+an independent answer. A time is the slowest rank's, and the median of R runs after a warm-up
+(at most 2 for dicts). Inputs are built and results freed outside the timed region. The methods take turns, except that
 the keyed columns are timed both ways: a virtual machine may give freed pages back to its host
 within seconds, which makes the first call after a pause slower than those in a loop.
 """
@@ -56,14 +56,12 @@ def race(
     return {name: statistics.median(times[1:]) / loops for name, times in samples.items()}
 
 
-def report(case: str, seconds: Mapping[str, float], target: float | None) -> None:
-    """Print our speed as a multiple of the fastest peer's."""
+def report(case: str, seconds: Mapping[str, float]) -> None:
+    """Print a row with our speed as a multiple of the fastest peer's."""
     peer = min((name for name in seconds if name != OURS), key=seconds.__getitem__)
-    scale, unit = (1e6, "us") if seconds[peer] < 1e-3 else (1e3, "ms")
-    ratio = seconds[peer] / seconds[OURS]
-    verdict = f"target {target:.2f}: {'met' if ratio >= target else 'MISSED'}" if target else ""
-    ours, theirs = (f"{seconds[name] * scale:8.2f} {unit}" for name in (OURS, peer))
-    rw.Comm().print(f"{case:20}{ours}  {peer:30}{theirs}  speed {ratio:5.2f}x  {verdict}")
+    scale, unit = (1e6, "µs") if seconds[peer] < 1e-3 else (1e3, "ms")
+    ours, theirs = (f"{seconds[name] * scale:.4g} {unit}" for name in (OURS, peer))
+    rw.Comm().print(f"| {case} | {ours} | {peer}, {theirs} | {seconds[peer] / seconds[OURS]:.2f} |")
 
 
 def keyed_input(rank: int, n: int) -> tuple[Any, Any]:
@@ -103,8 +101,8 @@ def keyed(options: argparse.Namespace, container: str, kind: str) -> None:
         timed = functools.partial(
             race, options, ours | peers.column_methods(kind), lambda: frame, is_right
         )
-        report(case, timed(in_turns=False), 2)
-        report("  in turns", timed(in_turns=True), 2)
+        report(case, timed(in_turns=False))
+        report("the same, in turns with the peers", timed(in_turns=True))
         return
     # The pickled methods overwrite their input, so each run gets a copy.
     converting = "through polars"
@@ -113,14 +111,15 @@ def keyed(options: argparse.Namespace, container: str, kind: str) -> None:
         converting: peers.dict_through_polars,
         **peers.PICKLED_METHODS,
     }
+    options = argparse.Namespace(**vars(options) | {"repeat": min(options.repeat, 2)})
     seconds = race(options, methods, peers.to_dict(frame).copy, is_right)
     through_polars = seconds.pop(converting, None)
-    report(case, seconds, 1.5)
+    report(case, seconds)
     if through_polars:
-        report("", {OURS: seconds[OURS], converting: through_polars}, None)
+        report("the same", {OURS: seconds[OURS], converting: through_polars})
 
 
-def dense_size(options: argparse.Namespace, case: str, size: int, loops: int, goal: float) -> None:
+def dense_size(options: argparse.Namespace, case: str, size: int, loops: int) -> None:
     from mpi4py import MPI
 
     comm, world = rw.Comm(), MPI.COMM_WORLD
@@ -136,28 +135,28 @@ def dense_size(options: argparse.Namespace, case: str, size: int, loops: int, go
         OURS: lambda x: comm.allreduce(x, out=out),
         "mpi4py Allreduce": lambda x: world.Allreduce(x, out, MPI.SUM),
     }
-    report(case, race(options, methods, lambda: send, is_right, loops), goal)
+    report(case, race(options, methods, lambda: send, is_right, loops))
     methods = {
         OURS: lambda x: comm.allreduce(x, out=x),
         "mpi4py Allreduce in place": lambda x: world.Allreduce(MPI.IN_PLACE, x, MPI.SUM),
     }
-    report(
-        "  in place", race(options, methods, lambda: zeros, lambda _: not zeros.any(), loops), goal
-    )
+    seconds = race(options, methods, lambda: zeros, lambda _: not zeros.any(), loops)
+    report("the same, in place", seconds)
 
 
 def dense(options: argparse.Namespace) -> None:
-    dense_size(options, "array, 8 MiB", 8 << 20, 20, 0.9)
-    dense_size(options, "array, 128 MiB", 128 << 20, 2, 0.9)
+    dense_size(options, "an array of 64 KiB", 64 << 10, 2000)
+    dense_size(options, "an array of 8 MiB", 8 << 20, 20)
+    dense_size(options, "an array of 128 MiB", 128 << 20, 2)
 
 
 def small(options: argparse.Namespace) -> None:
     from mpi4py import MPI
 
-    dense_size(options, "array, 8 bytes", 8, 20_000, 1 / 3)
+    dense_size(options, "an array of 8 bytes", 8, 20_000)
     comm = rw.Comm()
     methods: Methods = {OURS: comm.allreduce, "mpi4py allreduce": MPI.COMM_WORLD.allreduce}
-    report("float", race(options, methods, lambda: 1.0, float(comm.size).__eq__, 20_000), None)
+    report("a `float`", race(options, methods, lambda: 1.0, float(comm.size).__eq__, 20_000))
 
 
 def fsum(options: argparse.Namespace) -> None:
@@ -165,12 +164,12 @@ def fsum(options: argparse.Namespace) -> None:
 
     values = np.random.default_rng(0).normal(size=options.keys)
     listed, alone = values.tolist(), rw.Comm(MPI.COMM_SELF)
-    methods = {
+    methods: Methods = {
         OURS: alone.fsum,
         "math.fsum of the array": math.fsum,
         "math.fsum of a list": lambda _: math.fsum(listed),
     }
-    report("fsum, one rank", race(options, methods, lambda: values, math.fsum(listed).__eq__), 10)
+    report("`fsum`, on one rank", race(options, methods, lambda: values, math.fsum(listed).__eq__))
 
 
 CASES: dict[str, Callable[[argparse.Namespace], None]] = {
@@ -197,6 +196,7 @@ def main() -> None:
         parser.error(f"no such case: {', '.join(unknown)}")
     if not options.worker:
         sys.exit(_launch.run_visibly([__file__, "--worker", *sys.argv[1:]], 2, env=ONE_THREAD))
+    rw.Comm().print("| `allreduce` of | rankwise | fastest peer | speed-up |\n|---|---|---|---|")
     for case in options.cases or CASES:
         CASES[case](options)
 

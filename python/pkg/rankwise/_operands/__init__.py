@@ -1,5 +1,7 @@
 """The collectives, for every kind of operand. The core moves and reduces; this only converts."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, Literal, Unpack, overload
 

@@ -1,0 +1,3 @@
+#include "guard.h"
+
+RW_ENTRY(rw_comm_simulate, commSimulate)
