@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-from mpi4py import MPI
 
 import rankwise as rw
 
@@ -31,17 +30,6 @@ def hot_spots(y: Any, x: Any) -> Any:
     disc = np.hypot(y - 70, x - 80) < 30
     bar = (abs(y - 110) < 45) & (abs(x - 180) < 10)
     return 60.0 * disc + 100.0 * bar
-
-
-def exchange_halo(cart: MPI.Cartcomm, u: Field) -> None:
-    """Copy the neighbours' edges into the halo. At the plate's edge the halo stays zero."""
-    for axis in range(2):
-        before, after = cart.Shift(axis, 1)
-        rows = np.moveaxis(u, axis, 0)
-        for sent, to, received, source in ((1, before, -1, after), (-2, after, 0, before)):
-            arriving = rows[received].copy()
-            cart.Sendrecv(rows[sent].copy(), to, recvbuf=arriving, source=source)
-            rows[received] = arriving
 
 
 def diffuse(u: Field) -> None:
@@ -78,7 +66,6 @@ def start(grid: rw.Decomposition, u: Field) -> int:
 def run(until: int) -> None:
     comm = rw.Comm()
     grid = rw.Decomposition(SHAPE, halo=1)
-    cart = MPI.COMM_WORLD.Create_cart(grid.ranks)
     u = grid.zeros()
     first = start(grid, u)
     with rw.NcFile(OUTPUT, "r+") as f:
@@ -90,7 +77,7 @@ def run(until: int) -> None:
                 f.put_var("warming", grid.slab.at(record), u[grid.interior])
                 f.sync()
                 save_checkpoint(grid, u, step)
-            exchange_halo(cart, u)
+            grid.exchange(u)  # beyond the plate's edge the halo stays zero
             diffuse(u)
         comm.print(f"Steps {first} to {until} on {comm.size} ranks; {len(f['step'])} snapshots.")
 

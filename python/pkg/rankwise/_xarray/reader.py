@@ -12,10 +12,8 @@ import xarray as xr
 from rankwise._comm import Comm
 from rankwise._context import Context, worker_count
 from rankwise._convert import arguments
-from rankwise._convert.arguments import PathLike
 from rankwise._runtime import core, errors
 from rankwise._runtime.channel import CommLike
-from rankwise._runtime.collective import collective
 from rankwise._xarray import common, sources
 from rankwise._xarray.common import Array
 from rankwise._xarray.sources import Header
@@ -28,24 +26,10 @@ class _Source(NamedTuple):
     repacked: frozenset[str]  # the variables that it stores in another way than the first file
 
 
-@collective
-def read_xarray(
-    file: PathLike | Iterable[PathLike],
-    *,
-    split: str | Iterable[str] | None = None,
-    variables: str | Iterable[str] | None = None,
-    comm: CommLike = None,
-    context: Context | None = None,
+def read(
+    file: object, split: object, variables: object, comm: CommLike, context: Context | None
 ) -> xr.Dataset:
-    """Collective. This rank's block of a NetCDF dataset, decoded and in memory.
-
-    `split` names the dimension, or several, to cut as `Decomposition` does; by default the record
-    dimension, else the longest. `variables` are those to read, with their coordinates.
-
-    `file` is a path, a glob or a list. Several files are joined along the record dimension: a list
-    in its order, and the files of a glob by their dates. Each may have its own time origin and
-    packing. The attributes are the first file's.
-    """
+    """Collective. `read_xarray`."""
     patterns = arguments.paths("file", file)
     dims = None if split is None else common.dimensions(split)
     wanted = None if variables is None else arguments.texts("variables", variables)

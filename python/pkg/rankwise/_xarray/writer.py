@@ -14,7 +14,6 @@ from rankwise._grid.slabs import sizes
 from rankwise._netcdf import NcFile, Slab
 from rankwise._runtime import errors
 from rankwise._runtime.channel import CommLike
-from rankwise._runtime.collective import collective
 from rankwise._xarray import blocks, coding, common
 
 
@@ -49,28 +48,17 @@ class _Outline(NamedTuple):
     ranks: tuple[int, ...] | None  # of `read_xarray`
 
 
-@collective
-def write_xarray(
+def write(
     dataset: xr.Dataset | None,
     path: PathLike,
-    *,
-    split: str | Iterable[str],
-    compression: Literal["zlib", "zstd"] | None = None,
-    level: int = 4,
-    ranks: Iterable[int] | None = None,
-    comm: CommLike = None,
-    context: Context | None = None,
+    split: object,
+    compression: Literal["zlib", "zstd"] | None,
+    level: int,
+    ranks: Iterable[int] | None,
+    comm: CommLike,
+    context: Context | None,
 ) -> None:
-    """Collective. Join the ranks' blocks in one NetCDF-4 file, which appears whole or not at all.
-
-    `split` names the dimension, or several, along which the dataset is cut. Along one, the blocks
-    follow each other in rank order, and a rank may pass None. Along several, they lie on a process
-    grid as a `Decomposition`'s do; `ranks` is that grid, and is needed only where the blocks'
-    lengths and coordinates leave it open.
-
-    Values are encoded as by `Dataset.to_netcdf`. A variable without a dimension of `split` must be
-    the same on the ranks that share it. The attributes are rank 0's.
-    """
+    """Collective. `write_xarray`."""
     dims, path = common.dimensions(split), arguments.path("path", path)
     grid = None if ranks is None else sizes(ranks, "ranks")
     _check(dataset, dims)
