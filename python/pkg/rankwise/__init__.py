@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from rankwise._netcdf import NcFile, Variable, history_line
     from rankwise._parquet import read_parquet, scan_parquet, write_parquet
     from rankwise._profile import Profile, ProfileReport
+    from rankwise._rows import aggregate, shuffle, sort
     from rankwise._table import (
         Table,
         balance,
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
         write_csv2,
         write_table,
     )
+    from rankwise._table.batches import scan_csv, scan_csv2, scan_table
     from rankwise._xarray import read_xarray, write_xarray
 
 __version__ = "0.1.0"
@@ -62,6 +64,7 @@ __all__ = [
     "Table",
     "TableWarning",
     "Variable",
+    "aggregate",
     "balance",
     "history_line",
     "read_csv",
@@ -69,7 +72,12 @@ __all__ = [
     "read_parquet",
     "read_table",
     "read_xarray",
+    "scan_csv",
+    "scan_csv2",
     "scan_parquet",
+    "scan_table",
+    "shuffle",
+    "sort",
     "write_csv",
     "write_csv2",
     "write_parquet",

@@ -105,9 +105,8 @@ class Context:
             warnings.warn(message, stacklevel=3)
         if not outcome["context"]["validate_parameters"]:
             for key in outcome.get("unknown", ()):
-                if key != "comm" and (
-                    close := difflib.get_close_matches(key.lower(), _KEYS, 1, 0.75)
-                ):
+                close = difflib.get_close_matches(key.lower(), _KEYS, n=1, cutoff=0.75)
+                if close and key != "comm":
                     message = f"{key!r} is no parameter and is ignored; did you mean {close[0]!r}?"
                     warnings.warn(message, stacklevel=3)
         if outcome["context"]["seed"] != self._state.get("seed"):
