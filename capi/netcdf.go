@@ -8,7 +8,9 @@ import (
 	"rankwise/core/group"
 	"rankwise/core/mem"
 	"rankwise/core/ncfile"
+	"rankwise/core/ncfile/catalog"
 	"rankwise/core/ncfile/libnc"
+	"rankwise/core/ncfile/transfer"
 )
 
 // onFile gives body the request's file and options.
@@ -49,8 +51,17 @@ func ncNew(request *C.rw_request, reply *C.rw_reply) C.int {
 
 //export ncOpen
 func ncOpen(request *C.rw_request, reply *C.rw_reply) C.int {
-	return collective(request, reply, "open", onFile(func(c *call, f *ncfile.File, o ncfile.Options) error {
-		return f.Open(c.group, o)
+	type options struct {
+		ncfile.Options
+		Background uint64 `json:"background"`
+	}
+	return collective(request, reply, "open", onFile(func(c *call, f *ncfile.File, o options) (err error) {
+		if o.Background != 0 {
+			if o.Options.Background, err = groupOf(C.rw_handle(o.Background)); err != nil {
+				return err
+			}
+		}
+		return f.Open(c.group, o.Options)
 	}))
 }
 
@@ -126,12 +137,12 @@ func ncSetGroup(request *C.rw_request, reply *C.rw_reply) C.int {
 }
 
 type ncChange struct {
-	Edit string             `json:"edit"`
-	Name string             `json:"name"`
-	To   string             `json:"to"`
-	Var  string             `json:"var"`
-	Size int                `json:"size"`
-	Atts []ncfile.Attribute `json:"atts"`
+	Edit string              `json:"edit"`
+	Name string              `json:"name"`
+	To   string              `json:"to"`
+	Var  string              `json:"var"`
+	Size int                 `json:"size"`
+	Atts []catalog.Attribute `json:"atts"`
 }
 
 func (e ncChange) apply(g *group.Group, f *ncfile.File) error {
@@ -168,7 +179,7 @@ func ncEdit(request *C.rw_request, reply *C.rw_reply) C.int {
 }
 
 // withData adds the request's array to a write, unless that needs none.
-func withData(c *call, w ncfile.Write) (_ ncfile.Write, err error) {
+func withData(c *call, w transfer.Write) (_ transfer.Write, err error) {
 	if c.arrayCount() > 0 || w.Counts(c.group.Rank()) {
 		w.Data, err = c.array(0)
 	}
@@ -179,8 +190,8 @@ func withData(c *call, w ncfile.Write) (_ ncfile.Write, err error) {
 func ncDefVar(request *C.rw_request, reply *C.rw_reply) C.int {
 	type options struct {
 		ncfile.Definition
-		Write *ncfile.Write `json:"write"`
-		Stack *int          `json:"stack"`
+		Write *transfer.Write `json:"write"`
+		Stack *int            `json:"stack"`
 	}
 	return collective(request, reply, "def_var", onFile(func(c *call, f *ncfile.File, o options) error {
 		if o.Write == nil {
@@ -210,7 +221,7 @@ func ncDefVar(request *C.rw_request, reply *C.rw_reply) C.int {
 func ncPutVar(request *C.rw_request, reply *C.rw_reply) C.int {
 	type options struct {
 		Name string `json:"name"`
-		ncfile.Write
+		transfer.Write
 	}
 	return collective(request, reply, "put_var", onFile(func(c *call, f *ncfile.File, o options) error {
 		w, err := withData(c, o.Write)
@@ -225,13 +236,13 @@ func ncPutVar(request *C.rw_request, reply *C.rw_reply) C.int {
 	}))
 }
 
-func getVar(get func(*ncfile.File, *group.Group, string, ncfile.Read) (*mem.Block, error)) func(c *call) error {
+func getVar(get func(*ncfile.File, *group.Group, string, transfer.Read) (*mem.Block, error)) func(c *call) error {
 	type options struct {
 		Name string `json:"name"`
-		ncfile.Read
+		transfer.Read
 	}
 	return onFile(func(c *call, f *ncfile.File, o options) (err error) {
-		if o.Text != ncfile.String {
+		if o.Text != catalog.String {
 			if o.Out, err = c.output(0); err != nil {
 				return err
 			}

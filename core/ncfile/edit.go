@@ -6,6 +6,7 @@ import (
 
 	"rankwise/core/fault"
 	"rankwise/core/group"
+	"rankwise/core/ncfile/catalog"
 	"rankwise/core/ncfile/libnc"
 )
 
@@ -19,7 +20,7 @@ func (f *File) SetGroup(path string) error {
 	if f.session == nil {
 		return f.closedError()
 	}
-	found, err := f.current.findGroup(path)
+	found, err := f.current.FindGroup(path)
 	if err == nil {
 		f.current = found
 	}
@@ -29,7 +30,7 @@ func (f *File) SetGroup(path string) error {
 // DefGroup makes a group, which must be new, in one that exists.
 func (f *File) DefGroup(g *group.Group, name string) error {
 	return f.modify(func() error {
-		parent, last, err := f.current.locate(name)
+		parent, last, err := f.current.Locate(name)
 		if err != nil {
 			return err
 		}
@@ -40,36 +41,39 @@ func (f *File) DefGroup(g *group.Group, name string) error {
 // DefGroups makes every group on the path that does not exist yet.
 func (f *File) DefGroups(g *group.Group, path string) error {
 	return f.modify(func() error {
-		at := f.current.start(path)
-		if err := g.Agree(f.call("def_grp_p", quoted("path", path), quoted("the current group", at.path())), nil); err != nil {
+		at := f.current.Start(path)
+		if err := g.Agree(f.call("def_grp_p", quoted("path", path), quoted("the current group", at.Path())), nil); err != nil {
 			return err
 		}
 		for part := range strings.SplitSeq(path, "/") {
-			if at.step(part) == nil {
+			if at.Step(part) == nil {
 				if err := f.defGroup(at, part); err != nil {
 					return err
 				}
 			}
-			at = at.step(part)
+			at = at.Step(part)
 		}
 		return nil
 	})
 }
 
-func (f *File) defGroup(parent *node, name string) error {
-	err := parent.checkFree("group", name)
-	if f.format != libnc.NetCDF4 {
-		err = refusal(libnc.ENotNC4, "the format %s has no groups; use the format NETCDF4", formatNames[f.format])
+func (f *File) defGroup(parent *catalog.Node, name string) error {
+	err := parent.CheckFree("group", name)
+	if f.Format != libnc.NetCDF4 {
+		err = libnc.Refusal(libnc.ENotNC4, "the format %s has no groups; use the format NETCDF4", catalog.FormatNames[f.Format])
 	}
-	if err := f.g.Agree(f.call("def_grp", quoted("name", name), quoted("the group", parent.path())), err); err != nil {
+	if err == nil {
+		err = f.makeSpaceForName(parent.Path() + "/" + name)
+	}
+	if err := f.g.Agree(f.call("def_grp", quoted("name", name), quoted("the group", parent.Path())), err); err != nil {
 		return err
 	}
 	id, err := f.defineWithID(func(nc *libnc.File) (int, error) {
-		id, err := nc.DefGroup(parent.id, name)
-		return id, failed(err, "define the group %q in %s", name, parent)
+		id, err := nc.DefGroup(parent.ID, name)
+		return id, libnc.Failed(err, "define the group %q in %s", name, parent)
 	})
 	if err == nil {
-		parent.groups.put(name, &node{id: id, name: normal(name), parent: parent})
+		parent.Groups.Put(name, &catalog.Node{ID: id, Name: catalog.Normal(name), Parent: parent})
 	}
 	return err
 }
@@ -91,6 +95,9 @@ func (f *File) defineWithID(define func(nc *libnc.File) (int, error)) (int, erro
 func (f *File) DefDim(g *group.Group, name string, size int) error {
 	return f.modify(func() error {
 		where, last, err := f.checkNewDim(name, size)
+		if err == nil {
+			err = f.makeSpaceForName(where.Path() + "/" + last)
+		}
 		if err != nil {
 			return err
 		}
@@ -98,29 +105,29 @@ func (f *File) DefDim(g *group.Group, name string, size int) error {
 	})
 }
 
-func (f *File) checkNewDim(name string, size int) (where *node, last string, err error) {
-	if size < 0 || size >= indexLimit {
+func (f *File) checkNewDim(name string, size int) (where *catalog.Node, last string, err error) {
+	if size < 0 || size >= catalog.IndexLimit {
 		return nil, "", fault.New(fault.Value, "the size of dimension %q is %d; it must be from 0, for unlimited, to 2**48", name, size)
 	}
-	if where, last, err = f.current.locate(name); err != nil {
+	if where, last, err = f.current.Locate(name); err != nil {
 		return nil, "", err
 	}
-	if where.vars.has(last) && f.format.IsHDF5() && !where.dims.has(last) {
-		return nil, "", namesakeError(fmt.Sprintf("define dimension %q", last), last)
+	if where.Vars.Has(last) && f.Format.IsHDF5() && !where.Dims.Has(last) {
+		return nil, "", catalog.NamesakeError(fmt.Sprintf("define dimension %q", last), last)
 	}
-	return where, last, where.checkFree("dimension", last)
+	return where, last, where.CheckFree("dimension", last)
 }
 
-func (f *File) defDim(where *node, name string, size int) error {
-	if err := f.g.Agree(f.call("def_dim", quoted("name", name), group.Int("size", size), quoted("the group", where.path())), nil); err != nil {
+func (f *File) defDim(where *catalog.Node, name string, size int) error {
+	if err := f.g.Agree(f.call("def_dim", quoted("name", name), group.Int("size", size), quoted("the group", where.Path())), nil); err != nil {
 		return err
 	}
 	id, err := f.defineWithID(func(nc *libnc.File) (int, error) {
-		id, err := nc.DefDim(where.id, name, size)
-		return id, failed(err, "define the dimension %q in %s", name, where)
+		id, err := nc.DefDim(where.ID, name, size)
+		return id, libnc.Failed(err, "define the dimension %q in %s", name, where)
 	})
 	if err == nil {
-		where.dims.put(name, &dimension{Dim: libnc.Dim{ID: id, Name: normal(name), Len: size, Unlimited: size == 0}, group: where})
+		where.Dims.Put(name, &catalog.Dimension{Dim: libnc.Dim{ID: id, Name: catalog.Normal(name), Len: size, Unlimited: size == 0}, Group: where})
 	}
 	return err
 }

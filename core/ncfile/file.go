@@ -8,16 +8,18 @@
 package ncfile
 
 import (
+	"errors"
+	"os"
 	"strconv"
 	"sync"
 	"sync/atomic"
 
 	"rankwise/core/fault"
 	"rankwise/core/group"
+	"rankwise/core/ncfile/catalog"
 	"rankwise/core/ncfile/libnc"
+	"rankwise/core/ncfile/transfer"
 )
-
-const root = 0
 
 // A File starts closed, and can be opened again after Close.
 type File struct {
@@ -32,24 +34,12 @@ type File struct {
 
 // A session lasts from an open to its close.
 type session struct {
-	*catalog
+	*catalog.Catalog
 	g       *group.Group
 	place   place
-	format  libnc.Format
 	nc      *libnc.File // nil on a rank that does not hold the file
-	room    *room       // nil there too, and where none is reserved
-	current *node
-	pending []*variable // defined since libnetcdf last wrote definitions to the file
-	durable bool        // it holds data that a crash must not cost
-	spoilt  bool        // a write failed part of the way through
-}
-
-// settle must accompany every step that has libnetcdf write the definitions.
-func (s *session) settle() {
-	for _, v := range s.pending {
-		v.settled = true
-	}
-	s.pending = nil
+	values  *transfer.Store
+	current *catalog.Node
 }
 
 func (f *File) writable() bool { return f.options.Mode != "r" }
@@ -83,7 +73,7 @@ func (f *File) modify(change func() error) error {
 	case f.session == nil:
 		return f.closedError()
 	case !f.writable():
-		err := refusal(libnc.EPerm, `the file is open for reading only; open it with mode "r+" to change it`)
+		err := libnc.Refusal(libnc.EPerm, `the file is open for reading only; open it with mode "r+" to change it`)
 		err.Rank, err.Shared = f.g.Rank(), true // no rank waits: all others fail alike, or are in local calls
 		return f.located(err)
 	}
@@ -91,7 +81,7 @@ func (f *File) modify(change func() error) error {
 }
 
 func (f *File) closedError() error {
-	err := refusal(CodeClosed, "the file is closed; open it first")
+	err := libnc.Refusal(libnc.CodeClosed, "the file is closed; open it first")
 	if f.abandoned {
 		err.Message = "the file was closed by an earlier error; open it again"
 	}
@@ -121,19 +111,21 @@ func (f *File) call(name string, args ...group.Arg) group.Call {
 
 func quoted(name, value string) group.Arg { return group.Text(name, strconv.Quote(value)) }
 
-// onHolders runs a step on the ranks that hold the file, after an agreement.
+// onHolders changes the metadata on the ranks that hold the file, after an agreement.
 // All ranks get any rank's error, or else rank 0's result.
 func onHolders[T any](f *File, step func(nc *libnc.File) (T, error)) (T, error) {
+	f.values.Defining()
 	var result T
 	var err error
 	if f.nc != nil {
 		result, err = step(f.nc)
 	}
-	return group.BroadcastValue(f.g, group.Call{}, err, root, result)
+	return group.BroadcastValue(f.g, group.Call{}, err, transfer.Root, result)
 }
 
 // apply is onHolders for a step without a result.
 func (f *File) apply(step func(nc *libnc.File) error) error {
+	f.values.Defining()
 	var err error
 	if f.nc != nil {
 		err = step(f.nc)
@@ -151,11 +143,23 @@ func (f *File) Sync(g *group.Group) error {
 		if err := g.Agree(f.call("sync"), nil); err != nil {
 			return err
 		}
-		err := f.apply(func(nc *libnc.File) error { return failed(nc.Sync(), "sync the file") })
-		f.settle()
-		f.durable, f.spoilt = !f.options.Atomic, f.spoilt || err != nil
-		return err
+		return g.Agree(group.Call{}, f.completeClassic(f.values.Sync()))
 	})
+}
+
+// completeClassic follows a sync or a close that gave err. It extends a file that PnetCDF has left short.
+func (f *File) completeClassic(err error) error {
+	if !f.usesPnetCDF() {
+		return err
+	}
+	if err = f.g.Agree(group.Call{}, err); err != nil || f.g.Rank() != transfer.Root {
+		return err
+	}
+	file, err := os.OpenFile(string(f.place.Path), os.O_RDWR, 0)
+	if err == nil {
+		err = errors.Join(libnc.Complete(file), file.Close())
+	}
+	return libnc.Failed(err, "finish writing the file")
 }
 
 // IsReadOnly reports whether the file is open, with mode "r".
@@ -166,3 +170,8 @@ func (f *File) IsReadOnly() (readOnly bool) {
 	})
 	return readOnly
 }
+
+// usesPnetCDF reports whether libnetcdf has handed the file to PnetCDF, which
+// fills only the variables it is asked to, never a record, and leaves the file
+// short of what was not written.
+func (f *File) usesPnetCDF() bool { return f.parallel() && !f.Format.IsHDF5() }

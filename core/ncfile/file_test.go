@@ -11,12 +11,15 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"unsafe"
 
 	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/group/grouptest"
 	"rankwise/core/mem"
+	"rankwise/core/ncfile/catalog"
 	"rankwise/core/ncfile/libnc"
+	"rankwise/core/ncfile/transfer"
 	"rankwise/core/ndarray"
 )
 
@@ -42,34 +45,47 @@ func viewOf(values []int32, shape []int) ndarray.View {
 	return ndarray.Over(mem.BytesOf(values), ndarray.Int32, shape)
 }
 
-func randomSelection(rng *rand.Rand, shape []int) Selection {
-	s := make(Selection, len(shape))
+func randomSelection(rng *rand.Rand, shape []int) transfer.Selection {
+	s := make(transfer.Selection, len(shape))
 	for i, n := range shape {
 		switch start := rng.IntN(n); rng.IntN(8) {
 		case 0:
 			step := 1 + rng.IntN(4)
-			s[i] = Axis{Start: start, Count: ceilDiv(n-start, step), Step: step}
+			s[i] = transfer.Axis{Start: start, Count: (n - start + step - 1) / step, Step: step}
 		case 1:
 			points := rng.Perm(n)[:1+rng.IntN(n)]
 			slices.Sort(points)
-			s[i] = Axis{Count: len(points), Points: points}
+			s[i] = transfer.Axis{Count: len(points), Points: points}
 		case 2, 3, 4:
-			s[i] = Axis{Start: start, Count: rng.IntN(n - start + 1)}
+			s[i] = transfer.Axis{Start: start, Count: rng.IntN(n - start + 1)}
 		default:
-			s[i] = Axis{Count: n}
+			s[i] = transfer.Axis{Count: n}
 		}
 	}
 	return s
 }
 
+func counts(s transfer.Selection) (shape []int) {
+	for _, a := range s {
+		shape = append(shape, a.Count)
+	}
+	return shape
+}
+
+func size(s transfer.Selection) int { return catalog.Product(counts(s)) }
+
 // places lists the flat positions that a selection takes of an array.
-func places(s Selection, shape []int) []int {
+func places(s transfer.Selection, shape []int) []int {
 	found := []int{0}
 	for axis, a := range s {
 		var next []int
 		for _, outer := range found {
 			for i := range a.Count {
-				next = append(next, outer*shape[axis]+a.index(i))
+				index := a.Start + i*max(a.Step, 1)
+				if a.Points != nil {
+					index = a.Points[i]
+				}
+				next = append(next, outer*shape[axis]+index)
 			}
 		}
 		found = next
@@ -79,27 +95,27 @@ func places(s Selection, shape []int) []int {
 
 // writeAtRandom makes every rank write, and applies all ranks' writes to the model.
 func writeAtRandom(g *group.Group, f *File, rng *rand.Rand, model []int32, shape []int) error {
-	mine := Write{Threads: 1 + g.Rank()%3}
+	mine := transfer.Write{Threads: 1 + g.Rank()%3}
 	for rank := range g.Size() {
 		s := randomSelection(rng, shape)
-		values := make([]int32, s.size())
+		values := make([]int32, size(s))
 		for i, place := range places(s, shape) {
 			values[i] = rng.Int32N(1000)
 			model[place] = values[i]
 		}
 		if rank == g.Rank() {
-			mine.Selection, mine.Data = s, viewOf(values, s.shape())
+			mine.Selection, mine.Data = s, viewOf(values, counts(s))
 		}
 	}
 	return put(g, f, "v", mine)
 }
 
-func put(g *group.Group, f *File, name string, w Write) error {
+func put(g *group.Group, f *File, name string, w transfer.Write) error {
 	_, err := f.PutVar(g, name, w)
 	return err
 }
 
-func compare(got, model []int32, s Selection, shape []int) error {
+func compare(got, model []int32, s transfer.Selection, shape []int) error {
 	for i, place := range places(s, shape) {
 		if got[i] != model[place] {
 			return fmt.Errorf("element %d is %d, not %d", place, got[i], model[place])
@@ -115,8 +131,8 @@ func readPlainly(path []byte, shape []int) ([]int32, error) {
 		return nil, err
 	}
 	defer nc.Close()
-	values := make([]int32, product(shape))
-	return values, nc.Get(libnc.Ref{Group: nc.ID}, make([]int, len(shape)), shape, ones(len(shape)), address(mem.BytesOf(values)))
+	values := make([]int32, catalog.Product(shape))
+	return values, nc.Get(libnc.Ref{Group: nc.ID}, make([]int, len(shape)), shape, slices.Repeat([]int{1}, len(shape)), unsafe.Pointer(&values[0]))
 }
 
 func TestRandomWritesEqualAModel(t *testing.T) {
@@ -141,32 +157,32 @@ func checkRandomWrites(g *group.Group, o Options, rng *rand.Rand) error {
 	d := Definition{Name: "v", Type: "int32", Dims: []string{"t", "y", "x"}, Level: 1, Shuffle: rng.IntN(2) == 0}
 	d.Compression = []string{"zlib", "zlib", ""}[rng.IntN(3)]
 	d.Chunks = []int{1 + rng.IntN(3), 1 + rng.IntN(shape[1]), 30 + rng.IntN(shape[2]-30)}
-	model := slices.Repeat([]int32{-2147483647}, product(shape))
+	model := slices.Repeat([]int32{-2147483647}, catalog.Product(shape))
 	var f File
 	err := errors.Join(f.Open(g, o), f.DefDim(g, "t", 0), f.DefDim(g, "y", shape[1]), f.DefDim(g, "x", shape[2]), f.DefVar(g, d))
 	if err == nil {
 		_, err = f.DefPutVar(g, Definition{Name: "time", Type: "int32", Dims: []string{"t"}},
-			Write{Selection: Selection{{Start: shape[0] - 1, Count: 1}}, Data: viewOf([]int32{1}, nil)})
+			transfer.Write{Selection: transfer.Selection{{Start: shape[0] - 1, Count: 1}}, Data: viewOf([]int32{1}, nil)})
 	}
 	for round := 0; round < 3 && err == nil; round++ {
 		err = writeAtRandom(g, &f, rng, model, shape)
 	}
 	s := randomSelection(rand.New(rand.NewPCG(rng.Uint64(), uint64(g.Rank()))), shape)
-	together, alone := make([]int32, s.size()), make([]int32, s.size())
+	together, alone := make([]int32, size(s)), make([]int32, size(s))
 	if err == nil {
-		_, err = f.GetVar(g, "v", Read{Selection: s, Out: viewOf(together, s.shape()), Threads: 2})
+		_, err = f.GetVar(g, "v", transfer.Read{Selection: s, Out: viewOf(together, counts(s)), Threads: 2})
 	}
 	o.Mode = "r"
 	if err = errors.Join(err, f.Close(g), f.Open(g, o)); err != nil {
 		return err
 	}
 	defer f.Abandon()
-	if _, err := f.GetVarAlone(group.Alone(), "v", Read{Selection: s, Out: viewOf(alone, s.shape()), Threads: 3}); err != nil {
+	if _, err := f.GetVarAlone(group.Alone(), "v", transfer.Read{Selection: s, Out: viewOf(alone, counts(s)), Threads: 3}); err != nil {
 		return err
 	}
 	plain, err := readPlainly(o.Path, shape)
 	return errors.Join(err, compare(together, model, s, shape), compare(alone, model, s, shape),
-		compare(plain, model, box{make([]int, 3), shape}.selection(), shape))
+		compare(plain, model, transfer.Slab(make([]int, 3), shape), shape))
 }
 
 func TestOneRanksRefusalReachesAll(t *testing.T) {
@@ -176,7 +192,7 @@ func TestOneRanksRefusalReachesAll(t *testing.T) {
 		do := func(call func() error) error { return g.Do(group.Caller{}, call) }
 		putAt := func(start int) error {
 			return do(func() error {
-				return put(g, &f, "x", Write{Selection: Selection{{Start: start, Count: 1}}, Data: viewOf([]int32{7}, nil)})
+				return put(g, &f, "x", transfer.Write{Selection: transfer.Selection{{Start: start, Count: 1}}, Data: viewOf([]int32{7}, nil)})
 			})
 		}
 		size := 3
@@ -215,7 +231,7 @@ func TestAnInterruptEndsAWriteAndDiscardsADraft(t *testing.T) {
 			caller.Interrupter = interruptedAtOnce{}
 		}
 		err := g.Do(caller, func() error {
-			return put(g, &f, "v", Write{Selection: Selection{{Start: n * g.Rank(), Count: n}}, Data: zeros})
+			return put(g, &f, "v", transfer.Write{Selection: transfer.Selection{{Start: n * g.Rank(), Count: n}}, Data: zeros})
 		})
 		if err == nil || !strings.Contains(err.Error(), "interrupted") {
 			t.Errorf("rank %d got %v", g.Rank(), err)

@@ -1,9 +1,9 @@
 package ncfile
 
 import (
-	"slices"
-
+	"rankwise/core/ncfile/catalog"
 	"rankwise/core/ncfile/libnc"
+	"rankwise/core/ncfile/transfer"
 )
 
 // A Status tells of the file as a whole.
@@ -22,7 +22,7 @@ func (f *File) IsOpen() bool { return f.inspect(func() error { return nil }) == 
 // Status describes the open file.
 func (f *File) Status() (s Status, err error) {
 	err = f.inspect(func() error {
-		s = Status{int(f.format), formatNames[f.format], f.current.path(), f.nc != nil, f.top.id, f.current.id}
+		s = Status{int(f.Format), catalog.FormatNames[f.Format], f.current.Path(), f.nc != nil, f.Top.ID, f.current.ID}
 		return nil
 	})
 	return s, err
@@ -47,12 +47,12 @@ type DimInfo struct {
 
 // A VarInfo describes a variable.
 type VarInfo struct {
-	Path   string      `json:"path"`
-	Type   string      `json:"type"`   // in memory; empty if it cannot be read
-	Stored string      `json:"stored"` // in words
-	Enum   bool        `json:"enum"`
-	Dims   []DimInfo   `json:"dims"`
-	Atts   []Attribute `json:"atts,omitempty"`
+	Path   string              `json:"path"`
+	Type   string              `json:"type"`   // in memory; empty if it cannot be read
+	Stored string              `json:"stored"` // in words
+	Enum   bool                `json:"enum"`
+	Dims   []DimInfo           `json:"dims"`
+	Atts   []catalog.Attribute `json:"atts,omitempty"`
 	libnc.Storage
 	Written    bool `json:"written"`      // it may hold data
 	FillIsOpen bool `json:"fill_is_open"` // a _FillValue can still be given
@@ -61,38 +61,28 @@ type VarInfo struct {
 // Group describes the group at path.
 func (f *File) Group(path string) (info GroupInfo, err error) {
 	err = f.inspect(func() error {
-		n, err := f.current.findGroup(path)
+		n, err := f.current.FindGroup(path)
 		if err != nil {
 			return err
 		}
 		info = GroupInfo{
-			Path: n.path(), Groups: groupPaths(n.groups.all()), Descendants: groupPaths(n.descendants()),
-			Dims: dimInfos(n.dims.all()), VisibleDims: dimNames(n.visibleDims()), Vars: append([]string{}, n.vars.names...),
+			Path: n.Path(), Groups: groupPaths(n.Groups.All()), Descendants: groupPaths(n.Descendants()),
+			Dims: dimInfos(n.Dims.All()), VisibleDims: catalog.DimNames(n.VisibleDims()), Vars: append([]string{}, n.Vars.Names...),
 		}
 		return nil
 	})
 	return info, err
 }
 
-// descendants lists the groups below n by their ids, which count up as groups are made.
-func (n *node) descendants() []*node {
-	found := n.groups.all()
-	for i := 0; i < len(found); i++ {
-		found = append(found, found[i].groups.all()...)
-	}
-	slices.SortFunc(found, func(a, b *node) int { return a.id - b.id })
-	return found
-}
-
-func groupPaths(groups []*node) []string {
+func groupPaths(groups []*catalog.Node) []string {
 	paths := make([]string, len(groups))
 	for i, n := range groups {
-		paths[i] = n.path()
+		paths[i] = n.Path()
 	}
 	return paths
 }
 
-func dimInfos(dims []*dimension) []DimInfo {
+func dimInfos(dims []*catalog.Dimension) []DimInfo {
 	infos := make([]DimInfo, len(dims))
 	for i, d := range dims {
 		infos[i] = DimInfo{d.Name, d.Len, d.Unlimited}
@@ -103,7 +93,7 @@ func dimInfos(dims []*dimension) []DimInfo {
 // Dim describes a dimension that is visible from the current group.
 func (f *File) Dim(name string) (info DimInfo, err error) {
 	err = f.inspect(func() error {
-		d, err := f.current.findDim(name)
+		d, err := f.current.FindDim(name)
 		if err == nil {
 			info = DimInfo{d.Name, d.Len, d.Unlimited}
 		}
@@ -117,27 +107,27 @@ type VarQuery struct {
 	Atts bool `json:"atts"`
 	// Access makes it an error if the values cannot be read, or lie outside
 	// Selection; so a caller need not allocate for a read that would fail.
-	Access    bool      `json:"access"`
-	Selection Selection `json:"selection"`
+	Access    bool               `json:"access"`
+	Selection transfer.Selection `json:"selection"`
 }
 
 // Var describes a variable.
 func (f *File) Var(name string, query VarQuery) (info VarInfo, err error) {
 	err = f.inspect(func() error {
-		v, err := f.current.findVar(name)
+		v, err := f.current.FindVar(name)
 		if err != nil {
 			return err
 		}
-		info = VarInfo{Path: v.path(), Type: v.element.name(), Stored: v.element.String(), Enum: v.element.user != nil, Dims: dimInfos(v.dims)}
-		info.Storage, info.Written, info.FillIsOpen = v.storage, v.written, !v.unfilled && f.checkFillIsOpen(v.owner(), fillName) == nil
+		info = VarInfo{Path: v.Path(), Type: v.Element.Name(), Stored: v.Element.String(), Enum: v.Element.User != nil, Dims: dimInfos(v.Dims)}
+		info.Storage, info.Written, info.FillIsOpen = v.Storage, v.Written, !v.Unfilled && f.CheckFillIsOpen(v.Owner(), catalog.FillName) == nil
 		if query.Atts {
-			info.Atts = f.attributes(&v.atts)
+			info.Atts = f.Attributes(&v.Atts)
 		}
 		if query.Access {
-			err = v.element.checkSupported(v)
+			err = v.Element.CheckSupported(v)
 		}
 		if query.Selection != nil && err == nil {
-			err = query.Selection.check(v, false)
+			err = query.Selection.Check(v, false)
 		}
 		return err
 	})

@@ -1,6 +1,7 @@
 package ncfile
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"slices"
@@ -8,28 +9,25 @@ import (
 
 	"rankwise/core/fault"
 	"rankwise/core/group"
+	"rankwise/core/ncfile/catalog"
 	"rankwise/core/ncfile/libnc"
+	"rankwise/core/ncfile/transfer"
 )
 
 // Options say how a file is opened.
 type Options struct {
-	Path    []byte     `json:"path"` // bytes, because a path need not be UTF-8
-	Mode    string     `json:"mode"`
-	Format  string     `json:"format"` // of a new file
-	Atomic  bool       `json:"atomic"`
-	MPI     *libnc.MPI `json:"mpi"`     // set for libnetcdf's own parallel I/O
-	Library []byte     `json:"library"` // a shared object that links to libnetcdf
+	Path   []byte     `json:"path"` // bytes, because a path need not be UTF-8
+	Mode   string     `json:"mode"`
+	Format string     `json:"format"` // of a new file
+	Atomic bool       `json:"atomic"`
+	MPI    *libnc.MPI `json:"mpi"` // set for libnetcdf's own parallel I/O
+	// Background is a second group of the same ranks, on which compressed writes
+	// go on after their calls have returned; nil to have them wait.
+	Background *group.Group `json:"-"`
+	Library    []byte       `json:"library"` // a shared object that links to libnetcdf
 }
 
 var modes = []string{"r", "r+", "w", "x", "a"}
-
-var formatNames = map[libnc.Format]string{
-	libnc.Classic:        "NETCDF3_CLASSIC",
-	libnc.Offset64:       "NETCDF3_64BIT_OFFSET",
-	libnc.Data64:         "NETCDF3_64BIT_DATA",
-	libnc.NetCDF4:        "NETCDF4",
-	libnc.NetCDF4Classic: "NETCDF4_CLASSIC",
-}
 
 // check returns the format of a new file.
 func (o Options) check(g *group.Group) (libnc.Format, error) {
@@ -40,15 +38,17 @@ func (o Options) check(g *group.Group) (libnc.Format, error) {
 		return 0, fault.New(fault.Value, "the path %q is empty or has a null character", o.Path)
 	case o.Atomic && o.Mode[0] == 'r':
 		return 0, fault.New(fault.Value, `atomic=True is for a new file; use it with mode "w" or "x"`)
+	case o.Background != nil && (o.Background == g && g.Size() > 1 || o.Background.Size() != g.Size() || o.Background.Rank() != g.Rank()):
+		return 0, fault.New(fault.Value, "background must be another communicator of the same ranks")
 	case o.MPI != nil && g.Threads() > 1:
 		return 0, fault.New(fault.Value, "parallel=True needs ranks that are processes, not the members of comm.threads")
 	}
-	for format, name := range formatNames {
+	for format, name := range catalog.FormatNames {
 		if name == o.Format || format == libnc.Offset64 && o.Format == "NETCDF3_64BIT" { // netCDF4's older name
 			return format, libnc.Load(string(o.Library))
 		}
 	}
-	return 0, fault.New(fault.Value, "format is %q, but must be one of %s", o.Format, strings.Join(slices.Sorted(maps.Values(formatNames)), ", "))
+	return 0, fault.New(fault.Value, "format is %q, but must be one of %s", o.Format, strings.Join(slices.Sorted(maps.Values(catalog.FormatNames)), ", "))
 }
 
 // Open opens or creates a file. The group serves for all later calls on it.
@@ -56,14 +56,17 @@ func (f *File) Open(g *group.Group, o Options) error {
 	defer f.exclusively()()
 	format, err := o.check(g)
 	if f.session != nil {
-		err = refusal(CodeAlreadyOpen, "cannot open %s while %s is open; close that first", o.Path, f.options.Path)
+		err = libnc.Refusal(libnc.CodeAlreadyOpen, "cannot open %s while %s is open; close that first", o.Path, f.options.Path)
 	}
 	call := group.Call{Name: "NcFile.open", Args: []group.Arg{
 		quoted("path", string(o.Path)), quoted("mode", o.Mode), quoted("format", o.Format),
-		group.Any("atomic", o.Atomic), group.Any("parallel", o.MPI != nil),
+		group.Any("atomic", o.Atomic), group.Any("parallel", o.MPI != nil), group.Any("background", o.Background != nil),
 	}}
 	if err := g.Agree(call, err); err != nil {
 		return err
+	}
+	if o.Background != nil && g.Size() == 1 {
+		o.Background = group.Alone() // without MPI there is only one communicator
 	}
 	closeOrphans(g)
 	f.options, f.abandoned, f.session = o, false, &session{g: g}
@@ -76,35 +79,38 @@ func (f *File) Open(g *group.Group, o Options) error {
 // start finds the place of the file, opens it on its holders and reads the metadata.
 func (f *File) start(format libnc.Format) (err error) {
 	var mine place
-	if f.g.Rank() == root {
+	if f.g.Rank() == transfer.Root {
 		mine, err = findPlace(f.options)
 		f.place = mine
 	}
-	if mine, err = group.BroadcastValue(f.g, group.Call{}, err, root, mine); err != nil {
+	if mine, err = group.BroadcastValue(f.g, group.Call{}, err, transfer.Root, mine); err != nil {
 		return err
 	}
-	f.place, f.durable = mine, !mine.New
+	f.place = mine
 	var described struct {
 		Top    libnc.Group
 		Format libnc.Format
 	}
-	if f.g.Rank() == root || !f.writable() || f.parallel() {
+	if f.g.Rank() == transfer.Root || !f.writable() || f.parallel() {
 		if err = f.hold(format); err == nil {
 			described.Format = f.nc.Format
 			described.Top, err = f.nc.Scan()
-			err = failed(err, "read the metadata of %s", f.options.Path)
+			err = libnc.Failed(err, "read the metadata of %s", f.options.Path)
 		}
 	}
+	if err == nil {
+		f.values, err = transfer.NewStore(f.g, f.options.Background, f.nc, f.writable(), f.parallel())
+	}
 	if f.writable() && !f.parallel() {
-		described, err = group.BroadcastValue(f.g, group.Call{}, err, root, described)
+		described, err = group.BroadcastValue(f.g, group.Call{}, err, transfer.Root, described)
 	} else {
 		err = f.g.Agree(group.Call{}, err)
 	}
 	if err != nil {
 		return err
 	}
-	f.catalog, f.format = newCatalog(described.Top), described.Format
-	f.current = f.top
+	f.Catalog = catalog.New(described.Top, described.Format)
+	f.current = f.Top
 	return nil
 }
 
@@ -114,12 +120,9 @@ func (f *File) hold(format libnc.Format) (err error) {
 		mpi = nil // every rank reading for itself needs no MPI-IO, and inflates faster
 	}
 	if f.place.New {
-		f.nc, err = libnc.Create(string(f.place.Path), format, f.options.Mode != "x" || f.options.Atomic, mpi)
+		f.nc, err = libnc.Create(string(f.place.Path), format, f.options.Mode != "x" || f.options.Atomic, f.options.Atomic, mpi)
 	} else {
 		f.nc, err = libnc.Open(string(f.place.Path), f.writable(), mpi)
-	}
-	if err == nil && f.writable() && !f.parallel() {
-		f.room = &room{path: string(f.place.Path), nc: f.nc}
 	}
 	return f.place.explain(err, f.options)
 }
@@ -140,24 +143,20 @@ func (f *File) Close(g *group.Group) error {
 		}
 		return err
 	}
-	place, spoilt := f.place, f.spoilt
-	var err error
+	err := f.values.Close()
+	place, incomplete := f.place, f.values.Incomplete()
 	if f.nc != nil {
-		err = f.closeHeld()
+		err = cmp.Or(f.closeHeld(), err)
 	}
-	if f.usesPnetCDF() {
-		if err = g.Agree(group.Call{}, err); err == nil && g.Rank() == root {
-			err = failed(completeClassic(string(place.Path)), "finish writing the file")
-		}
-	}
+	err = f.completeClassic(err)
 	f.session = nil
 	if err = g.Agree(group.Call{}, err); place.Final == nil {
 		return f.located(err)
 	}
-	if err == nil && spoilt {
-		err = refusal(libnc.EHDF, "an earlier write failed, so the new file was discarded and any old one kept")
+	if err == nil && incomplete {
+		err = libnc.Refusal(libnc.EHDF, "an earlier write failed, so the new file was discarded and any old one kept")
 	}
-	if g.Rank() == root {
+	if g.Rank() == transfer.Root {
 		if err == nil {
 			err = place.publish(f.options.Mode == "w")
 		}
@@ -174,18 +173,17 @@ func (f *File) Close(g *group.Group) error {
 // closeHeld closes the file in libnetcdf, on a rank that holds it.
 func (f *File) closeHeld() error {
 	closed, err := f.nc.Close()
-	f.room.release()
 	if !closed {
 		identity, _ := os.Stat(string(f.place.Path)) // nil if it has been removed
 		leaveOpen(orphan{nc: f.nc, identity: identity})
 	}
-	return failed(err, "finish writing the file")
+	return libnc.Failed(err, "finish writing the file")
 }
 
 func (f *File) closeAlone(g *group.Group) error {
 	err := f.release(true)
 	if err == nil && f.options.Atomic {
-		err = refusal(libnc.EHDF, "the new file was discarded and any old one kept, because the ranks could not close it together: %v", g.Err())
+		err = libnc.Refusal(libnc.EHDF, "the new file was discarded and any old one kept, because the ranks could not close it together: %v", g.Err())
 	}
 	if err != nil {
 		return g.Settled(f.located(err))
@@ -195,14 +193,17 @@ func (f *File) closeAlone(g *group.Group) error {
 
 // release closes the file without communicating. An atomic write is discarded.
 func (f *File) release(abandoned bool) (err error) {
+	if f.values != nil {
+		err = f.values.Close()
+	}
 	switch {
 	case f.nc == nil:
 	case f.parallel() && f.g.Size() > 1:
 		leaveOpen(orphan{nc: f.nc, g: f.g})
 	default:
-		err = f.closeHeld()
+		err = cmp.Or(f.closeHeld(), err)
 	}
-	if f.g.Rank() == root {
+	if f.g.Rank() == transfer.Root {
 		f.place.discard()
 	}
 	f.session, f.abandoned = nil, abandoned

@@ -5,12 +5,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"rankwise/core/fault"
 	"rankwise/core/files"
+	"rankwise/core/ncfile/classic"
 	"rankwise/core/ncfile/libnc"
 )
 
@@ -24,7 +27,7 @@ type place struct {
 
 func findPlace(o Options) (place, error) {
 	p, err := preparePlace(o)
-	if err = failed(err, "open %s", o.Path); err != nil {
+	if err = libnc.Failed(err, "open %s", o.Path); err != nil {
 		located := fault.From(err)
 		located.Path = string(o.Path)
 		return place{}, located
@@ -35,6 +38,9 @@ func findPlace(o Options) (place, error) {
 func preparePlace(o Options) (place, error) {
 	path, err := files.Absolute(string(o.Path))
 	if err != nil {
+		return place{}, err
+	}
+	if err := checkPath(path); err != nil {
 		return place{}, err
 	}
 	old, err := os.Stat(path)
@@ -48,7 +54,7 @@ func preparePlace(o Options) (place, error) {
 	case exists && old.IsDir():
 		return p, syscall.EISDIR
 	case exists && !old.Mode().IsRegular():
-		return p, refusal(libnc.ENotNC, "cannot open %s: it is not a regular file", o.Path)
+		return p, libnc.Refusal(libnc.ENotNC, "cannot open %s: it is not a regular file", o.Path)
 	case o.Atomic && !p.New:
 		return p, fault.New(fault.Value, `atomic=True is for a new file, but %s exists; use mode "w" to replace it`, o.Path)
 	case o.Atomic:
@@ -79,7 +85,7 @@ func checkWritable(path string) error {
 }
 
 func existsAlready(path string) error {
-	return systemRefusal(libnc.EExist, syscall.EEXIST, `cannot create %s: it exists; use mode "w" to replace it, or "a" to add to it`, path)
+	return libnc.SystemRefusal(libnc.EExist, syscall.EEXIST, `cannot create %s: it exists; use mode "w" to replace it, or "a" to add to it`, path)
 }
 
 func checkExisting(path string, o Options) error {
@@ -92,18 +98,65 @@ func checkExisting(path string, o Options) error {
 		return err
 	}
 	defer file.Close()
-	return checkClassicLength(file)
+	if libnc.NeedsRecovery(file) {
+		return recoverFile(path, o)
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	// libnetcdf would read zeros for what a classic file lacks.
+	switch needed, err := classic.Length(file); {
+	case err != nil:
+		return libnc.Refusal(libnc.ETrunc, "cannot open %s: %v", path, err)
+	case int(info.Size()) < needed:
+		return libnc.Refusal(libnc.ETrunc, "cannot open %s: it is truncated, with %d of its %d bytes; "+
+			"if its end was just never written, extend it with truncate -s %[3]d", path, info.Size(), needed)
+	}
+	return nil
+}
+
+// recoverFile finishes the sync in which the file's writer was killed. A file
+// that is in use, or that a reader may not write, is left as it is.
+func recoverFile(path string, o Options) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	if unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == unix.EWOULDBLOCK {
+		return nil
+	}
+	if o.Mode == "r" { // a living writer may hold no lock, but is soon done with its sync
+		before, _ := file.Stat()
+		time.Sleep(200 * time.Millisecond)
+		if after, err := file.Stat(); err != nil || before == nil || !after.ModTime().Equal(before.ModTime()) {
+			return nil
+		}
+	}
+	return libnc.Recover(file)
+}
+
+// checkPath refuses a name by which libnetcdf would reach another file.
+func checkPath(path string) error {
+	if strings.Contains(path, `\`) {
+		return fault.New(fault.Value, "cannot open %s: libnetcdf takes the backslash in its path for a slash; rename it, or open a symbolic link to it", path)
+	}
+	return nil
 }
 
 // draftFor makes the hidden file that an atomic write goes to.
 func draftFor(path string) (place, error) {
 	final, err := files.Destination(path)
+	if err == nil {
+		err = checkPath(final)
+	}
 	if err != nil {
 		return place{}, err
 	}
 	file, err := files.Create(final)
 	if errors.Is(err, files.ErrFolder) {
-		return place{}, systemRefusal(int(syscall.EACCES), syscall.EACCES, "cannot open %s: with atomic=True %v", path, err)
+		return place{}, libnc.SystemRefusal(int(syscall.EACCES), syscall.EACCES, "cannot open %s: with atomic=True %v", path, err)
 	} else if err != nil {
 		return place{}, err
 	}
@@ -129,7 +182,7 @@ func (p place) publish(replace bool) error {
 			p.discard()
 		}
 	}
-	return failed(err, "give the new file its name")
+	return libnc.Failed(err, "give the new file its name")
 }
 
 // discard removes a draft.
@@ -151,11 +204,11 @@ func isLocked(path string, writing bool) bool {
 	if writing {
 		how = unix.LOCK_EX
 	}
-	return libnc.LocksFiles() && unix.Flock(int(file.Fd()), how|unix.LOCK_NB) == unix.EWOULDBLOCK
+	return unix.Flock(int(file.Fd()), how|unix.LOCK_NB) == unix.EWOULDBLOCK && libnc.LocksFiles()
 }
 
 func lockedError(o Options) error {
-	return systemRefusal(libnc.EHDF, syscall.EWOULDBLOCK, "cannot open %s: it is locked, because this or another program has it open; close it there first", o.Path)
+	return libnc.SystemRefusal(libnc.EHDF, syscall.EWOULDBLOCK, "cannot open %s: it is locked, because this or another program has it open; close it there first", o.Path)
 }
 
 // explain says why libnetcdf could not open the file.
@@ -163,17 +216,17 @@ func (p place) explain(err error, o Options) error {
 	cause, ok := errors.AsType[*libnc.Error](err)
 	switch {
 	case !ok:
-		return failed(err, "open %s", o.Path)
+		return libnc.Failed(err, "open %s", o.Path)
 	case cause.Code == libnc.EExist:
 		err = existsAlready(string(o.Path))
 	case isLocked(string(p.Path), o.Mode != "r"):
 		err = lockedError(o)
 	case cause.Code == libnc.ENotNC:
-		err = refusal(cause.Code, "cannot open %s: it is not a NetCDF file", o.Path)
+		err = libnc.Refusal(cause.Code, "cannot open %s: it is not a NetCDF file", o.Path)
 	case cause.Code == libnc.EHDF && cause.Errno == 0 && !p.New:
-		err = refusal(cause.Code, "cannot open %s: HDF5 cannot read it, so it is truncated or damaged", o.Path)
+		err = libnc.Refusal(cause.Code, "cannot open %s: HDF5 cannot read it, so it is truncated or damaged", o.Path)
 	default:
-		err = failed(err, "open %s", o.Path)
+		err = libnc.Failed(err, "open %s", o.Path)
 	}
 	located := fault.From(err)
 	located.Path = string(o.Path)

@@ -1,29 +1,35 @@
 package ncfile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/zeebo/xxh3"
 
+	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/mem"
+	"rankwise/core/ncfile/catalog"
 	"rankwise/core/ncfile/libnc"
-	"rankwise/core/ndarray"
+	"rankwise/core/ncfile/transfer"
 )
 
 // A Definition describes a new variable.
 type Definition struct {
-	Name        string      `json:"name"`
-	Type        string      `json:"type"`
-	Dims        []string    `json:"dims"`
-	Atts        []Attribute `json:"atts"`        // rank 0's are stored
-	Compression string      `json:"compression"` // "", "zlib" or "zstd"
-	Level       int         `json:"level"`
-	Shuffle     bool        `json:"shuffle"`
-	Chunks      []int       `json:"chunks"`  // nil for the default
-	NoFill      bool        `json:"no_fill"` // parts never written hold anything
+	Name        string              `json:"name"`
+	Type        string              `json:"type"`
+	Dims        []string            `json:"dims"`
+	Atts        []catalog.Attribute `json:"atts"`        // rank 0's are stored
+	Compression string              `json:"compression"` // "", "zlib" or "zstd"
+	Level       int                 `json:"level"`
+	Shuffle     bool                `json:"shuffle"`
+	Chunks      []int               `json:"chunks"`  // nil for the default
+	NoFill      bool                `json:"no_fill"` // parts never written hold anything
+	// One of these has floats rounded to so many decimal digits, or bits.
+	SignificantDigits *int `json:"significant_digits"`
+	SignificantBits   *int `json:"significant_bits"`
 	// DimSize, if set, defines with the variable a dimension of its name, of
 	// which it is the coordinate. Dims is then not used.
 	DimSize *int `json:"dim_size"`
@@ -50,7 +56,7 @@ func (f *File) DefVar(g *group.Group, d Definition) error {
 
 // DefPutVar makes a variable and writes to it, unless either would be refused.
 // If any rank's write is Incomplete it writes nothing, and the ranks go on with PutVar.
-func (f *File) DefPutVar(g *group.Group, d Definition, w Write) (written bool, err error) {
+func (f *File) DefPutVar(g *group.Group, d Definition, w transfer.Write) (written bool, err error) {
 	err = f.modify(func() (err error) {
 		written, err = f.defPutVar("defput_var", d, w)
 		return err
@@ -61,12 +67,13 @@ func (f *File) DefPutVar(g *group.Group, d Definition, w Write) (written bool, e
 // DefPutDim is DefPutVar for a dimension and its coordinate variable, made from
 // the ranks' pieces in rank order. Equal pieces count once. This rank's has
 // count values, and start is where it begins.
-func (f *File) DefPutDim(g *group.Group, d Definition, count int, w Write) (start int, written bool, err error) {
+func (f *File) DefPutDim(g *group.Group, d Definition, count int, w transfer.Write) (start int, written bool, err error) {
 	err = f.modify(func() error {
-		if count < 0 || count >= indexLimit {
+		if count < 0 || count >= catalog.IndexLimit {
 			return fault.New(fault.Value, "the number of values is %d; it must be from 0 to 2**48", count)
 		}
-		own := piece{count, f.digest(d.Type, w)}
+		stored, _ := f.ElementNamed(d.Type) // a wrong name is refused later
+		own := piece{count, w.Digest(stored)}
 		pieces, err := g.Share(f.call("defput_dim", quoted("name", d.Name)), nil, mem.BytesOf([]piece{own}))
 		if err != nil {
 			return err
@@ -80,7 +87,7 @@ func (f *File) DefPutDim(g *group.Group, d Definition, count int, w Write) (star
 			}
 		}
 		start = starts[own]
-		w.Selection, d.DimSize = Selection{{Start: start, Count: count}}, &total
+		w.Selection, d.DimSize = transfer.Selection{{Start: start, Count: count}}, &total
 		written, err = f.defPutVar("defput_dim", d, w)
 		return err
 	})
@@ -93,199 +100,230 @@ type piece struct {
 	digest xxh3.Uint128
 }
 
-// digest hashes a write's values as they will be stored, in the type named.
-func (f *File) digest(typeName string, w Write) xxh3.Uint128 {
-	hash, values := xxh3.New(), w.Data
-	if w.Incomplete {
-		_, _ = hash.WriteString("masked") // a hash accepts all that is written
-	}
-	stored := values.Type
-	if e, err := f.elementNamed(typeName); err == nil && w.Text == "" && sources[values.Type] != nil {
-		stored = e.memory()
-	}
-	if len(values.Shape) == 0 || values.Len() == 0 || sources[stored] == nil {
-		return hash.Sum128() // there is nothing, or the write will be refused
-	}
-	whole := Slab(make([]int, len(values.Shape)), values.Shape)
-	const most = 1 << 16
-	buffer := make([]byte, min(most, values.Len())*stored.Size())
-	for block := range blocksOf(bounds(whole), ones(len(whole)), most).over(whole) {
-		part := portion{whole, values}.within(block).data
-		convert(ndarray.Over(buffer, stored, part.Shape), part)
-		_, _ = hash.Write(buffer[:part.Len()*stored.Size()])
-	}
-	return hash.Sum128()
-}
-
-// A claim is what a rank brings to a variable that is defined by its data.
+// A claim is what some ranks bring to a variable that is defined by its data.
 type claim struct {
-	Type                string
+	Type                string // of the first rank that has data: an empty list has none of its own
+	Rank                int
 	HasData, Incomplete bool
 }
 
-func (f *File) defPutVar(callName string, d Definition, w Write) (written bool, err error) {
-	own := claim{d.Type, w.Counts(f.g.Rank()) && !w.Selection.isEmpty(), w.Incomplete}
-	claims, err := group.ShareValue(f.g, f.call(callName, quoted("name", d.Name)), nil, own)
-	if err != nil {
-		return false, err
+func (lower claim) merge(higher claim) (claim, error) {
+	incomplete := lower.Incomplete || higher.Incomplete
+	if !lower.HasData && (higher.HasData || lower.Type == "") {
+		lower = higher
 	}
-	if d.Type, err = commonType(callName, d.Name, claims, own); err != nil {
+	lower.Incomplete = incomplete
+	return lower, nil
+}
+
+func (f *File) defPutVar(callName string, d Definition, w transfer.Write) (written bool, err error) {
+	own := claim{d.Type, f.g.Rank(), w.Counts(f.g.Rank()) && !w.Selection.IsEmpty(), w.Incomplete}
+	all, err := exchange.MergeValue(f.g, f.call(callName, quoted("name", d.Name)), nil, own, claim.merge)
+	switch d.Type = all.Type; {
+	case err != nil:
 		return false, err
+	case all.Type == "":
+		return false, fault.New(fault.Value, "no rank has data for the variable %q, so its type is unknown; pass dtype", d.Name)
+	case own.HasData && own.Type != all.Type:
+		return false, fault.New(fault.Mismatch, "%s would store %q as %s, but as %s on rank %d; pass the same dtype on every rank",
+			callName, d.Name, own.Type, all.Type, all.Rank)
 	}
 	v, err := f.draftVariable(d)
 	if err != nil {
 		return false, err
 	}
-	if w, err = f.checkWrite(v, w); err != nil {
+	if w, err = w.Check(f.g, v); err != nil {
 		return false, err
 	}
-	if err := f.defVar(callName, v, d); err != nil || slices.ContainsFunc(claims, func(c claim) bool { return c.Incomplete }) {
+	if err := f.defVar(callName, v, d); err != nil || all.Incomplete {
 		return false, err
 	}
 	return f.put(v, w)
 }
 
-// commonType is the type of the first rank that has data: an empty list has none of its own.
-func commonType(callName, name string, claims []claim, own claim) (string, error) {
-	first := slices.IndexFunc(claims, func(c claim) bool { return c.HasData })
-	if first < 0 {
-		first = slices.IndexFunc(claims, func(c claim) bool { return c.Type != "" })
-	}
-	switch {
-	case first < 0:
-		return "", fault.New(fault.Value, "no rank has data for the variable %q, so its type is unknown; pass dtype", name)
-	case own.HasData && own.Type != claims[first].Type:
-		return "", fault.New(fault.Mismatch, "%s would store %q as %s, but as %s on rank %d; pass the same dtype on every rank",
-			callName, name, own.Type, claims[first].Type, first)
-	}
-	return claims[first].Type, nil
-}
-
 // draftVariable checks all that can be checked, since NetCDF cannot take a
 // definition back. The variable it returns is not yet in the catalog.
-func (f *File) draftVariable(d Definition) (*variable, error) {
-	where, name, err := f.current.locate(d.Name)
+func (f *File) draftVariable(d Definition) (*catalog.Variable, error) {
+	where, name, err := f.current.Locate(d.Name)
 	if err != nil {
 		return nil, err
 	}
-	if err := where.checkFree("variable", name); err != nil {
+	if err := where.CheckFree("variable", name); err != nil {
 		return nil, err
 	}
-	v := &variable{name: normal(name), group: where, unfilled: d.NoFill}
-	if v.element, err = f.elementNamed(d.Type); err != nil {
+	v := &catalog.Variable{Name: catalog.Normal(name), Group: where, Unfilled: d.NoFill}
+	if v.Element, err = f.ElementNamed(d.Type); err != nil {
 		return nil, err
 	}
-	if err := v.element.checkFormat(f.format); err != nil {
+	if err := v.Element.CheckFormat(f.Format); err != nil {
 		return nil, err
 	}
 	if d.DimSize != nil {
 		if _, _, err := f.checkNewDim(d.Name, *d.DimSize); err != nil {
 			return nil, err
 		}
-		v.dims = []*dimension{{Dim: libnc.Dim{Name: v.name, Len: *d.DimSize, Unlimited: *d.DimSize == 0}, group: where}}
+		v.Dims = []*catalog.Dimension{{Dim: libnc.Dim{Name: v.Name, Len: *d.DimSize, Unlimited: *d.DimSize == 0}, Group: where}}
 	} else {
 		for _, name := range d.Dims {
-			dim, err := where.findDim(name)
+			dim, err := where.FindDim(name)
 			if err != nil {
 				return nil, err
 			}
-			v.dims = append(v.dims, dim)
+			v.Dims = append(v.Dims, dim)
 		}
 	}
-	return v, f.checkStorage(v, d)
+	return v, cmp.Or(f.checkStorage(v, d), f.checkRounding(v, d))
 }
 
-func (f *File) checkStorage(v *variable, d Definition) error {
+// rounding gives the definition's rounding, the name of its option, and that of its attribute.
+func (d Definition) rounding() (r libnc.Rounding, option, attribute string) {
+	switch {
+	case d.SignificantDigits != nil:
+		return libnc.Rounding{Mode: libnc.KeepDigits, Precision: *d.SignificantDigits}, "significant_digits", "_QuantizeGranularBitRoundNumberOfSignificantDigits"
+	case d.SignificantBits != nil:
+		return libnc.Rounding{Mode: libnc.KeepBits, Precision: *d.SignificantBits}, "significant_bits", "_QuantizeBitRoundNumberOfSignificantBits"
+	}
+	return r, "", ""
+}
+
+func (f *File) checkRounding(v *catalog.Variable, d Definition) error {
+	r, option, _ := d.rounding()
+	most := map[int]map[libnc.Type]int{
+		libnc.KeepDigits: {libnc.Float: 6, libnc.Double: 15},
+		libnc.KeepBits:   {libnc.Float: 23, libnc.Double: 52},
+	}[r.Mode][v.Element.ID]
+	switch {
+	case r.Mode == 0:
+	case d.SignificantDigits != nil && d.SignificantBits != nil:
+		return fault.New(fault.Value, "give significant_digits or significant_bits, not both")
+	case !f.Format.IsHDF5():
+		return libnc.Refusal(libnc.ENotNC4, "the format %s has no %s; use the format NETCDF4", catalog.FormatNames[f.Format], option)
+	case most == 0:
+		return fault.New(fault.Value, "%s is for float32 and float64, but %s is of %s", option, v, v.Element)
+	case r.Precision < 1 || r.Precision > most:
+		return fault.New(fault.Value, "%s is %d, but must be from 1 to %d for %s", option, r.Precision, most, v.Element)
+	}
+	return nil
+}
+
+// withExactMark makes a missing_value the fill value too, if there is none:
+// that is the one value that rounding leaves alone.
+func withExactMark(v *catalog.Variable, atts []libnc.Att) []libnc.Att {
+	i := slices.IndexFunc(atts, func(att libnc.Att) bool {
+		return att.Name == catalog.MissingName && att.Type == v.Element.ID && att.Len > 0
+	})
+	if i < 0 || slices.ContainsFunc(atts, func(att libnc.Att) bool { return att.Name == catalog.FillName }) {
+		return atts
+	}
+	return append(atts, libnc.Att{Name: catalog.FillName, Type: v.Element.ID, Len: 1, Data: atts[i].Data[:v.Element.Size()]})
+}
+
+func (f *File) checkStorage(v *catalog.Variable, d Definition) error {
 	method, known := methods[d.Compression]
 	switch {
 	case d.Compression != "" && !known:
 		return fault.New(fault.Value, `compression is %q, but must be "zlib", "zstd" or None`, d.Compression)
 	case known && (d.Level < 0 || d.Level > method.highestLevel):
 		return fault.New(fault.Value, "level is %d, but %s has levels 0 to %d", d.Level, d.Compression, method.highestLevel)
-	case (known || d.Chunks != nil) && !f.format.IsHDF5():
-		return refusal(libnc.ENotNC4, "the format %s has neither compression nor chunks; use the format NETCDF4", formatNames[f.format])
-	case len(v.dims) > libnc.MaxRank && f.format.IsHDF5():
-		return refusal(libnc.EInval, "%s has %d dimensions, but HDF5 allows %d", v, len(v.dims), libnc.MaxRank)
-	case v.element.atomic == libnc.String && (known || d.NoFill):
-		return refusal(libnc.EInval, "%s holds strings, which HDF5 can neither compress nor leave unfilled", v)
-	case v.element.atomic == libnc.String && f.parallel():
-		return errParallelStrings(v)
+	case (known || d.Chunks != nil) && !f.Format.IsHDF5():
+		return libnc.Refusal(libnc.ENotNC4, "the format %s has neither compression nor chunks; use the format NETCDF4", catalog.FormatNames[f.Format])
+	case len(v.Dims) > libnc.MaxRank && f.Format.IsHDF5():
+		return libnc.Refusal(libnc.EInval, "%s has %d dimensions, but HDF5 allows %d", v, len(v.Dims), libnc.MaxRank)
+	case v.Element.Atomic == libnc.String && (known || d.NoFill):
+		return libnc.Refusal(libnc.EInval, "%s holds strings, which HDF5 can neither compress nor leave unfilled", v)
+	case v.Element.Atomic == libnc.String && f.parallel():
+		return transfer.ErrParallelStrings(v)
 	case d.Compression == "zstd" && f.nc != nil && !libnc.HasFilter(libnc.Zstd):
-		return refusal(libnc.ENoFilter, `compression="zstd" needs HDF5's zstd plugin, which is missing; `+
+		return libnc.Refusal(libnc.ENoFilter, `compression="zstd" needs HDF5's zstd plugin, which is missing; `+
 			`install it and set HDF5_PLUGIN_PATH to its folder, or use compression="zlib"`)
 	case d.Chunks == nil:
 		return nil
-	case len(d.Chunks) != len(v.dims):
-		return refusal(libnc.EBadChunk, "chunks is %s, but %s has %d dimensions", tuple(d.Chunks), v, len(v.dims))
+	case len(d.Chunks) != len(v.Dims):
+		return libnc.Refusal(libnc.EBadChunk, "chunks is %s, but %s has %d dimensions", catalog.Tuple(d.Chunks), v, len(v.Dims))
 	}
-	for i, dim := range v.dims {
+	for i, dim := range v.Dims {
 		if d.Chunks[i] < 1 || d.Chunks[i] > dim.Len && !dim.Unlimited {
-			return refusal(libnc.EBadChunk, "chunks is %s, but dimension %q of %s has length %d", tuple(d.Chunks), dim.Name, v, dim.Len)
+			return libnc.Refusal(libnc.EBadChunk, "chunks is %s, but dimension %q of %s has length %d", catalog.Tuple(d.Chunks), dim.Name, v, dim.Len)
 		}
 	}
-	if product(d.Chunks)*v.element.size() >= 1<<32 {
-		return refusal(libnc.EBadChunk, "chunks is %s, but a chunk of %s must be under 4 GiB", tuple(d.Chunks), v)
+	if catalog.Product(d.Chunks)*v.Element.Size() >= 1<<32 {
+		return libnc.Refusal(libnc.EBadChunk, "chunks is %s, but a chunk of %s must be under 4 GiB", catalog.Tuple(d.Chunks), v)
 	}
 	return nil
 }
 
-func (f *File) defVar(callName string, v *variable, d Definition) error {
+func (f *File) defVar(callName string, v *catalog.Variable, d Definition) error {
 	var dimPaths []string
-	for _, dim := range v.dims {
-		dimPaths = append(dimPaths, dim.path())
+	for _, dim := range v.Dims {
+		dimPaths = append(dimPaths, dim.Path())
 	}
-	call := f.call(callName, quoted("name", v.path()), group.Text("dtype", v.element.String()),
-		group.Text("dims", fmt.Sprintf("%q", dimPaths)), group.Ints("the shape", v.shape()...),
+	rounding, option, _ := d.rounding()
+	call := f.call(callName, group.Any("the rounding", fmt.Sprint(option, " ", rounding.Precision)), quoted("name", v.Path()), group.Text("dtype", v.Element.String()),
+		group.Text("dims", fmt.Sprintf("%q", dimPaths)), group.Ints("the shape", v.Shape()...),
 		quoted("compression", d.Compression), group.Int("level", d.Level), group.Any("shuffle", d.Shuffle),
 		group.Ints("chunks", d.Chunks...), group.Any("fill_value=False", d.NoFill))
-	atts, err := f.encodeAtts(v.owner(), d.Atts)
-	if atts, err = group.BroadcastValue(f.g, call, err, root, atts); err != nil {
+	atts, err := f.EncodeAtts(v.Owner(), d.Atts, f.g.Rank() == transfer.Root)
+	if rounding.Mode != 0 {
+		atts = withExactMark(v, atts)
+	}
+	if err == nil {
+		err = f.makeSpace(v.Owner(), v, atts)
+	}
+	if atts, err = group.BroadcastValue(f.g, call, err, transfer.Root, atts); err != nil {
 		return err
 	}
 	if d.DimSize != nil {
-		if err := f.defDim(v.group, v.name, *d.DimSize); err != nil {
+		if err := f.defDim(v.Group, v.Name, *d.DimSize); err != nil {
 			return err
 		}
-		v.dims[0], _ = v.group.dims.get(v.name)
+		v.Dims[0], _ = v.Group.Dims.Get(v.Name)
 	}
-	v.id, err = f.defineWithID(func(nc *libnc.File) (int, error) {
-		ids := make([]int, len(v.dims))
-		for i, dim := range v.dims {
+	v.ID, err = f.defineWithID(func(nc *libnc.File) (int, error) {
+		ids := make([]int, len(v.Dims))
+		for i, dim := range v.Dims {
 			ids[i] = dim.ID
 		}
-		id, err := nc.DefVar(v.group.id, v.name, v.element.id, ids)
-		return id, failed(err, "define the %s", v)
+		id, err := nc.DefVar(v.Group.ID, v.Name, v.Element.ID, ids)
+		return id, libnc.Failed(err, "define the %s", v)
 	})
 	if err != nil {
 		return err
 	}
-	v.group.vars.put(v.name, v)
-	f.pending = append(f.pending, v)
+	v.Group.Vars.Put(v.Name, v)
+	f.values.Defined(v)
 	if err := f.setStorage(v, d); err != nil {
 		return err
 	}
-	return f.storeAtts(v.owner(), atts)
+	return f.storeAtts(v.Owner(), atts)
 }
 
-func (f *File) setStorage(v *variable, d Definition) (err error) {
-	compressed := d.Compression != "" && d.Level > 0 && len(v.dims) > 0
+func (f *File) setStorage(v *catalog.Variable, d Definition) (err error) {
+	compressed := d.Compression != "" && d.Level > 0 && len(v.Dims) > 0
 	// HDF5 fills all of a contiguous variable at its first write, which doubles the work.
-	large := product(v.shape())*v.element.size() > 8*usualChunk && !d.NoFill && !f.parallel()
-	if d.Chunks == nil && f.format.IsHDF5() && (compressed || v.grows() || large) && v.element.atomic != libnc.String {
-		d.Chunks = defaultChunks(v, nil, f.g.Size())
-		v.fitted = true
+	const largestContiguous = 8 << 20
+	large := catalog.Product(v.Shape())*v.Element.Size() > largestContiguous && !d.NoFill && !f.parallel()
+	if d.Chunks == nil && f.Format.IsHDF5() && (compressed || v.Grows() || large) && v.Element.Atomic != libnc.String {
+		d.Chunks = transfer.DefaultChunks(v, f.g.Size())
+		v.Fitted = true
 	}
-	v.storage, err = onHolders(f, func(nc *libnc.File) (_ libnc.Storage, err error) {
+	rounding, _, attribute := d.rounding()
+	v.Storage, err = onHolders(f, func(nc *libnc.File) (_ libnc.Storage, err error) {
 		if len(d.Chunks) > 0 {
-			err = nc.SetChunks(v.ref(), d.Chunks)
+			err = nc.SetChunks(v.Ref(), d.Chunks)
 		}
 		if compressed && err == nil {
-			err = nc.SetCompression(v.ref(), methods[d.Compression].filter, d.Level, d.Shuffle)
+			err = nc.SetCompression(v.Ref(), methods[d.Compression].filter, d.Level, d.Shuffle)
+		}
+		if rounding.Mode != 0 && err == nil {
+			err = nc.SetRounding(v.Ref(), rounding)
 		}
 		if (d.NoFill || f.usesPnetCDF()) && err == nil {
-			err = nc.SetFilling(v.ref(), !d.NoFill)
+			err = nc.SetFilling(v.Ref(), !d.NoFill)
 		}
-		return nc.Storage(v.ref(), len(v.dims)), failed(err, "set the storage of %s", v)
+		return nc.Storage(v.Ref(), len(v.Dims)), libnc.Failed(err, "set the storage of %s", v)
 	})
+	if rounding.Mode != 0 && err == nil {
+		v.Atts.Put(attribute, libnc.Att{Name: attribute, Type: libnc.Int, Len: 1, Data: mem.BytesOf([]int32{int32(rounding.Precision)})})
+	}
 	return err
 }

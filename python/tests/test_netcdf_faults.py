@@ -269,7 +269,6 @@ FULL_DISK = """
                     assert (f.get_var("v", grid.slab.at(0, step)) == noise).all()
             assert not f.is_open()
 
-    # Attributes are written only when the file closes, and nothing reserves space for them.
     with pytest.raises(OSError), rw.NcFile("full.nc", "w") as f:
         f.put_att("huge", np.zeros(1 << 20))
     with rw.NcFile("full.nc", "w") as f:

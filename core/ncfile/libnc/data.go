@@ -3,13 +3,47 @@ package libnc
 // #include "shim.h"
 import "C"
 
-import "unsafe"
+import (
+	"cmp"
+	"slices"
+	"unsafe"
+)
 
 // Put writes packed values of the variable's own type. The file must be
 // committed. In a parallel file it is collective.
 func (f *File) Put(v Ref, start, count, step []int, values unsafe.Pointer) error {
 	enter()
 	defer leave()
+	return f.put(v, start, count, step, values)
+}
+
+// A postponedPut waits for its variable to exist.
+type postponedPut struct {
+	v                  Ref
+	start, count, step []int
+	values             []byte
+}
+
+// PutOnCommit is Put for numbers or characters. If the file is not committed, a
+// copy of them is written when it is.
+func (f *File) PutOnCommit(v Ref, start, count, step []int, values []byte) error {
+	if !f.defining {
+		return f.Put(v, start, count, step, unsafe.Pointer(unsafe.SliceData(values)))
+	}
+	f.postponed = append(f.postponed, postponedPut{v, start, count, step, slices.Clone(values)})
+	f.postponedBytes += len(values)
+	return nil
+}
+
+func (f *File) putPostponed() (err error) {
+	for _, p := range f.postponed {
+		err = cmp.Or(err, f.put(p.v, p.start, p.count, p.step, unsafe.Pointer(unsafe.SliceData(p.values))))
+	}
+	f.postponed, f.postponedBytes = nil, 0
+	return err
+}
+
+func (f *File) put(v Ref, start, count, step []int, values unsafe.Pointer) error {
 	group, id := v.ids()
 	if err := f.collectively(v); err != nil {
 		return err
@@ -40,13 +74,26 @@ func (f *File) collectively(v Ref) error {
 	return check(C.call_nc_var_par_access(group, id, C.rw_NC_COLLECTIVE))
 }
 
-// Quantized reports whether libnetcdf rounds the values written to v.
-func (f *File) Quantized(v Ref) bool {
+// A Rounding is how the values written to a variable lose their last bits.
+type Rounding struct {
+	Mode      int // 0 for none
+	Precision int
+}
+
+// The modes of rounding that keep so many decimal digits, and so many bits.
+const (
+	KeepDigits = C.rw_NC_QUANTIZE_GRANULARBR
+	KeepBits   = C.rw_NC_QUANTIZE_BITROUND
+)
+
+// Rounding tells how libnetcdf rounds the values written to v.
+func (f *File) Rounding(v Ref) Rounding {
 	enter()
 	defer leave()
-	var mode, digits C.int
+	var mode, precision C.int
 	group, id := v.ids()
-	return C.call_nc_inq_var_quantize(group, id, &mode, &digits) == 0 && mode != 0
+	C.call_nc_inq_var_quantize(group, id, &mode, &precision) // it fails where there is no rounding
+	return Rounding{int(mode), int(precision)}
 }
 
 // BigEndian reports whether an HDF5 file stores v most significant byte first.

@@ -37,7 +37,7 @@ type Filter struct {
 
 // Dataset is the chunked HDF5 dataset behind a variable.
 type Dataset struct {
-	Extent  []int // on an unlimited dimension it can be short of the length
+	Extent  []int // as last seen; on an unlimited dimension it can be short of the length
 	Chunk   []int
 	Filters []Filter
 	Fill    []byte // what an unwritten chunk holds
@@ -46,6 +46,7 @@ type Dataset struct {
 
 	id       C.int64_t
 	variable Ref
+	kept     bool // its file closes it
 }
 
 const namesakePrefix = "_nc4_non_coord_"
@@ -55,7 +56,18 @@ const namesakePrefix = "_nc4_non_coord_"
 func (f *File) HasPrefix(groupPath, variable string) bool {
 	enter()
 	defer leave()
+	return f.hasPrefix(groupPath, variable)
+}
+
+func (f *File) hasPrefix(groupPath, variable string) bool {
 	return f.hdf5 != 0 && C.call_H5Lexists(f.hdf5, text(path.Join(groupPath, namesakePrefix+variable)), C.rw_H5P_DEFAULT) > 0
+}
+
+func (f *File) openDataset(groupPath, variable string) C.int64_t {
+	if f.hasPrefix(groupPath, variable) {
+		variable = namesakePrefix + variable // the plain name opens the dimension
+	}
+	return C.call_H5Dopen2(f.hdf5, text(path.Join(groupPath, variable)), C.rw_H5P_DEFAULT)
 }
 
 // Dataset opens the dataset of a variable in a committed file. It returns nil
@@ -65,21 +77,35 @@ func (f *File) Dataset(v Ref, groupPath, variable string, ndims int, t Type) *Da
 	if f.hdf5 == 0 || ndims == 0 {
 		return nil
 	}
-	if f.HasPrefix(groupPath, variable) {
-		variable = namesakePrefix + variable // the plain name opens the dimension
+	if d := f.datasets[v]; d != nil {
+		return d
 	}
 	enter()
 	defer leave()
-	name := path.Join(groupPath, variable)
-	d := &Dataset{id: C.call_H5Dopen2(f.hdf5, text(name), C.rw_H5P_DEFAULT), variable: v}
+	d := &Dataset{id: f.openDataset(groupPath, variable), variable: v, kept: f.Writable && !f.parallel}
 	if d.id < 0 {
 		return nil
 	}
+	d.Chunk = slices.Repeat([]int{1}, ndims)
 	if !d.measure(ndims) || t != String && !d.describe(ndims, t.Size()) {
 		C.call_H5Dclose(d.id)
 		return nil
 	}
+	if d.kept && f.datasets == nil {
+		f.datasets = map[Ref]*Dataset{}
+	}
+	if d.kept {
+		f.datasets[v] = d
+	}
 	return d
+}
+
+// closeDatasets precedes whatever may make libnetcdf replace or rename one.
+func (f *File) closeDatasets() {
+	for _, d := range f.datasets {
+		C.call_H5Dclose(d.id)
+	}
+	f.datasets = nil
 }
 
 // measure finds the extent. That is all for strings, which count as chunks of
@@ -92,7 +118,7 @@ func (d *Dataset) measure(ndims int) bool {
 	if int(C.call_H5Sget_simple_extent_dims(space, array[C.uint64_t](extent), nil)) != ndims {
 		return false
 	}
-	d.Extent, d.Chunk = extent[:ndims], slices.Repeat([]int{1}, ndims)
+	d.Extent = extent[:ndims]
 	return true
 }
 
@@ -130,7 +156,7 @@ func (d *Dataset) describe(ndims, itemSize int) bool {
 
 // Close releases the dataset, which may be nil.
 func (d *Dataset) Close() {
-	if d == nil {
+	if d == nil || d.kept {
 		return
 	}
 	enter()
@@ -138,12 +164,15 @@ func (d *Dataset) Close() {
 	C.call_H5Dclose(d.id)
 }
 
-// Grow extends the dataset so that it reaches end on every dimension.
-func (d *Dataset) Grow(end []int) error {
-	extent := make([]int, len(end))
-	for i := range end {
-		extent[i] = max(d.Extent[i], end[i])
-	}
+// Measure brings Extent up to date.
+func (d *Dataset) Measure() {
+	enter()
+	defer leave()
+	d.measure(len(d.Extent))
+}
+
+// Grow gives the dataset an extent, which is nowhere short of its present one.
+func (d *Dataset) Grow(extent []int) error {
 	if slices.Equal(extent, d.Extent) {
 		return nil
 	}
@@ -190,6 +219,19 @@ func (d *Dataset) ReadChunk(origin []int, chunk []byte) (skipped uint32, err err
 		status, errno = C.call_H5Dread_chunk1(d.id, C.rw_H5P_DEFAULT, at, &mask, into)
 	}
 	return uint32(mask), checkHDF5(status, errno)
+}
+
+// ResetFilters precedes WriteChunk if the chunk may have been stored without
+// passing the filters. HDF5 (2.2) keeps that mark unless the size changes.
+func (d *Dataset) ResetFilters(origin []int, chunk []byte) error {
+	var size C.uint64_t
+	enter()
+	status := C.call_H5Dget_chunk_storage_size(d.id, array[C.uint64_t](origin), &size)
+	leave()
+	if status < 0 || int(size) != len(chunk) { // it fails for a chunk that was never written
+		return nil
+	}
+	return d.WriteChunk(origin, chunk[:size-1])
 }
 
 // WriteChunk stores a chunk that has passed all the filters.

@@ -30,6 +30,7 @@ func (f *File) DefDim(group int, name string, length int) (int, error) {
 // DefVar adds a variable and returns its id.
 func (f *File) DefVar(group int, name string, t Type, dims []int) (int, error) {
 	var id C.int
+	f.variables++
 	ids := make([]C.int, len(dims)+1)
 	for i, dim := range dims {
 		ids[i] = C.int(dim)
@@ -61,6 +62,12 @@ func (f *File) SetCompression(v Ref, filter, level int, shuffle bool) error {
 		parameter := C.uint(level)
 		return C.call_nc_def_var_filter(group, id, C.uint(filter), 1, &parameter)
 	})
+}
+
+// SetRounding has the values of a new variable rounded, and adds the attribute that says so.
+func (f *File) SetRounding(v Ref, r Rounding) error {
+	group, id := v.ids()
+	return f.define(func() C.int { return C.call_nc_def_var_quantize(group, id, C.int(r.Mode), C.int(r.Precision)) })
 }
 
 // SetFilling says whether a new variable is filled before it is written.

@@ -9,10 +9,13 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"rankwise/core/dynlib"
 )
@@ -71,6 +74,7 @@ const (
 	EEdge        = C.rw_NC_EEDGE
 	EBadName     = C.rw_NC_EBADNAME
 	ERange       = C.rw_NC_ERANGE
+	EVarSize     = C.rw_NC_EVARSIZE
 	ETrunc       = C.rw_NC_ETRUNC
 	EHDF         = C.rw_NC_EHDFERR
 	ENotNC4      = C.rw_NC_ENOTNC4
@@ -123,12 +127,24 @@ func checkHDF5(status C.int, errno error) error {
 	return checkIO(EHDF, errno)
 }
 
-// LocksFiles reports whether the user has left HDF5's file locking on.
-func LocksFiles() bool {
-	// Go's copy of the environment lacks what Python has set since start-up.
-	setting := C.GoString(C.getenv(text("HDF5_USE_FILE_LOCKING")))
-	return setting != "FALSE" && setting != "0"
-}
+// LocksFiles reports whether HDF5 heeds the locks on files. That has to be tried:
+// it reads HDF5_USE_FILE_LOCKING once, and the variable may have changed since.
+var LocksFiles = sync.OnceValue(func() bool {
+	probe, err := os.CreateTemp("", "rankwise")
+	if err != nil {
+		return true
+	}
+	defer os.Remove(probe.Name())
+	defer probe.Close()
+	if unix.Flock(int(probe.Fd()), unix.LOCK_EX) != nil {
+		return true
+	}
+	f, err := Create(probe.Name(), NetCDF4, true, true, nil)
+	if err == nil {
+		_, _ = f.Close() // it is about to be removed
+	}
+	return err != nil
+})
 
 // text gives s as a C string that is valid during one call.
 func text(s string) *C.char {

@@ -48,6 +48,7 @@
   X(int, nc_def_var_fill, (int id, int var, int no_fill, const void *value), (id, var, no_fill, value)) \
   X(int, nc_def_var_deflate, (int id, int var, int shuffle, int deflate, int level), (id, var, shuffle, deflate, level)) \
   X(int, nc_def_var_filter, (int id, int var, unsigned filter, size_t n, const unsigned *parameters), (id, var, filter, n, parameters)) \
+  X(int, nc_def_var_quantize, (int id, int var, int mode, int digits), (id, var, mode, digits)) \
   X(int, nc_inq_var_chunking, (int id, int var, int *storage, size_t *chunks), (id, var, storage, chunks)) \
   X(int, nc_inq_var_filter_ids, (int id, int var, size_t *n, unsigned *filters), (id, var, n, filters)) \
   X(int, nc_inq_var_endian, (int id, int var, int *order), (id, var, order)) \
@@ -62,6 +63,15 @@
   X(int, H5Eset_auto2, (int64_t stack, int (*report)(int64_t, void *), void *data), (stack, report, data)) \
   X(ssize_t, H5Fget_obj_count, (int64_t file, unsigned kinds), (file, kinds)) \
   X(ssize_t, H5Fget_obj_ids, (int64_t file, unsigned kinds, size_t n, int64_t *ids), (file, kinds, n, ids)) \
+  X(int, H5get_libversion, (unsigned *major, unsigned *minor, unsigned *release), (major, minor, release)) \
+  X(int64_t, H5Fget_access_plist, (int64_t file), (file)) \
+  X(int, H5Fget_fileno, (int64_t file, unsigned long *number), (file, number)) \
+  X(int, H5Fget_vfd_handle, (int64_t file, int64_t list, void **handle), (file, list, handle)) \
+  X(int, H5Fget_filesize, (int64_t file, uint64_t *size), (file, size)) \
+  X(int, H5Fget_eoa, (int64_t file, uint64_t *end), (file, end)) \
+  X(int, H5Fincrement_filesize, (int64_t file, uint64_t increment), (file, increment)) \
+  X(int64_t, H5Pget_driver, (int64_t list), (list)) \
+  X(int, H5Tget_class, (int64_t type), (type)) \
   X(int, H5Lexists, (int64_t file, const char *path, int64_t list), (file, path, list)) \
   X(int64_t, H5Dopen2, (int64_t file, const char *path, int64_t list), (file, path, list)) \
   X(int, H5Dclose, (int64_t dataset), (dataset)) \
@@ -85,7 +95,7 @@
   X(int, H5Pget_alloc_time, (int64_t properties, int *time), (properties, time)) \
   X(int, H5Pget_fill_value, (int64_t list, int64_t type, void *value), (list, type, value)) \
   X(int, H5Pget_nfilters, (int64_t list), (list)) \
-  X(int, H5Pget_filter2, (int64_t list, unsigned index, unsigned *flags, size_t *n, unsigned *parameters, size_t room, char *name, unsigned *config), (list, index, flags, n, parameters, room, name, config)) \
+  X(int, H5Pget_filter2, (int64_t list, unsigned index, unsigned *flags, size_t *n, unsigned *parameters, size_t size, char *name, unsigned *config), (list, index, flags, n, parameters, size, name, config)) \
   X(int, H5Pclose, (int64_t list), (list)) \
   X(int, H5Zfilter_avail, (int filter), (filter))
 
@@ -105,7 +115,9 @@
   X(NC_ERANGE, -60) X(NC_ETRUNC, -64) X(NC_EHDFERR, -101) X(NC_ENOTNC4, -111) \
   X(NC_ELATEFILL, -122) X(NC_ENOGRP, -125) X(NC_EBADCHUNK, -127) X(NC_ENOTBUILT, -128) X(NC_ENOFILTER, -136) \
   X(H5F_OBJ_FILE, 1) X(H5F_OBJ_ALL, 0x1f) X(H5P_DEFAULT, 0) X(H5E_DEFAULT, 0) X(H5S_MAX_RANK, 32) \
-  X(H5D_ALLOC_TIME_EARLY, 1) \
+  X(NC_EVARSIZE, -62) X(NC_QUANTIZE_GRANULARBR, 2) X(NC_QUANTIZE_BITROUND, 3) \
+  X(H5FD_MEM_DEFAULT, 0) X(H5FD_MEM_DRAW, 3) X(H5FD_CLASS_VERSION, 1) X(H5_VFD_SEC2, 0) \
+  X(H5D_ALLOC_TIME_EARLY, 1) X(H5T_STRING, 3) \
   X(H5D_CHUNKED, 2) X(H5T_ORDER_BE, 1) X(H5Z_FILTER_DEFLATE, 1) X(H5Z_FILTER_SHUFFLE, 2) \
   X(H5Z_FILTER_SZIP, 4) X(H5Z_FILTER_BZIP2, 307) X(H5Z_FILTER_BLOSC, 32001) X(H5Z_FILTER_ZSTD, 32015) \
   X(H5Z_MAX_NFILTERS, 32)

@@ -5,6 +5,7 @@ import "C"
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"unsafe"
 )
@@ -89,11 +90,50 @@ type Att struct {
 func (f *File) Scan() (Group, error) {
 	enter()
 	defer leave()
-	return scanGroup(C.int(f.ID))
+	top, err := scanGroup(C.int(f.ID))
+	if err == nil && f.Writable { // a read-only file may be shared
+		f.variables = top.countVars()
+	}
+	if err == nil && f.hdf5 != 0 {
+		f.checkStrings(top, "/")
+	}
+	return top, err
+}
+
+func (g Group) countVars() int {
+	n := len(g.Vars)
+	for _, child := range g.Groups {
+		n += child.countVars()
+	}
+	return n
+}
+
+// checkStrings marks the variables that hold no strings although libnetcdf (4.10)
+// says so, as it does of HDF5's floats of other sizes than 4 and 8 bytes.
+func (f *File) checkStrings(g Group, groupPath string) {
+	for i, v := range g.Vars {
+		if v.Type != String {
+			continue
+		}
+		if dataset := f.openDataset(groupPath, v.Name); dataset >= 0 {
+			t := C.call_H5Dget_type(dataset)
+			if C.call_H5Tget_class(t) != C.rw_H5T_STRING {
+				g.Vars[i].Type = Foreign
+			}
+			C.call_H5Tclose(t)
+			C.call_H5Dclose(dataset)
+		}
+	}
+	for _, child := range g.Groups {
+		f.checkStrings(child, path.Join(groupPath, child.Name))
+	}
 }
 
 // DimLen is the present length of a dimension that is visible in group.
 func (f *File) DimLen(group, dim int) (int, error) {
+	if err := f.Commit(); err != nil {
+		return 0, err
+	}
 	enter()
 	defer leave()
 	var length C.size_t

@@ -7,18 +7,19 @@ import "C"
 type Type int
 
 const (
-	Byte   Type = C.rw_NC_BYTE
-	Char   Type = C.rw_NC_CHAR
-	Short  Type = C.rw_NC_SHORT
-	Int    Type = C.rw_NC_INT
-	Float  Type = C.rw_NC_FLOAT
-	Double Type = C.rw_NC_DOUBLE
-	UByte  Type = C.rw_NC_UBYTE
-	UShort Type = C.rw_NC_USHORT
-	UInt   Type = C.rw_NC_UINT
-	Int64  Type = C.rw_NC_INT64
-	UInt64 Type = C.rw_NC_UINT64
-	String Type = C.rw_NC_STRING
+	Foreign Type = 0 // a type of HDF5 that NetCDF lacks
+	Byte    Type = C.rw_NC_BYTE
+	Char    Type = C.rw_NC_CHAR
+	Short   Type = C.rw_NC_SHORT
+	Int     Type = C.rw_NC_INT
+	Float   Type = C.rw_NC_FLOAT
+	Double  Type = C.rw_NC_DOUBLE
+	UByte   Type = C.rw_NC_UBYTE
+	UShort  Type = C.rw_NC_USHORT
+	UInt    Type = C.rw_NC_UINT
+	Int64   Type = C.rw_NC_INT64
+	UInt64  Type = C.rw_NC_UINT64
+	String  Type = C.rw_NC_STRING
 )
 
 var sizes = [...]int{

@@ -10,7 +10,7 @@ import numpy as np
 from rankwise._comm import Comm
 from rankwise._context import Context, worker_count
 from rankwise._convert import host
-from rankwise._convert.arguments import flag
+from rankwise._convert.arguments import flag, integer, optional
 from rankwise._grid.slabs import Integers, Slab, integers
 from rankwise._netcdf import access, attributes, display, library, meshes, times, values
 from rankwise._netcdf.access import Where
@@ -21,6 +21,7 @@ from rankwise._netcdf.variable import Variable, dtype_of
 from rankwise._runtime import errors
 from rankwise._runtime.channel import CommLike
 from rankwise._runtime.collective import collective, leave_block
+from rankwise._runtime.recording import recorded
 
 FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Atts = Mapping[str, Any] | None
@@ -42,7 +43,8 @@ class NcFile(Structure):
     `mode` is "r" (read), "r+" (read and write), "w" (create or replace), "x" (create) or "a" ("r+",
     creating the file if absent). With "r" only opening and closing are collective. `format`, for a
     new file, has netCDF4's names. With `atomic`, a new file takes its name only when it closes
-    cleanly. `parallel` writes through libnetcdf's own MPI-IO. `context` sets the threads.
+    cleanly. `parallel` writes through libnetcdf's own MPI-IO. With `background`, `put_var` leaves
+    the compressing to a thread. `context` sets the threads.
 
     An exception that leaves the file's `with` block on one rank ends it on all.
     """
@@ -58,6 +60,7 @@ class NcFile(Structure):
         format: Format = "NETCDF4",
         atomic: bool = False,
         parallel: bool = False,
+        background: bool = False,
         comm: CommLike = None,
         context: Context | None = None,
     ) -> None:
@@ -65,6 +68,7 @@ class NcFile(Structure):
         self._link = Link(ranks, worker_count(context, ranks))
         self._format = format
         self._atomic, self._parallel = flag("atomic", atomic), flag("parallel", parallel)
+        self._background = flag("background", background)
         if path is not None:
             self.open(path, mode, atomic=atomic)
 
@@ -77,6 +81,7 @@ class NcFile(Structure):
         format: Format | None = None,
         atomic: bool | None = None,
         parallel: bool | None = None,
+        background: bool | None = None,
     ) -> None:
         """Collective. Open a file. This object must be closed.
 
@@ -85,6 +90,7 @@ class NcFile(Structure):
         format = self._format if format is None else format
         atomic = self._atomic and mode in ("w", "x") if atomic is None else atomic
         parallel = self._parallel if parallel is None else flag("parallel", parallel)
+        background = self._background if background is None else flag("background", background)
         options = {
             "path": encode(os.fsencode(path)),
             "mode": text(mode, "mode"),
@@ -93,7 +99,10 @@ class NcFile(Structure):
             "library": library.location(),
             "mpi": library.mpi_handles(self._comm) if parallel else None,
         }
-        self._link.call("open", options)
+        in_background = background and mode != "r" and not parallel
+        second = library.second_communicator(self._comm) if in_background else None
+        self._link.call("open", options | {"background": second._handle if second else 0})
+        self._link.background = second
         self._link.path, self._link.mode = os.fsdecode(path), mode
         self._link.chosen_marks.clear()
 
@@ -113,7 +122,8 @@ class NcFile(Structure):
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
-        leave_block(self._comm, error, lambda options: self._link.call("leave", options))
+        leave = recorded(lambda options: self._link.call("leave", options), "close")
+        leave_block(self._comm, error, leave)
 
     @collective_if_writable
     def sync(self) -> None:
@@ -160,14 +170,18 @@ class NcFile(Structure):
         shuffle: bool = True,
         chunks: Integers | None = None,
         fill_value: Any = None,
+        significant_digits: int | None = None,
+        significant_bits: int | None = None,
     ) -> None:
         """Collective. Make a variable, with rank 0's `atts`. Without `dims` it is a scalar.
 
         `dtype` is a NumPy type, "S1" for characters or `str`. `compression` is "zlib" or "zstd".
         The default `chunks` suit the slabs of the first write. `fill_value` is what unwritten
-        parts read as; False saves the time of filling them.
+        parts read as; False saves the time of filling them. `significant_digits` or
+        `significant_bits` rounds floats as they are written, so that they compress better.
         """
         storage = _storage(atts, compression, level, shuffle, chunks, fill_value)
+        storage |= _rounding(significant_digits, significant_bits)
         definition = {"name": text(name), "type": values.type_name(dtype), "dims": names_of(dims)}
         self._link.call("def_var", definition | storage)
 
@@ -186,9 +200,12 @@ class NcFile(Structure):
         shuffle: bool = True,
         chunks: Integers | None = None,
         fill_value: Any = None,
+        significant_digits: int | None = None,
+        significant_bits: int | None = None,
     ) -> None:
         """Collective. `def_var`, by default with the data's type, and then `put_var`."""
         storage = _storage(atts, compression, level, shuffle, chunks, fill_value)
+        storage |= _rounding(significant_digits, significant_bits)
         definition = {"name": text(name), "dims": names_of(dims)} | storage
         if isinstance(slab, Mesh):
             stored = meshes.type_of(self._comm, dtype, data)
@@ -249,7 +266,8 @@ class NcFile(Structure):
 
         `data` has the slab's shape, axes of length 1 aside, or is flat and of exactly its size. A
         rank with nothing to write passes `None, None`. Where slabs overlap the highest rank wins.
-        With a tuple of indices for `slab`, rank 0's one value is written.
+        With a tuple of indices for `slab`, rank 0's one value is written. Dates are stored by the
+        variable's `units` and `calendar`.
         """
         if isinstance(slab, Mesh):
             meshes.put(self._link, text(name), slab, data)
@@ -333,3 +351,8 @@ def _storage(
         "chunks": None if chunks is None else integers(chunks, "chunks"),
         "no_fill": unfilled,
     }
+
+
+def _rounding(digits: int | None, bits: int | None) -> dict[str, Any]:
+    given = {"significant_digits": digits, "significant_bits": bits}
+    return {name: optional(integer)(name, value) for name, value in given.items()}

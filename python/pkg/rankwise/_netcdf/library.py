@@ -52,3 +52,18 @@ def mpi_handles(comm: Comm) -> dict[str, int]:
     from mpi4py import MPI
 
     return {"comm": comm.mpi.py2f(), "info": MPI.INFO_NULL.py2f()}
+
+
+def second_communicator(comm: Comm) -> Comm | None:
+    """Collective. One on which a thread may write while the program makes its own MPI calls.
+
+    None if there can be none, and `put_var` must then do all its work before it returns.
+    """
+    if comm._member:
+        return None
+    if comm.mpi is not None:
+        from mpi4py import MPI
+
+        if MPI.Query_thread() < MPI.THREAD_MULTIPLE:
+            return None
+    return comm.dup()

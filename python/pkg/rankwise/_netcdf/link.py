@@ -9,6 +9,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 from rankwise._comm import Comm
 from rankwise._runtime import core, errors
 from rankwise._runtime.collective import collective
+from rankwise._runtime.recording import recorded
 
 
 class Link:
@@ -22,6 +23,7 @@ class Link:
         # The bytes that rankwise chose, since that open, to mark the missing values of variables.
         self.chosen_marks: dict[str, int] = {}
         self._handle = core.Handle(core.call("rw_ncfile_new").value)
+        self.background: Comm | None = None  # kept for as long as the core writes on it
 
     def call(
         self, name: str, options: Mapping[str, object] | None = None, arrays: Iterable[object] = ()
@@ -81,11 +83,11 @@ def collective_if_writable(
     method: Callable[Concatenate[Owner, Parameters], Result],
 ) -> Callable[Concatenate[Owner, Parameters], Result]:
     """`collective`, except on a file of mode "r", whose calls and errors are local."""
-    guarded = collective(method)
+    guarded, local = collective(method), recorded(method)
 
     @functools.wraps(guarded)
     def choose(self: Owner, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-        return (method if self._link.mode == "r" else guarded)(self, *args, **kwargs)
+        return (local if self._link.mode == "r" else guarded)(self, *args, **kwargs)
 
     return choose
 

@@ -1,4 +1,4 @@
-package ncfile
+package catalog
 
 import (
 	"fmt"
@@ -11,7 +11,7 @@ import (
 
 // checkName applies NetCDF's rules to a new name.
 func checkName(kind, name string) error {
-	name = normal(name)
+	name = Normal(name)
 	first, _ := utf8.DecodeRuneInString(name)
 	problem := ""
 	switch {
@@ -28,39 +28,39 @@ func checkName(kind, name string) error {
 	default:
 		return nil
 	}
-	return refusal(libnc.EBadName, "%.300q cannot name a NetCDF %s: %s", name, kind, problem)
+	return libnc.Refusal(libnc.EBadName, "%.300q cannot name a NetCDF %s: %s", name, kind, problem)
 }
 
-// checkFree makes sure that a new group, dimension or variable of n can have
+// CheckFree makes sure that a new group, dimension or variable of n can have
 // the name. To HDF5 these and the types are all links in one group, and only a
 // dimension and a variable can share one. libnetcdf (4.10) lets some clashes
 // pass, and can then never write the file again.
-func (n *node) checkFree(kind, name string) error {
+func (n *Node) CheckFree(kind, name string) error {
 	var holder string
 	switch {
-	case n.groups.has(name):
+	case n.Groups.Has(name):
 		holder = "group"
-	case n.types.has(name):
+	case n.types.Has(name):
 		holder = "type"
-	case n.vars.has(name) && kind != "dimension":
+	case n.Vars.Has(name) && kind != "dimension":
 		holder = "variable"
-	case n.dims.has(name) && kind != "variable":
+	case n.Dims.Has(name) && kind != "variable":
 		holder = "dimension"
 	default:
 		return checkName(kind, name)
 	}
-	return nameInUse(holder, name, n)
+	return NameInUse(holder, name, n)
 }
 
-func nameInUse(kind, name string, where fmt.Stringer) error {
-	return refusal(libnc.ENameInUse, "the %s %q is already defined in %s; choose another name", kind, name, where)
+func NameInUse(kind, name string, where fmt.Stringer) error {
+	return libnc.Refusal(libnc.ENameInUse, "the %s %q is already defined in %s; choose another name", kind, name, where)
 }
 
 // In HDF5 a dimension and a variable of one name are one dataset if the variable
 // is the dimension's coordinate. Any other such pair libnetcdf (4.10) can make
 // only by def_var; a rename that makes or passes one damages the file or crashes.
-func namesakeError(doing, name string) error {
-	return refusal(libnc.ENameInUse, "cannot %s: libnetcdf would damage the file, because a dimension and a variable that is "+
+func NamesakeError(doing, name string) error {
+	return libnc.Refusal(libnc.ENameInUse, "cannot %s: libnetcdf would damage the file, because a dimension and a variable that is "+
 		"not its coordinate would both be named %q; choose another name", doing, name)
 }
 
@@ -68,12 +68,12 @@ func namesakeError(doing, name string) error {
 // only once their variable is defined, and not in a rename.
 var reservedAtts = []string{
 	"CLASS", "DIMENSION_LIST", "NAME", "REFERENCE_LIST", "_Format", "_IsNetcdf4", "_NCProperties",
-	"_Netcdf4Coordinates", "_Netcdf4Dimid", "_SuperblockVersion", "_nc3_strict",
+	"_Netcdf4Coordinates", "_Netcdf4Dimid", "_SuperblockVersion", "_nc3_strict", "_ARRAY_DIMENSIONS", "_Codecs",
 }
 
-func checkAttName(name string, format libnc.Format) error {
-	if format.IsHDF5() && slices.Contains(reservedAtts, name) {
-		return refusal(libnc.ENameInUse, "NetCDF-4 keeps the attribute %q for itself; choose another name", name)
+func CheckAttName(name string, format libnc.Format) error {
+	if format.IsHDF5() && (slices.Contains(reservedAtts, name) || strings.HasPrefix(name, "_nczarr_")) {
+		return libnc.Refusal(libnc.ENameInUse, "NetCDF-4 keeps the attribute %q for itself; choose another name", name)
 	}
 	return checkName("attribute", name)
 }

@@ -1,4 +1,5 @@
-package ncfile
+// Package cast converts and rounds strided arrays of numbers as libnetcdf would.
+package cast
 
 import (
 	"math"
@@ -58,8 +59,11 @@ var sources = map[ndarray.Type]source{
 	ndarray.Bool: integers[uint8]{},
 }
 
-// convert copies src to dst, as a C cast would. The values must fit.
-func convert(dst, src ndarray.View) {
+// IsNumber reports whether NetCDF can store values of this type.
+func IsNumber(t ndarray.Type) bool { return sources[t] != nil }
+
+// Copy copies src to dst, as a C cast would. The values must fit.
+func Copy(dst, src ndarray.View) {
 	if dst.Type == src.Type {
 		ndarray.Copy(dst, src)
 	} else if dst.Len() > 0 {
@@ -67,21 +71,21 @@ func convert(dst, src ndarray.View) {
 	}
 }
 
-// firstOutside finds a value that the type to cannot hold.
-func firstOutside(values ndarray.View, to ndarray.Type) (value any, found bool) {
+// FirstOutside finds a value that the type to cannot hold.
+func FirstOutside(values ndarray.View, to ndarray.Type) (value any, found bool) {
 	if values.Type == to || to == ndarray.Float64 || values.Len() == 0 {
 		return nil, false
 	}
 	return sources[values.Type].firstOutside(values, to)
 }
 
-// firstUnlisted finds a value that is none of the members, which are integers.
-func firstUnlisted(values, members ndarray.View) (value int64, found bool) {
+// FirstUnlisted finds a value that is none of the members, which are integers.
+func FirstUnlisted(values, members ndarray.View) (value int64, found bool) {
 	if values.Len() == 0 {
 		return 0, false
 	}
 	allowed := make([]int64, members.Len())
-	convert(ndarray.Over(mem.BytesOf(allowed), ndarray.Int64, members.Shape), members)
+	Copy(ndarray.Over(mem.BytesOf(allowed), ndarray.Int64, members.Shape), members)
 	slices.Sort(allowed)
 	widen := sources[values.Type].converter(ndarray.Int64)
 	found = !eachRow(values, values, func(r, _ row) bool {
@@ -96,8 +100,8 @@ func firstUnlisted(values, members ndarray.View) (value int64, found bool) {
 	return value, found
 }
 
-// fillWith sets every element to the one that value holds.
-func fillWith(dst ndarray.View, value []byte) {
+// Fill sets every element to the one that value holds.
+func Fill(dst ndarray.View, value []byte) {
 	if bytes, ok := dst.Bytes(); ok {
 		for n := copy(bytes, value); n < len(bytes); {
 			n += copy(bytes[n:], bytes[:n])

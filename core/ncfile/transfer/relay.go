@@ -1,8 +1,9 @@
-package ncfile
+package transfer
 
 import (
 	"slices"
 
+	"rankwise/core/ncfile/cast"
 	"rankwise/core/ndarray"
 )
 
@@ -10,64 +11,75 @@ import (
 
 // writeThroughRoot sends the values to rank 0, which puts each tile together
 // and stores it. All ranks walk the tiles in the same order.
-func (t *transfer) writeThroughRoot(overlapping bool) error {
+func (t *transfer) writeThroughRoot(scratch []byte) error {
 	size := t.bytes(t.Tiles.largest(t.region()))
-	if !t.isRoot() {
-		return t.sendTiles(size)
-	}
 	if t.Direct {
 		size = t.chunkBytes()
 	}
-	landing, assembly := t.allocate(size), t.allocate(size)
-	if err := t.agree(); err != nil {
-		return err
+	landing, assembly := scratch[:len(scratch)/2], scratch[len(scratch)/2:]
+	if size > len(landing) {
+		if t.isRoot() {
+			landing, assembly = t.allocate(size), t.allocate(size)
+		} else if t.mine != nil {
+			assembly = t.allocate(min(size, t.bytes(t.mine.size())))
+		}
+		if err := t.agree(); err != nil {
+			return err
+		}
+	}
+	if !t.isRoot() {
+		return t.sendTiles(assembly)
 	}
 	for tile, parts := range t.Tiles.overAll(t.shares) {
 		if err := t.g.Poll(0); err != nil {
 			return err
 		}
-		if err := t.storeTile(tile, parts, overlapping, landing, assembly); err != nil {
+		if err := t.storeTile(tile, parts, landing, assembly); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *transfer) sendTiles(size int) error {
+func (t *transfer) sendTiles(buffer []byte) error {
 	if t.mine == nil {
-		return t.agree()
-	}
-	buffer := t.allocate(min(size, t.bytes(t.mine.size())))
-	if err := t.agree(); err != nil {
-		return err
+		return nil
 	}
 	for tile := range t.Tiles.over(t.mine.Selection) {
 		if err := t.g.Poll(0); err != nil {
 			return err
 		}
-		if err := t.send(root, t.packed(t.mine.within(tile).data, buffer)); err != nil {
+		if err := t.link().Move(t.g.Rank(), Root, t.packed(t.mine.within(tile).data, buffer)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *transfer) storeTile(tile box, parts []share, overlapping bool, landing, assembly []byte) error {
+func (t *transfer) storeTile(tile box, parts []share, landing, assembly []byte) error {
 	target := bounds(selectionsOf(parts)...)
-	wholeChunk := t.Direct && cover(parts, t.inside(tile).size(), overlapping)
+	wholeChunk := t.Direct && cover(parts, t.inside(tile).size(), t.overlapping)
 	if wholeChunk {
 		target = tile
 	}
 	// One call for a block costs far less than one for each of its ragged parts.
-	joined := wholeChunk || cover(parts, target.size(), overlapping)
+	joined := wholeChunk || cover(parts, target.size(), t.overlapping)
 	var values ndarray.View
 	if joined {
-		values = t.v.element.over(assembly, target.shape)
+		values = t.v.Element.Over(assembly, target.shape)
 	}
 	if wholeChunk && t.inside(tile).size() < tile.size() {
-		fillWith(values, t.Fill)
+		cast.Fill(values, t.Fill)
 	}
 	for _, part := range parts {
+		if joined && part.rank != Root { // where the part is one stretch of the tile, it arrives in place
+			if place, ok := part.stretch(values, target.origin); ok {
+				if err := t.link().Move(part.rank, Root, place); err != nil {
+					return err
+				}
+				continue
+			}
+		}
 		p, err := t.land(part, tile, landing)
 		switch {
 		case err != nil:
@@ -108,13 +120,13 @@ func (t *transfer) readThroughRoot() error {
 			switch {
 			case err != nil:
 			case !t.isRoot():
-				err = t.unpacking(t.mine.within(tile).data, staging, func(values []byte) error { return t.receive(root, values) })
-			case s.rank == root:
+				err = t.unpacking(t.mine.within(tile).data, staging, func(values []byte) error { return t.link().Move(Root, s.rank, values) })
+			case s.rank == Root:
 				t.getRuns(t.mine.within(tile), staging)
 			default:
 				part, _ := s.within(tile)
-				t.getRuns(portion{part, t.v.element.over(outbox, part.shape())}, staging)
-				err = t.send(s.rank, outbox[:t.bytes(part.size())])
+				t.getRuns(portion{part, t.v.Element.Over(outbox, part.shape())}, staging)
+				err = t.link().Move(Root, s.rank, outbox[:t.bytes(part.size())])
 			}
 			if err != nil {
 				return err

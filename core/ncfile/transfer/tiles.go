@@ -1,9 +1,11 @@
-package ncfile
+package transfer
 
 import (
 	"container/heap"
 	"iter"
 	"slices"
+
+	"rankwise/core/ncfile/catalog"
 )
 
 // Data moves tile by tile, so memory does not grow with the variable. A tiling
@@ -17,10 +19,10 @@ func blocksOf(region box, unit []int, limit int) tiling {
 	t := tiling(slices.Clone(unit))
 	ends := region.ends()
 	for i := len(t) - 1; i >= 0; i-- {
-		room := limit / t.largest(region)
+		fitting := limit / t.largest(region)
 		needed := ceilDiv(ends[i], unit[i]) - region.origin[i]/unit[i]
-		if needed > room {
-			t[i] *= max(room, 1)
+		if needed > fitting {
+			t[i] *= max(fitting, 1)
 			break
 		}
 		t[i] *= ceilDiv(ends[i], unit[i])
@@ -36,7 +38,7 @@ func (t tiling) largest(region box) int {
 	for i := range t {
 		shape[i] = min(t[i], region.shape[i])
 	}
-	return product(shape)
+	return catalog.Product(shape)
 }
 
 // count is the most tiles that s can touch.
@@ -45,7 +47,7 @@ func (t tiling) count(s Selection) int {
 	for i, a := range s {
 		counts[i] = min(a.Count, (a.end()-1)/t[i]-a.first()/t[i]+1)
 	}
-	return product(counts)
+	return catalog.Product(counts)
 }
 
 // A cursor walks, in C order, the tiles that a selection touches.

@@ -1,4 +1,4 @@
-package ncfile
+package transfer
 
 import (
 	"iter"
@@ -39,10 +39,10 @@ func newSchedule(ranks, threads, chunkBytes, itemSize, chunks int) schedule {
 	// that a thread needs to compress one.
 	const storing = 1.0 / 16
 	if ranks > 1 {
-		s.slots[root] = int(float64(slots)*max(0, 1-storing*float64(ranks*threads)) + 0.5)
+		s.slots[Root] = int(float64(slots)*max(0, 1-storing*float64(ranks*threads)) + 0.5)
 	}
 	if ranks > 1 && chunkBytes > roundSize { // to spare its memory
-		s.slots[root] = 0
+		s.slots[Root] = 0
 	}
 	return s
 }
@@ -79,12 +79,12 @@ func (s schedule) assign(tasks []task) (queues [][]task) {
 	for _, slots := range s.slots {
 		total += slots
 	}
-	room := func(rank int) int { return ceilDiv(len(tasks)*s.slots[rank], total) - len(queues[rank]) }
+	wanted := func(rank int) int { return ceilDiv(len(tasks)*s.slots[rank], total) - len(queues[rank]) }
 	var rest []task
 	for _, t := range tasks {
 		owner, most := -1, 0
 		for _, part := range t.parts {
-			if size := part.size(); room(part.rank) > 0 && (size > most || size == most && room(part.rank) > room(owner)) {
+			if size := part.size(); wanted(part.rank) > 0 && (size > most || size == most && wanted(part.rank) > wanted(owner)) {
 				owner, most = part.rank, size
 			}
 		}
@@ -95,13 +95,13 @@ func (s schedule) assign(tasks []task) (queues [][]task) {
 		}
 	}
 	for rank := len(queues) - 1; len(rest) > 0; rank-- {
-		n := min(room(rank), len(rest))
+		n := min(wanted(rank), len(rest))
 		queues[rank], rest = append(queues[rank], rest[:n]...), rest[n:]
 	}
 	return queues
 }
 
-// nextRound takes tasks from the queues in turn, while their senders have room.
+// nextRound takes tasks from the queues in turn, while their senders stay within their limit.
 func (s schedule) nextRound(queues [][]task) round {
 	next, sent := make(round, len(queues)), make([]int, len(queues))
 	for taken := true; taken; {

@@ -1,11 +1,12 @@
-package ncfile
+package transfer
 
 import (
+	"cmp"
 	"slices"
 
-	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/mem"
+	"rankwise/core/ncfile/catalog"
 	"rankwise/core/ncfile/libnc"
 	"rankwise/core/ndarray"
 )
@@ -18,66 +19,45 @@ type Read struct {
 	Threads   int          `json:"threads"`
 }
 
-// GetVar reads every rank's selection from a writable file. Strings are
-// returned, in C order and each ended by a null, in a block for the caller to free.
-func (f *File) GetVar(g *group.Group, name string, r Read) (strings *mem.Block, err error) {
-	err = f.modify(func() (err error) {
-		strings, err = f.get(g, name, r)
-		return err
-	})
-	return strings, err
-}
-
-// GetVarAlone is GetVar for a read-only file, and is local. The group must be
-// this caller alone. Several threads may read at once.
-func (f *File) GetVarAlone(alone *group.Group, name string, r Read) (strings *mem.Block, err error) {
-	err = f.inspect(func() (err error) {
-		if f.writable() {
-			return fault.New(fault.Value, "reading from a writable file is collective")
-		}
-		strings, err = f.get(alone, name, r)
-		return err
-	})
-	return strings, err
-}
-
-func (r Read) check(v *variable) (_ *portion, err error) {
-	if err := v.element.checkSupported(v); err != nil {
+func (r Read) check(v *catalog.Variable) (_ *portion, err error) {
+	if err := v.Element.CheckSupported(v); err != nil {
 		return nil, err
 	}
-	if err := r.Selection.check(v, false); err != nil {
+	if err := r.Selection.Check(v, false); err != nil {
 		return nil, err
 	}
-	if r.Text == String {
-		return &portion{Selection: r.Selection}, checkKind(v, String, ndarray.Uint8)
+	if r.Text == catalog.String {
+		return &portion{Selection: r.Selection}, checkKind(v, catalog.String, ndarray.Uint8)
 	}
 	if r.Out, err = r.Selection.shaped(r.Out, v); err != nil {
 		return nil, err
 	}
 	if r.Out.Type == ndarray.Bool {
-		return nil, refusal(libnc.EBadType, "NetCDF has no type bool; read %s as int8", v)
+		return nil, libnc.Refusal(libnc.EBadType, "NetCDF has no type bool; read %s as int8", v)
 	}
 	return &portion{r.Selection, r.Out}, checkKind(v, r.Text, r.Out.Type)
 }
 
-func (f *File) get(g *group.Group, name string, r Read) (strings *mem.Block, err error) {
-	v, err := f.current.findVar(name)
-	if err != nil {
-		return nil, err
-	}
+// Get reads every rank's selection. Strings are returned, in C order and each
+// ended by a null, in a block for the caller to free. For a read-only file the
+// group is the caller alone, and several threads may read at once.
+func (s *Store) Get(g *group.Group, call group.Call, v *catalog.Variable, r Read) (strings *mem.Block, err error) {
 	mine, err := r.check(v)
 	if err != nil {
 		return nil, err
 	}
-	t, err := beginTransfer(g, f.call("get_var", quoted("name", v.path())), f.nc, v, mine, r.Threads, false)
+	t, err := s.begin(g, call, s.drain(), v, mine, offer{threads: r.Threads})
 	if err != nil {
 		return nil, err
 	}
 	defer t.end()
-	if r.Text == String {
+	if r.Text == catalog.String {
 		strings, t.err = mem.Alloc(0)
 	}
-	if err = f.read(t, strings); err == nil {
+	if err = s.read(t, strings); err == nil {
+		if s.nc != nil {
+			t.err = cmp.Or(libnc.Failed(s.nc.CheckLength(), "read %s", v), t.err)
+		}
 		err = t.agree()
 	}
 	if err != nil {
@@ -87,17 +67,17 @@ func (f *File) get(g *group.Group, name string, r Read) (strings *mem.Block, err
 	return strings, nil
 }
 
-func (f *File) read(t *transfer, strings *mem.Block) error {
+func (s *Store) read(t *transfer, strings *mem.Block) error {
 	if len(t.shares) == 0 {
 		return nil
 	}
-	if err := f.route(t, false); err != nil {
+	if err := s.findRoute(t, false); err != nil {
 		return err
 	}
 	switch {
-	case f.parallel():
+	case s.parallel:
 		return t.readInParallel()
-	case strings != nil:
+	case t.v.Element.Atomic == libnc.String:
 		return t.readStrings(strings)
 	case t.Direct && t.g.Size() == 1:
 		return t.readChunksAlone()
@@ -134,7 +114,7 @@ func (t *transfer) deliverChunk(chunk box, r *chunkReader, fill func(values []by
 	if err := fill(r.values); err != nil {
 		return err
 	}
-	return p.copyFrom(t.v.element.over(r.values, chunk.shape), chunk.origin)
+	return p.copyFrom(t.v.Element.Over(r.values, chunk.shape), chunk.origin)
 }
 
 // readChunksAlone has each worker read the chunks that it decodes.
@@ -163,7 +143,8 @@ func (t *transfer) loadChunk(chunk box, values []byte, r *chunkReader) error {
 	}
 	if !t.filtered() && size == len(values)+maskSize {
 		_, err := t.dataset.ReadChunk(chunk.origin, values)
-		return failed(err, "read %s", t.v)
+		t.count(len(values))
+		return libnc.Failed(err, "read %s", t.v)
 	}
 	stored, err := r.stored.reserve(size)
 	if err == nil {

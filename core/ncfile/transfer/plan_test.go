@@ -1,13 +1,11 @@
-package ncfile
+package transfer
 
 import (
-	"math"
 	"slices"
 	"testing"
 
-	"rankwise/core/mem"
+	"rankwise/core/ncfile/catalog"
 	"rankwise/core/ncfile/libnc"
-	"rankwise/core/ndarray"
 )
 
 // rowShares cuts rows of one element each among the ranks, as counts says.
@@ -64,42 +62,17 @@ func TestScheduleBoundsEveryRoundAndSharesTheWork(t *testing.T) {
 
 func TestDefaultChunksStayBounded(t *testing.T) {
 	for _, shape := range [][]int{{7}, {0}, {0, 3}, {1 << 40}, {0, 90, 1021, 2048}, {1 << 20, 1 << 20, 3}, {0, 0}, {999983, 1}} {
-		v := &variable{element: atomicElement(libnc.Double)}
+		v := &catalog.Variable{Element: catalog.AtomicElement(libnc.Double)}
 		for _, n := range shape {
-			v.dims = append(v.dims, &dimension{Dim: libnc.Dim{Len: n, Unlimited: n == 0}})
+			v.Dims = append(v.Dims, &catalog.Dimension{Dim: libnc.Dim{Len: n, Unlimited: n == 0}})
 		}
 		for _, ranks := range []int{1, 3, 1000} {
-			chunks := defaultChunks(v, nil, ranks)
+			chunks := DefaultChunks(v, ranks)
 			for i, n := range chunks {
-				if n < 1 || shape[i] > 0 && n > shape[i] || product(chunks)*8 > 2*usualChunk {
+				if n < 1 || shape[i] > 0 && n > shape[i] || catalog.Product(chunks)*8 > 2*usualChunk {
 					t.Errorf("shape %v on %d ranks gets chunks %v", shape, ranks, chunks)
 				}
 			}
-		}
-	}
-}
-
-func TestRangesEndExactlyAtTheLimits(t *testing.T) {
-	floats := func(x float64) ndarray.View { return ndarray.Over(mem.BytesOf([]float64{x}), ndarray.Float64, nil) }
-	ints := func(x int64) ndarray.View { return ndarray.Over(mem.BytesOf([]int64{x}), ndarray.Int64, nil) }
-	for _, c := range []struct {
-		inside, outside ndarray.View
-		to              ndarray.Type
-	}{
-		{ints(127), ints(128), ndarray.Int8},
-		{ints(-128), ints(-129), ndarray.Int8},
-		{ints(0), ints(-1), ndarray.Uint64},
-		{ints(math.MaxUint32), ints(math.MaxUint32 + 1), ndarray.Uint32},
-		{floats(math.Nextafter(1<<63, 0)), floats(1 << 63), ndarray.Int64},
-		{floats(-1 << 63), floats(math.Inf(-1)), ndarray.Int64},
-		{floats(65535), floats(math.NaN()), ndarray.Uint16},
-		{floats(math.Inf(1)), floats(2 * math.MaxFloat32), ndarray.Float32},
-	} {
-		if value, found := firstOutside(c.inside, c.to); found {
-			t.Errorf("%v is refused for %s", value, c.to)
-		}
-		if _, found := firstOutside(c.outside, c.to); !found {
-			t.Errorf("a value beyond %s passes", c.to)
 		}
 	}
 }

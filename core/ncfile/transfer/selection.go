@@ -1,4 +1,4 @@
-package ncfile
+package transfer
 
 import (
 	"iter"
@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	"rankwise/core/fault"
+	"rankwise/core/ncfile/cast"
+	"rankwise/core/ncfile/catalog"
 	"rankwise/core/ncfile/libnc"
 	"rankwise/core/ndarray"
 )
@@ -75,16 +77,16 @@ func (s Selection) each(property func(Axis) int) []int {
 func (s Selection) shape() []int  { return s.each(func(a Axis) int { return a.Count }) }
 func (s Selection) firsts() []int { return s.each(Axis.first) }
 func (s Selection) steps() []int  { return s.each(Axis.step) }
-func (s Selection) size() int     { return product(s.shape()) }
+func (s Selection) size() int     { return catalog.Product(s.shape()) }
 
-func (s Selection) isEmpty() bool {
+func (s Selection) IsEmpty() bool {
 	return slices.ContainsFunc(s, func(a Axis) bool { return a.Count == 0 })
 }
 
 // A box is a block of a variable without gaps.
 type box struct{ origin, shape []int }
 
-func (b box) size() int { return product(b.shape) }
+func (b box) size() int { return catalog.Product(b.shape) }
 
 func (b box) selection() Selection { return Slab(b.origin, b.shape) }
 
@@ -175,10 +177,18 @@ func (s Selection) pick(values ndarray.View, origin []int) ndarray.View {
 	return values
 }
 
+// stretch is the memory of s's elements among values, if that is one piece.
+func (s Selection) stretch(values ndarray.View, origin []int) ([]byte, bool) {
+	if s.hasPoints() {
+		return nil, false
+	}
+	return s.pick(values, origin).Bytes()
+}
+
 // copyInto puts the portion's data in its places among values, which begin at origin.
 func (p portion) copyInto(values ndarray.View, origin []int) {
 	for run := range p.runs() {
-		convert(run.pick(values, origin), run.data)
+		cast.Copy(run.pick(values, origin), run.data)
 	}
 }
 
@@ -194,36 +204,33 @@ func (p portion) copyFrom(values ndarray.View, origin []int) error {
 
 // deliver converts values that were read into the type that the caller asked for.
 func deliver(out, values ndarray.View) error {
-	if value, found := firstOutside(values, out.Type); found {
-		return refusal(libnc.ERange, "the stored value %v is outside the range of %s; read it as a wider type", value, out.Type)
+	if value, found := cast.FirstOutside(values, out.Type); found {
+		return libnc.Refusal(libnc.ERange, "the stored value %v is outside the range of %s; read it as a wider type", value, out.Type)
 	}
-	convert(out, values)
+	cast.Copy(out, values)
 	return nil
 }
 
-// indexLimit keeps all arithmetic on indices clear of overflow.
-const indexLimit = 1 << 48
-
-// check makes sure that s lies inside v, whose unlimited dimensions may grow if growing.
-func (s Selection) check(v *variable, growing bool) error {
-	if len(s) != len(v.dims) {
-		return refusal(CodeDimensions, "the slab has %d dimensions, but %s has %d: %q", len(s), v, len(v.dims), dimNames(v.dims))
+// Check makes sure that s lies inside v, whose unlimited dimensions may grow if growing.
+func (s Selection) Check(v *catalog.Variable, growing bool) error {
+	if len(s) != len(v.Dims) {
+		return libnc.Refusal(libnc.CodeDimensions, "the slab has %d dimensions, but %s has %d: %q", len(s), v, len(v.Dims), catalog.DimNames(v.Dims))
 	}
 	for i, a := range s {
 		if !a.isWellFormed() {
-			return refusal(libnc.EInvalCoords, "the slab of %s has a negative, unordered or impossibly large index on dimension %q", v, v.dims[i].Name)
+			return libnc.Refusal(libnc.EInvalCoords, "the slab of %s has a negative, unordered or impossibly large index on dimension %q", v, v.Dims[i].Name)
 		}
 	}
-	if s.isEmpty() {
+	if s.IsEmpty() {
 		return nil
 	}
 	for i, a := range s {
-		if d := v.dims[i]; a.end() > d.Len && !(growing && d.Unlimited) {
+		if d := v.Dims[i]; a.end() > d.Len && !(growing && d.Unlimited) {
 			code := libnc.EEdge
 			if a.first() >= d.Len {
 				code = libnc.EInvalCoords
 			}
-			return refusal(code, "the slab of %s takes indices %d to %d of dimension %q, whose length is %d", v, a.first(), a.end()-1, d.Name, d.Len)
+			return libnc.Refusal(code, "the slab of %s takes indices %d to %d of dimension %q, whose length is %d", v, a.first(), a.end()-1, d.Name, d.Len)
 		}
 	}
 	return nil
@@ -231,7 +238,7 @@ func (s Selection) check(v *variable, growing bool) error {
 
 func (a Axis) isWellFormed() bool {
 	if a.Points == nil {
-		return min(a.Start, a.Count, a.Step) >= 0 && max(a.Start, a.Step) < indexLimit && a.Count-1 <= (indexLimit-a.Start)/a.step()
+		return min(a.Start, a.Count, a.Step) >= 0 && max(a.Start, a.Step) < catalog.IndexLimit && a.Count-1 <= (catalog.IndexLimit-a.Start)/a.step()
 	}
 	previous := -1
 	for _, point := range a.Points {
@@ -240,12 +247,12 @@ func (a Axis) isWellFormed() bool {
 		}
 		previous = point
 	}
-	return a.Count == len(a.Points) && previous < indexLimit
+	return a.Count == len(a.Points) && previous < catalog.IndexLimit
 }
 
 // shaped gives data the selection's shape. It must have that already, axes of
 // length 1 aside, or be flat and of exactly that size.
-func (s Selection) shaped(data ndarray.View, v *variable) (ndarray.View, error) {
+func (s Selection) shaped(data ndarray.View, v *catalog.Variable) (ndarray.View, error) {
 	var lengths, strides []int
 	for i, length := range data.Shape {
 		if length != 1 {
@@ -256,7 +263,7 @@ func (s Selection) shaped(data ndarray.View, v *variable) (ndarray.View, error) 
 	shaped := data
 	shaped.Shape, shaped.Strides = shape, make([]int, len(s))
 	switch {
-	case s.isEmpty() && data.Len() == 0:
+	case s.IsEmpty() && data.Len() == 0:
 	case slices.Equal(lengths, slices.DeleteFunc(s.shape(), func(length int) bool { return length == 1 })):
 		for i, length := range shape {
 			if length != 1 {
@@ -267,23 +274,13 @@ func (s Selection) shaped(data ndarray.View, v *variable) (ndarray.View, error) 
 		shaped.Strides = ndarray.PackedStrides(shape, strides[0])
 	default:
 		return data, fault.New(fault.Value, "the array for %s has shape %s, but the slab's count is %s; "+
-			"pass an array of that shape (without its halo), or a flat one of %d values", v, tuple(data.Shape), tuple(shape), s.size())
+			"pass an array of that shape (without its halo), or a flat one of %d values", v, catalog.Tuple(data.Shape), catalog.Tuple(shape), s.size())
 	}
 	return shaped, nil
 }
 
-// product saturates, so that the size of an absurd shape is merely huge.
-func product(values []int) int {
-	const huge = 1 << 58
-	n := 1
-	for _, value := range values {
-		if value > 0 && n > huge/value {
-			n = huge
-		} else {
-			n *= value
-		}
-	}
-	return n
-}
-
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+func (s Selection) hasPoints() bool {
+	return slices.ContainsFunc(s, func(a Axis) bool { return a.Points != nil })
+}

@@ -1,10 +1,13 @@
-package ncfile
+package transfer
 
 import (
 	"encoding/binary"
 
+	"rankwise/core/exchange"
 	"rankwise/core/group"
 	"rankwise/core/mem"
+	"rankwise/core/ncfile/cast"
+	"rankwise/core/ncfile/libnc"
 )
 
 // A stored chunk travels as its bytes and then its mask of skipped filters. An
@@ -27,13 +30,13 @@ func (b *growing) reserve(n int) (_ []byte, err error) {
 
 func (b *growing) free() { b.block.Free() }
 
-// storedSize is the room that readStored needs; 0 if the chunk was never written.
+// storedSize is the memory that readStored needs; 0 if the chunk was never written.
 func (t *transfer) storedSize(chunk box) (int, error) {
 	size, err := t.dataset.ChunkSize(chunk.origin)
 	if size > 0 {
 		size += maskSize
 	}
-	return size, failed(err, "read %s", t.v)
+	return size, libnc.Failed(err, "read %s", t.v)
 }
 
 func (t *transfer) readStored(chunk box, stored []byte) error {
@@ -42,18 +45,19 @@ func (t *transfer) readStored(chunk box, stored []byte) error {
 	}
 	end := len(stored) - maskSize
 	skipped, err := t.dataset.ReadChunk(chunk.origin, stored[:end])
+	t.count(end)
 	binary.LittleEndian.PutUint32(stored[end:], skipped)
-	return failed(err, "read %s", t.v)
+	return libnc.Failed(err, "read %s", t.v)
 }
 
 // decode fills values, one chunk's, from what readStored gave.
 func (t *transfer) decode(values, stored, scratch []byte) error {
 	if len(stored) == 0 {
-		fillWith(t.v.element.over(values, t.Tiles), t.Fill)
+		cast.Fill(t.v.Element.Over(values, t.Tiles), t.Fill)
 		return nil
 	}
 	end := len(stored) - maskSize
-	return failed(t.Pipeline.Decode(values, stored[:end], scratch, binary.LittleEndian.Uint32(stored[end:])), "read %s", t.v)
+	return libnc.Failed(t.Pipeline.Decode(values, stored[:end], scratch, binary.LittleEndian.Uint32(stored[end:])), "read %s", t.v)
 }
 
 // A fetcher brings stored chunks from rank 0 to the ranks that want them.
@@ -70,20 +74,24 @@ func (f *fetcher) free() {
 // fetch returns the chunks that this rank wants, valid until the next fetch.
 // All ranks pass what every rank wants.
 func (f *fetcher) fetch(wanted [][]box) ([][]byte, error) {
-	sizes, largest := make([][]int, len(wanted)), 0
+	var sizes [][]int // on rank 0
+	var announced [][]byte
+	largest := 0
 	for rank := 0; rank < len(wanted) && f.isRoot(); rank++ {
-		for _, chunk := range wanted[rank] {
-			size, err := f.storedSize(chunk)
-			f.fail(err)
-			sizes[rank], largest = append(sizes[rank], size), max(largest, size)
+		sizes = append(sizes, make([]int, len(wanted[rank])))
+		for i := 0; i < len(wanted[rank]) && f.err == nil; i++ {
+			sizes[rank][i], f.err = f.storedSize(wanted[rank][i])
+			largest = max(largest, sizes[rank][i])
 		}
+		announced = append(announced, mem.BytesOf(sizes[rank]))
 	}
-	sizes, err := group.BroadcastValue(f.g, group.Call{}, f.err, root, sizes)
+	announced, err := exchange.AllToAllSmall(f.g, group.Call{}, f.err, announced)
 	if err != nil {
 		return nil, err
 	}
-	total := 0
-	for _, size := range sizes[f.g.Rank()] {
+	own, total := make([]int, len(wanted[f.g.Rank()])), 0
+	copy(mem.BytesOf(own), announced[Root])
+	for _, size := range own {
 		total += size
 	}
 	inbox, err := f.inbox.reserve(total)
@@ -94,23 +102,23 @@ func (f *fetcher) fetch(wanted [][]box) ([][]byte, error) {
 		return nil, err
 	}
 	var mine [][]byte
-	var receives []group.Message
-	for _, size := range sizes[f.g.Rank()] {
-		mine, receives = append(mine, inbox[:size]), append(receives, group.Message{Peer: root, Data: inbox[:size]})
-		inbox = inbox[size:]
+	var incoming exchange.Messages
+	for _, size := range own {
+		incoming.Add(Root, inbox[:size])
+		mine, inbox = append(mine, inbox[:size]), inbox[size:]
 	}
 	if !f.isRoot() {
-		return mine, f.g.Exchange(nil, receives)
+		return mine, f.link().Exchange(nil, incoming)
 	}
-	for rank := root + 1; rank < len(wanted); rank++ {
+	for rank := Root + 1; rank < len(wanted); rank++ {
 		for i, chunk := range wanted[rank] {
 			f.fail(f.readStored(chunk, outbox[:sizes[rank][i]]))
-			if err := f.send(rank, outbox[:sizes[rank][i]]); err != nil {
+			if err := f.link().Move(Root, rank, outbox[:sizes[rank][i]]); err != nil {
 				return nil, err
 			}
 		}
 	}
-	for i, chunk := range wanted[root] { // last, so that the others can begin
+	for i, chunk := range wanted[Root] { // last, so that the others can begin
 		f.fail(f.readStored(chunk, mine[i]))
 	}
 	return mine, nil

@@ -1,6 +1,11 @@
-package ncfile
+package transfer
 
-import "slices"
+import (
+	"slices"
+
+	"rankwise/core/ncfile/catalog"
+	"rankwise/core/ncfile/libnc"
+)
 
 // The sizes of default chunks, in bytes.
 const (
@@ -11,25 +16,25 @@ const (
 
 // fitChunks notes how the shares of a write to v cut its dimensions, and fits
 // to that the default chunks of the variables that are not yet in the file.
-func (f *File) fitChunks(v *variable, shares []share) (err error) {
+func (s *Store) fitChunks(v *catalog.Variable, shares []share) (err error) {
 	if len(shares) > 0 {
 		region := bounds(selectionsOf(shares)...)
-		for i, dim := range v.dims {
-			if !dim.Unlimited && region.shape[i] == dim.Len && (len(v.dims) > 1 || len(shares) > 1) {
-				dim.block = longestSpan(shares, i)
+		for i, dim := range v.Dims {
+			if !dim.Unlimited && region.shape[i] == dim.Len && (len(v.Dims) > 1 || len(shares) > 1) {
+				dim.Block = longestSpan(shares, i)
 			}
 		}
 	}
-	for _, u := range f.pending {
+	for _, u := range s.pending {
 		var like []share // variables of the same dimensions are usually written alike
-		if slices.Equal(u.dims, v.dims) {
+		if slices.Equal(u.Dims, v.Dims) {
 			like = shares
 		}
-		if u.fitted {
-			u.storage.Chunks = defaultChunks(u, like, f.g.Size())
+		if u.Fitted {
+			u.Storage.Chunks = chooseChunks(u, like, s.g.Size())
 		}
-		if u.fitted && f.nc != nil && err == nil {
-			err = failed(f.nc.SetChunks(u.ref(), u.storage.Chunks), "set the chunks of %s", u)
+		if u.Fitted && s.nc != nil && err == nil {
+			err = libnc.Failed(s.nc.SetChunks(u.Ref(), u.Storage.Chunks), "set the chunks of %s", u)
 		}
 	}
 	return err
@@ -42,29 +47,32 @@ func longestSpan(shares []share, axis int) (span int) {
 	return span
 }
 
-// defaultChunks chooses chunks that seldom straddle two ranks' slabs or two
+// DefaultChunks gives the chunks that a new variable has until a write shows the slabs.
+func DefaultChunks(v *catalog.Variable, ranks int) []int { return chooseChunks(v, nil, ranks) }
+
+// chooseChunks chooses chunks that seldom straddle two ranks' slabs or two
 // writes. Shares are those of the first write, if known.
-func defaultChunks(v *variable, shares []share, ranks int) []int {
+func chooseChunks(v *catalog.Variable, shares []share, ranks int) []int {
 	// A chunk starts as one rank's block of one write. It may grow to all
 	// ranks' blocks (reach), and if it is still tiny to several writes.
-	shape, reach := make([]int, len(v.dims)), make([]int, len(v.dims))
-	for i, dim := range v.dims {
+	shape, reach := make([]int, len(v.Dims)), make([]int, len(v.Dims))
+	for i, dim := range v.Dims {
 		shape[i], reach[i] = dim.Len, dim.Len
 		switch {
 		case len(shares) > 0 && (dim.Unlimited || i == 0 && writesRecords(v, shares)):
 			shape[i], reach[i] = longestSpan(shares, i), bounds(selectionsOf(shares)...).shape[i]
 		case dim.Unlimited:
 			shape[i], reach[i] = 1, 1
-		case dim.block > 0:
-			shape[i] = dim.block
+		case dim.Block > 0:
+			shape[i] = dim.Block
 		}
 	}
-	size := v.element.size()
+	size := v.Element.Size()
 	enlarge(shape, reach, smallChunk/size)
-	reduce(shape, min(usualChunk/size, max(smallChunk/size, product(reach)/ranks)))
-	for i, dim := range v.dims {
+	reduce(shape, min(usualChunk/size, max(smallChunk/size, catalog.Product(reach)/ranks)))
+	for i, dim := range v.Dims {
 		if reach[i] = dim.Len; dim.Unlimited {
-			reach[i] = indexLimit
+			reach[i] = catalog.IndexLimit
 		}
 		for !dim.Unlimited && ceilDiv(dim.Len, shape[i])*shape[i] > dim.Len+dim.Len/32 {
 			shape[i]-- // what overshoots the dimension is stored too
@@ -75,15 +83,15 @@ func defaultChunks(v *variable, shares []share, ranks int) []int {
 }
 
 // writesRecords reports whether the shares fill v on all dimensions but the first.
-func writesRecords(v *variable, shares []share) bool {
-	return len(v.dims) > 1 && slices.Equal(bounds(selectionsOf(shares)...).shape[1:], v.shape()[1:])
+func writesRecords(v *catalog.Variable, shares []share) bool {
+	return len(v.Dims) > 1 && slices.Equal(bounds(selectionsOf(shares)...).shape[1:], v.Shape()[1:])
 }
 
 // enlarge joins neighbours, along the fastest dimensions first, until the
 // shape has about so many elements or has reached its limits.
 func enlarge(shape, limits []int, elements int) {
 	for i := len(shape) - 1; i >= 0; i-- {
-		if factor := elements / product(shape); factor > 1 {
+		if factor := elements / catalog.Product(shape); factor > 1 {
 			shape[i] = evenPart(limits[i], shape[i]*factor, shape[i])
 		}
 	}
@@ -91,8 +99,8 @@ func enlarge(shape, limits []int, elements int) {
 
 // reduce splits the slowest dimensions until the shape has about so many elements.
 func reduce(shape []int, elements int) {
-	for i := 0; i < len(shape) && 2*product(shape) > 3*elements; i++ {
-		shape[i] = nearDivisor(shape[i], max(1, elements/product(shape[i+1:])))
+	for i := 0; i < len(shape) && 2*catalog.Product(shape) > 3*elements; i++ {
+		shape[i] = nearDivisor(shape[i], max(1, elements/catalog.Product(shape[i+1:])))
 	}
 }
 
