@@ -16,11 +16,19 @@ import (
 type cells struct {
 	start, count []int // a box; or else count is the number of
 	points       []int // positions on the last axis
+	// twin, if not 0, adds the like box that lies so far along the last axis. The halos at the two
+	// ends of that axis share cache lines, so they are copied together, plane by plane.
+	twin int
 }
 
 func pointsOf(points []int) cells { return cells{count: []int{len(points)}, points: points} }
 
-func (c cells) size() int { return product(c.count) }
+func (c cells) size() int {
+	if c.twin != 0 {
+		return 2 * product(c.count)
+	}
+	return product(c.count)
+}
 
 // A part is some of a field's values. With points, they are the places on the
 // view's last axis, and the view's shape counts them.
@@ -29,24 +37,32 @@ type part struct {
 	points []int
 }
 
-// of picks the cells of a field. shape is memory for the part's, as long as the field's.
-func (c cells) of(field ndarray.View, shape []int) part {
-	own := len(shape) - len(c.count)
-	copy(shape, field.Shape[:own])
-	copy(shape[own:], c.count)
+// A layout is memory for a part's shape and strides, so that making one allocates nothing.
+type layout struct{ shape, strides []int }
+
+// of picks the cells of a field. The part is valid until the layout is used again.
+func (c cells) of(field ndarray.View, l *layout) part {
+	own := len(field.Shape) - len(c.count)
+	l.shape = append(append(l.shape[:0], field.Shape[:own]...), c.count...)
 	offset := 0
 	for axis, start := range c.start {
 		offset += start * field.Strides[own+axis]
 	}
-	field.Data, field.Shape = unsafe.Add(field.Data, offset), shape
+	if last := len(l.shape) - 1; c.twin != 0 {
+		l.strides = append(append(l.strides[:0], field.Strides[:last-1]...), c.twin*field.Strides[last], field.Strides[last-1], field.Strides[last])
+		l.shape = append(l.shape[:last-1], 2, l.shape[last-1], l.shape[last])
+		field.Strides = l.strides
+	}
+	field.Data, field.Shape = unsafe.Add(field.Data, offset), l.shape
 	return part{field, c.points}
 }
 
 func (p part) bytes() int { return p.Len() * p.ItemSize }
 
-// packed views the start of a buffer as an array like the part. strides is memory for the array's.
-func (p part) packed(buffer []byte, strides []int) part {
-	stride := p.ItemSize
+// packed views the start of a buffer as an array like the part.
+func (p part) packed(buffer []byte, l *layout) part {
+	l.strides = append(l.strides[:0], p.Shape...)
+	stride, strides := p.ItemSize, l.strides
 	for axis, size := range slices.Backward(p.Shape) {
 		strides[axis], stride = stride, stride*size
 	}
@@ -142,9 +158,23 @@ func copyPoints(to, from line, n, itemSize int) {
 	}
 }
 
+// copyItems has a loop for each case, which is several times faster than line.at.
 func copyItems[T any](to, from line, n int) {
-	for i := range n {
-		*(*T)(to.at(i)) = *(*T)(from.at(i))
+	dst, dstStride, src, srcStride := to.data, to.stride, from.data, from.stride
+	switch {
+	case to.points == nil:
+		for i, point := range from.points[:n] {
+			*(*T)(unsafe.Add(dst, i*dstStride)) = *(*T)(unsafe.Add(src, point*srcStride))
+		}
+	case from.points == nil:
+		for i, point := range to.points[:n] {
+			*(*T)(unsafe.Add(dst, point*dstStride)) = *(*T)(unsafe.Add(src, i*srcStride))
+		}
+	default:
+		sources := from.points[:n]
+		for i, point := range to.points[:n] {
+			*(*T)(unsafe.Add(dst, point*dstStride)) = *(*T)(unsafe.Add(src, sources[i]*srcStride))
+		}
 	}
 }
 

@@ -51,6 +51,7 @@ type run struct {
 	coord        int
 	start, count int  // in the rank's local array
 	inHalo       bool // of the rank that receives it
+	twin         int  // as for cells
 }
 
 // crossed yields every box made of one run for each axis, with the rank of those
@@ -64,7 +65,7 @@ func crossed(runs [][]run, ranks []int, yield func(rank int, box cells, haloAxes
 			return
 		}
 		for _, r := range runs[axis] {
-			longer := cells{start: append(slices.Clip(box.start), r.start), count: append(slices.Clip(box.count), r.count)}
+			longer := cells{start: append(slices.Clip(box.start), r.start), count: append(slices.Clip(box.count), r.count), twin: r.twin}
 			if r.inHalo {
 				extend(rank*ranks[axis]+r.coord, longer, haloAxes+1)
 			} else {
@@ -94,12 +95,16 @@ func (d *Grid) haloRoutes(corners bool) map[int]route {
 	for axis, mine := range d.Coords {
 		for coord := range d.Ranks[axis] {
 			d.cut.eachSource(axis, coord, mine, func(from, _, count int, inHalo bool) {
-				sends[axis] = append(sends[axis], run{coord, from, count, inHalo})
+				sends[axis] = append(sends[axis], run{coord, from, count, inHalo, 0})
 			})
 			d.cut.eachSource(axis, mine, coord, func(_, to, count int, inHalo bool) {
-				receives[axis] = append(receives[axis], run{coord, to, count, inHalo})
+				receives[axis] = append(receives[axis], run{coord, to, count, inHalo, 0})
 			})
 		}
+	}
+	// With blocks longer than the halo, the two ends of a periodic axis are different cells.
+	if last := len(d.local) - 1; last > 0 && (d.cut.Shape[last]-d.cut.Extra[last])/d.Ranks[last] > d.cut.Halo[last] {
+		sends[last], receives[last] = withTwins(sends[last]), withTwins(receives[last])
 	}
 	routes := map[int]route{}
 	collect := func(runs [][]run, add func(r *route, box cells)) {
@@ -114,6 +119,19 @@ func (d *Grid) haloRoutes(corners bool) map[int]route {
 	collect(sends, func(r *route, box cells) { r.sends = append(r.sends, box) })
 	collect(receives, func(r *route, box cells) { r.receives = append(r.receives, box) })
 	return routes
+}
+
+// withTwins joins the two runs in the halo that one coordinate may have.
+func withTwins(runs []run) (joined []run) {
+	for _, r := range runs {
+		other := slices.IndexFunc(joined, func(other run) bool { return other.coord == r.coord && other.inHalo })
+		if r.inHalo && other >= 0 {
+			joined[other].twin = r.start - joined[other].start
+		} else {
+			joined = append(joined, r)
+		}
+	}
+	return joined
 }
 
 // eachSource yields the stretches of an axis that the local arrays of one
@@ -158,7 +176,7 @@ func (d *Grid) Redistribute(other *Grid, u, out ndarray.View, label string) erro
 		return fault.New(fault.Value, "the other decomposition is of shape %s, not %s; both must cut the same grid", tuple(other.cut.Shape), tuple(d.cut.Shape))
 	}
 	call := group.Call{Name: "redistribute", Args: []group.Arg{group.Text("grid", d.name), group.Text("other", other.name)}}
-	return move{from: d.sharesWith(other.cut), to: other.sharesWith(d.cut), axes: len(d.local)}.run(d.g, call, u, out, label)
+	return move{from: d.sharesWith(other.cut), to: other.sharesWith(d.cut), axes: len(d.local), total: product(d.cut.Shape)}.run(d.g, call, u, out, label)
 }
 
 // Gather fills root's whole from the local arrays u. It is collective.
@@ -183,7 +201,7 @@ func (d *Grid) rootCall(name string, root int) group.Call {
 
 func (d *Grid) toRoot(root int) move {
 	block := share{root, cells{start: d.cut.Halo, count: d.Count}}
-	m := move{from: side{d.local, localShape, []share{block}}, axes: len(d.local)}
+	m := move{from: side{d.local, localShape, []share{block}}, axes: len(d.local), total: product(d.cut.Shape)}
 	if d.g.Rank() == root {
 		m.to = side{shape: d.cut.Shape, wanted: "the grid's shape"}
 		for rank := range d.g.Size() {

@@ -1,6 +1,7 @@
 package grid
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -112,7 +113,23 @@ func TestHalosAndMovesInSmallPieces(t *testing.T) {
 	}
 }
 
-// A line is a rank's view of a long grid on which rank r has only r-1 and r+1 as neighbours.
+func TestLargeMovesWithinAndBetweenNodes(t *testing.T) {
+	grouptest.Run(t, 5, func(g *group.Group) error {
+		g.SetNodeSize(3)
+		shape := []int{41, 330, 70}
+		d, _ := New(g, Cut{Shape: shape, Ranks: []int{0, 1, 1}})
+		other, _ := New(g, Cut{Shape: shape, Ranks: []int{1, 0, 1}, Halo: []int{0, 0, 1}})
+		whole, _ := New(group.Alone(), Cut{Shape: shape})
+		u, v, all := newField(d, 0), newField(other, 1), newField(whole, 2)
+		err := cmp.Or(d.Redistribute(other, u.view, v.view, ""), v.check(other, 0, 0), other.Gather(1, v.view, all.view, ""))
+		if err == nil && g.Rank() == 1 {
+			err = all.check(whole, 0, 0)
+		}
+		return err
+	})
+}
+
+// A lineOfRanks is a rank's view of a long grid on which rank r has only r-1 and r+1 as neighbours.
 type lineOfRanks struct {
 	*Grid
 	steps int
@@ -288,10 +305,10 @@ func TestPiecesCoverAPartInOrder(t *testing.T) {
 	for _, c := range []cells{{start: []int{1, 2}, count: []int{4, 3}}, pointsOf([]int{6, 0, 3, 3, 1})} {
 		pack := func(p part) []int {
 			packed := make([]int, p.Len())
-			copyPart(p.packed(mem.BytesOf(packed), make([]int, len(p.Shape))), p)
+			copyPart(p.packed(mem.BytesOf(packed), &layout{}), p)
 			return packed
 		}
-		whole := c.of(view, make([]int, 3))
+		whole := c.of(view, &layout{})
 		for _, limit := range []int{1, 16, 24, 50, 100, 500, 5000} {
 			var joined []int
 			count, piece := whole.pieces(limit)

@@ -7,7 +7,6 @@ import (
 	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
-	"rankwise/core/ndarray"
 )
 
 // A route is what goes to one rank and comes from it.
@@ -22,9 +21,9 @@ type Halo struct {
 	own        route // copies within this rank
 	neighbours *exchange.Neighbours
 
-	call           group.Call // its first argument describes the fields of the last use
-	fields, text   []byte
-	lengths, steps []int // memory for a part's shape and strides
+	call         group.Call // its first argument describes the fields of the last use
+	fields, text []byte
+	layouts      [2]layout
 }
 
 // newHalo takes the routes by rank. plan tells it from the other halos of the group.
@@ -94,9 +93,8 @@ func (h *Halo) Begin(fields Fields) (Pending, error) {
 		return Pending{}, err
 	}
 	for _, field := range fields.Arrays {
-		shape, _ := h.memoryFor(field)
 		for i, from := range h.own.sends {
-			copyPart(h.own.receives[i].of(field, shape), from.of(field, shape))
+			copyPart(h.own.receives[i].of(field, &h.layouts[0]), from.of(field, &h.layouts[1]))
 		}
 	}
 	return Pending{h, swap, width}, nil
@@ -126,19 +124,10 @@ func (p *Pending) Finish(fields Fields) error {
 // eachPart pairs the listed cells of every field with their places in a message.
 func (h *Halo) eachPart(fields Fields, list []cells, message []byte, visit func(field, buffer part)) {
 	for _, field := range fields.Arrays {
-		shape, strides := h.memoryFor(field)
 		for _, c := range list {
-			p := c.of(field, shape)
-			visit(p, p.packed(message, strides))
+			p := c.of(field, &h.layouts[0])
+			visit(p, p.packed(message, &h.layouts[1]))
 			message = message[p.bytes():]
 		}
 	}
-}
-
-func (h *Halo) memoryFor(field ndarray.View) (shape, strides []int) {
-	n := len(field.Shape)
-	if len(h.lengths) < n {
-		h.lengths, h.steps = make([]int, n), make([]int, n)
-	}
-	return h.lengths[:n], h.steps[:n]
 }

@@ -1,7 +1,6 @@
 package grid
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -11,13 +10,8 @@ import (
 	"rankwise/core/ndarray"
 )
 
-// Cells that are not packed in their array pass through buffers, a piece for
-// each peer at a time. Such pieces stay in the cache, and need little memory.
-const (
-	roundBytes    = 8 << 20
-	smallestPiece = 32 << 10
-	largestPiece  = 256 << 10
-)
+// shareFrom is the bytes of the average rank from which a move is worth setting up shared memory.
+const shareFrom = 256 << 10
 
 // A share is the cells that go to one rank, or come from it.
 type share struct {
@@ -36,11 +30,12 @@ type side struct {
 type move struct {
 	from, to side
 	axes     int
+	total    int // about the number of cells that all ranks move
 	// ordered is for shares that may land on the same cell, where the last must win.
 	ordered bool
 }
 
-func (m move) reversed() move { return move{from: m.to, to: m.from, axes: m.axes} }
+func (m move) reversed() move { return move{from: m.to, to: m.from, axes: m.axes, total: m.total} }
 
 // run is collective. A side that this rank does not have is not looked at.
 func (m move) run(g *group.Group, call group.Call, from, to ndarray.View, label string) error {
@@ -62,7 +57,7 @@ func (m move) run(g *group.Group, call group.Call, from, to ndarray.View, label 
 	}
 	call.Args = append(slices.Clip(call.Args), group.Text("an array of", kind))
 
-	limit := min(max(roundBytes/g.Size(), smallestPiece), largestPiece)
+	limit := exchange.PieceBytes(g)
 	if m.ordered {
 		limit = math.MaxInt / 2
 	}
@@ -72,8 +67,16 @@ func (m move) run(g *group.Group, call group.Call, from, to ndarray.View, label 
 	if err := g.Agree(call, arena.Err()); err != nil {
 		return err
 	}
+	width := Fields{Arrays: own[:1]}.width(m.axes)
+	rounds, err := exchange.NewRounds(g, !m.ordered && own[0].ItemSize <= limit && m.total/g.Size()*width >= shareFrom)
+	if err != nil {
+		return err
+	}
 	for round := 0; len(sends)+len(receives) > 0; round++ {
-		if err := cmp.Or(g.Poll(0), moveRound(g, round, sends, receives)); err != nil {
+		if err := g.Poll(0); err != nil {
+			return err
+		}
+		if err := moveRound(rounds, g.Rank(), round, sends, receives); err != nil {
 			return err
 		}
 		over := func(s stream) bool { return s.count == round+1 }
@@ -92,7 +95,7 @@ type stream struct {
 
 func streams(g *group.Group, shares []share, field ndarray.View, limit int, arena *exchange.Arena) (list []stream) {
 	for _, s := range shares {
-		count, piece := s.of(field, make([]int, len(field.Shape))).pieces(limit)
+		count, piece := s.of(field, &layout{}).pieces(limit)
 		if count == 0 {
 			continue
 		}
@@ -105,42 +108,46 @@ func streams(g *group.Group, shares []share, field ndarray.View, limit int, aren
 	return list
 }
 
-// message gives the memory in which a piece travels, and that as a part.
-func (s stream) message(piece part) ([]byte, part) {
-	if s.buffer == nil {
-		bytes, _ := piece.inPlace()
-		return bytes, piece
+// message gives the memory in which a piece travels: the slot if there is one, or else a buffer
+// or the piece's own. Unless it is the last, packed views it.
+func (s stream) message(piece part, slot []byte) (bytes []byte, packed *part) {
+	if slot == nil {
+		slot = s.buffer
 	}
-	return s.buffer[:piece.bytes()], piece.packed(s.buffer, make([]int, len(piece.Shape)))
+	if slot == nil {
+		bytes, _ = piece.inPlace()
+		return bytes, nil
+	}
+	return slot[:piece.bytes()], new(piece.packed(slot, &layout{}))
 }
 
-func moveRound(g *group.Group, round int, sends, receives []stream) error {
+func moveRound(rounds *exchange.Rounds, self, round int, sends, receives []stream) error {
 	var out, in exchange.Messages
 	var kept part
 	for _, s := range sends {
 		piece := s.piece(round)
-		if s.rank == g.Rank() {
+		if s.rank == self {
 			kept = piece
 			continue
 		}
-		bytes, packed := s.message(piece)
-		if out.Add(s.rank, bytes); s.buffer != nil {
-			copyPart(packed, piece)
+		bytes, packed := s.message(piece, rounds.Outbox(s.rank))
+		if out.Add(s.rank, bytes); packed != nil {
+			copyPart(*packed, piece)
 		}
 	}
 	var copies [][2]part
 	for _, s := range receives {
 		piece := s.piece(round)
-		if s.rank == g.Rank() {
+		if s.rank == self {
 			copies = append(copies, [2]part{piece, kept})
 			continue
 		}
-		bytes, packed := s.message(piece)
-		if in.Add(s.rank, bytes); s.buffer != nil {
-			copies = append(copies, [2]part{piece, packed})
+		bytes, packed := s.message(piece, rounds.Inbox(s.rank))
+		if in.Add(s.rank, bytes); packed != nil {
+			copies = append(copies, [2]part{piece, *packed})
 		}
 	}
-	if err := exchange.Plain(g).Exchange(out, in); err != nil {
+	if err := rounds.Exchange(out, in); err != nil {
 		return err
 	}
 	for _, c := range copies {

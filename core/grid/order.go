@@ -63,7 +63,7 @@ func (o *Order) plan(call group.Call, local error, indices []int) error {
 	if local == nil && (low < 0 || high >= indexLimit) {
 		local = fault.New(fault.Index, "indices must be from 0 to 2**48, but those given are from %d to %d", low, high)
 	}
-	facts, err := exchange.ReduceInts(g, call, local, []int{low, high, digest(g.Rank(), indices)}, exchange.Min, exchange.Max, xor)
+	facts, err := exchange.ReduceInts(g, call, local, []int{low, high, digest(g.Rank(), indices), len(indices)}, exchange.Min, exchange.Max, xor, exchange.Sum)
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (o *Order) plan(call group.Call, local error, indices []int) error {
 		return err
 	}
 	slots, gaps := o.place(asked, &scratch)
-	o.move = move{axes: 1, from: sideOf(len(indices), "the number of its indices", places), to: sideOf(o.Len(), "the length of its range", slots)}
+	o.move = move{axes: 1, total: facts[3], from: sideOf(len(indices), "the number of its indices", places), to: sideOf(o.Len(), "the length of its range", slots)}
 	facts, err = exchange.ReduceInts(g, call, cmp.Or(o.memory.Err(), scratch.Err()), []int{gaps}, exchange.Max)
 	o.Gaps = err == nil && facts[0] > 0
 	return err
