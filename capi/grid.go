@@ -261,7 +261,7 @@ func haloBegin(request *C.rw_request, reply *C.rw_reply) C.int {
 
 //export haloFinish
 func haloFinish(request *C.rw_request, reply *C.rw_reply) C.int {
-	return collective(request, reply, "exchanging", func(c *call) error {
+	return collective(request, reply, "end of exchanging", func(c *call) error {
 		pending, badHandle := object[*grid.Pending](c)
 		fields, badField := fieldsOf(c)
 		if err := cmp.Or(badHandle, badField); err != nil {

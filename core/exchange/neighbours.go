@@ -11,6 +11,9 @@ import (
 // call with a few more fields needs no new agreement.
 const spareWidth = 64
 
+// fewestSharedCells, both ways together, are worth slots. Fewer travel faster in the message.
+const fewestSharedCells = 64
+
 // A Neighbour is a rank that gets so many cells from this one, and gives it so
 // many. It must have this rank as a neighbour too, even if it has no cells for it.
 type Neighbour struct{ Rank, Sends, Receives int }
@@ -20,11 +23,11 @@ type Neighbour struct{ Rank, Sends, Receives int }
 type Neighbours struct {
 	g     *group.Group
 	peers []Neighbour
-	width int // bytes for each cell that all ranks have agreed to; 0 for none yet
+	width int // bytes for each cell that all ranks have agreed to
 	era   group.Era
 
 	mutex sync.Mutex // Free may come from any goroutine
-	idle  []*Swap
+	swap  *Swap      // made with that agreement; nil if there is to be another
 }
 
 // NewNeighbours is local. The peers do not include this rank.
@@ -37,117 +40,140 @@ type Swap struct {
 	of       *Neighbours
 	step     group.Step
 	memory   Arena
-	width    int
-	underWay bool // begun, and not finished well
+	slots    slots
+	turn     int
+	reserved int // bytes for each cell
+	width    int // of this use
+	inUse    bool
+	underWay bool // begun and not finished
 }
 
 // Prepare gives a swap with width bytes for each cell. It is collective.
-func (n *Neighbours) Prepare(call group.Call, width int) (*Swap, error) {
-	var s *Swap
-	var err error
-	if n.width == 0 || width > n.width || n.era != n.g.Era() {
-		n.Free()
-		n.width = 0
-		s, err = n.allocate(width + spareWidth)
-		if err = n.g.Connect(call, err, s.inboxes()); err == nil {
-			n.width, n.era = s.width, n.g.Era()
-		}
-	} else if s = n.take(); s == nil {
-		s, err = n.allocate(n.width)
+func (n *Neighbours) Prepare(call group.Call, width int) (s *Swap, err error) {
+	switch s = n.swap; {
+	case s == nil || width > n.width || n.era != n.g.Era():
+		s, err = n.connect(call, width+spareWidth)
+	case s.inUse: // one exchange within another has buffers of its own, and no slots
+		s = &Swap{of: n, reserved: width}
+		err = s.allocate()
+	case slices.ContainsFunc(s.step.Envelopes, n.isTooShort):
+		err = s.allocate()
 	}
 	if err != nil {
-		s.discard()
+		s.Release()
 		return nil, err
 	}
-	s.step.Call = call
+	s.step.Call, s.width, s.inUse = call, width, true
+	s.turn++
 	for i, peer := range n.peers {
 		e := &s.step.Envelopes[i]
+		if s.slots.has(peer.Rank) {
+			peer = Neighbour{}
+		}
 		e.Out, e.Expected = e.Out[:group.StampSize+peer.Sends*width], group.StampSize+peer.Receives*width
 	}
 	return s, nil
 }
 
-// take gives an idle swap that is large enough, or nil.
-func (n *Neighbours) take() (s *Swap) {
-	n.mutex.Lock()
-	if last := len(n.idle) - 1; last >= 0 {
-		s, n.idle = n.idle[last], n.idle[:last]
-	}
-	n.mutex.Unlock()
-	tooShort := func(e group.Envelope) bool { return len(e.Inbox) < n.g.InboxSize(e.Peer, 0) }
-	if s != nil && (s.width < n.width || slices.ContainsFunc(s.step.Envelopes, tooShort)) {
-		s.discard()
-		return nil
-	}
-	return s
+// isTooShort finds an inbox that has not grown with the other patterns of the group, or is missing.
+func (n *Neighbours) isTooShort(e group.Envelope) bool {
+	return len(e.Inbox) < n.g.InboxSize(e.Peer, 0)
 }
 
-func (n *Neighbours) allocate(width int) (*Swap, error) {
-	s := &Swap{of: n, width: width}
+func (n *Neighbours) connect(call group.Call, width int) (*Swap, error) {
+	n.Free()
+	s := &Swap{of: n, reserved: width}
+	err := s.allocate()
+	if err := n.g.Connect(call, err, &s.step); err != nil {
+		return s, err
+	}
+	sizes := map[int]int{}
 	for _, peer := range n.peers {
+		if peer.Sends+peer.Receives >= fewestSharedCells {
+			sizes[peer.Rank] = peer.Sends * width
+		}
+	}
+	if err := s.slots.open(n.g, sizes); err != nil {
+		return s, err
+	}
+	n.swap, n.width, n.era = s, width, n.g.Era()
+	return s, nil
+}
+
+func (s *Swap) allocate() error {
+	s.memory.Free()
+	s.memory, s.step.Envelopes = Arena{}, nil
+	for _, peer := range s.of.peers {
 		s.step.Envelopes = append(s.step.Envelopes, group.Envelope{
 			Peer:  peer.Rank,
-			Out:   Make[byte](&s.memory, group.StampSize+peer.Sends*width),
-			Inbox: Make[byte](&s.memory, n.g.InboxSize(peer.Rank, group.StampSize+peer.Receives*width)),
+			Out:   Make[byte](&s.memory, group.StampSize+peer.Sends*s.reserved),
+			Inbox: Make[byte](&s.memory, s.of.g.InboxSize(peer.Rank, group.StampSize+peer.Receives*s.reserved)),
 		})
 	}
-	return s, s.memory.Err()
+	return s.memory.Err()
 }
 
-// Free releases the buffers that are not in use. It is local.
+// Free releases the buffers, or has a swap that is in use do so later. It is local.
 func (n *Neighbours) Free() {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	for _, s := range n.idle {
-		s.discard()
+	if n.swap != nil && !n.swap.inUse {
+		n.swap.free()
 	}
-	n.idle = nil
-}
-
-func (s *Swap) inboxes() []group.Message {
-	inboxes := make([]group.Message, len(s.step.Envelopes))
-	for i, e := range s.step.Envelopes {
-		inboxes[i] = group.Message{Peer: e.Peer, Data: e.Inbox}
-	}
-	return inboxes
+	n.swap = nil
 }
 
 // Outbox is the memory for what goes to neighbour i.
-func (s *Swap) Outbox(i int) []byte { return s.step.Envelopes[i].Out[group.StampSize:] }
+func (s *Swap) Outbox(i int) []byte {
+	if peer := s.of.peers[i]; s.slots.has(peer.Rank) {
+		return s.slots.outgoing(peer.Rank, s.turn)[:peer.Sends*s.width]
+	}
+	return s.step.Envelopes[i].Out[group.StampSize:]
+}
 
 // Inbox is what came from neighbour i.
 func (s *Swap) Inbox(i int) []byte {
+	if peer := s.of.peers[i]; s.slots.has(peer.Rank) {
+		return s.slots.incoming(peer.Rank, s.turn)[:peer.Receives*s.width]
+	}
 	e := &s.step.Envelopes[i]
 	return e.Inbox[group.StampSize:e.Expected]
 }
 
 // Begin sends the outboxes. Other collective calls may come before Finish.
 func (s *Swap) Begin() error {
-	err := s.of.g.Begin(&s.step)
-	s.underWay = err == nil
-	return err
+	if err := s.of.g.Begin(&s.step); err != nil {
+		return err
+	}
+	for _, peer := range s.of.peers {
+		if s.slots.has(peer.Rank) {
+			s.of.g.CountBytes(peer.Rank, peer.Sends*s.width)
+		}
+	}
+	s.underWay = true
+	return nil
 }
 
 // Finish waits for the inboxes. After an error they hold nothing of use.
 func (s *Swap) Finish() error {
 	err := s.of.g.Finish(&s.step)
 	if s.underWay = false; err != nil {
-		s.discard()
+		s.of.Free() // the transport may still have some of the memory
 	}
 	return err
 }
 
-// Release hands the swap back for another use. It is local. One that was never
-// finished keeps its memory for ever, as MPI may still use it.
+// Release ends the use. It is local. A swap that never finished keeps its memory
+// for ever, as MPI may still touch it.
 func (s *Swap) Release() {
-	if !s.underWay && s.width > 0 {
-		s.of.mutex.Lock()
-		defer s.of.mutex.Unlock()
-		s.of.idle = append(s.of.idle, s)
+	s.of.mutex.Lock()
+	defer s.of.mutex.Unlock()
+	if s.inUse = s.underWay; !s.inUse && s != s.of.swap {
+		s.free()
 	}
 }
 
-func (s *Swap) discard() {
+func (s *Swap) free() {
 	s.memory.Free()
-	s.width = 0
+	s.slots.Close()
 }

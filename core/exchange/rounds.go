@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"rankwise/core/group"
-	"rankwise/core/mem"
 )
 
 // The pieces of one round stay in the cache, and need little memory.
@@ -19,104 +18,39 @@ func PieceBytes(g *group.Group) int {
 	return min(max(roundBytes/g.Size(), smallestPiece), largestPiece) &^ 63
 }
 
-// Rounds pass a piece between each pair of ranks at a time. Within a node, a piece is laid in
-// shared memory, and the receiver takes it from there: MPI would have the kernel copy it, at
-// half the speed.
-//
-// Each pair has two slots, which the rounds use in turn. Both ranks send a token in every round
-// in which either has a piece, so a slot is free again once the next round's token has come.
+// Rounds pass a piece between each pair of ranks at a time, within a node through slots. Both ranks
+// of such a pair send a token in every round in which either has a piece.
 type Rounds struct {
 	g     *group.Group
-	slots *slots // nil if all pieces are messages
+	slots *slots // those of the node, which last as long as the group; nil if all pieces are messages
 	round int
-}
-
-// slots is the shared memory of the ranks of a node. It lasts as long as their group.
-type slots struct {
-	ready bool
-	own   *mem.Shared
-	peers map[int]*mem.Shared // those with which it works both ways
-}
-
-func (s *slots) Close() {
-	s.own.Close()
-	for _, peer := range s.peers {
-		peer.Close()
-	}
 }
 
 // NewRounds follows an agreement, which shows that the slots are free. Ranks all pass the same
 // share, which is for pieces of at most PieceBytes, and enough of them to be worth setting up.
 func NewRounds(g *group.Group, share bool) (*Rounds, error) {
 	r := &Rounds{g: g}
-	if !share || g.Threads() > 1 || g.Node().Size == 1 {
+	if !share {
 		return r, nil
 	}
-	if r.slots = group.Attached[slots](g); r.slots.ready {
+	if r.slots = group.Attached[slots](g); r.slots.pairs != nil {
 		return r, nil
 	}
-	return r, r.slots.open(g)
+	sizes := map[int]int{}
+	for _, rank := range g.Node().Ranks {
+		sizes[rank] = PieceBytes(g)
+	}
+	return r, r.slots.open(g, sizes)
 }
 
-func (s *slots) open(g *group.Group) error {
-	size := 2 * PieceBytes(g) * g.Node().Size
-	var name mem.SharedName
-	s.own, name, _ = mem.NewShared(size) // without it, messages do the work
-	defer s.own.Withdraw()
-	s.ready, s.peers = true, map[int]*mem.Shared{}
-	ranks := slices.DeleteFunc(slices.Clone(g.Node().Ranks), func(rank int) bool { return rank == g.Rank() })
-	swap := func(mine []mem.SharedName) ([]mem.SharedName, error) {
-		var sends, receives Messages
-		theirs := make([]mem.SharedName, len(ranks))
-		for i, rank := range ranks {
-			sends.Add(rank, mem.BytesOf(mine[i:i+1]))
-			receives.Add(rank, mem.BytesOf(theirs[i:i+1]))
-		}
-		return theirs, Plain(g).Exchange(sends, receives)
-	}
-	names, err := swap(slices.Repeat([]mem.SharedName{name}, len(ranks)))
-	if err != nil {
-		return err
-	}
-	for i, rank := range ranks {
-		if s.peers[rank], err = mem.OpenShared(names[i], size); err != nil {
-			names[i] = mem.SharedName{}
-		}
-	}
-	opened, err := swap(names)
-	for i, rank := range ranks {
-		if s.peers[rank] == nil || opened[i] == (mem.SharedName{}) {
-			s.peers[rank].Close()
-			delete(s.peers, rank)
-		}
-	}
-	return err
-}
-
-func (r *Rounds) shares(peer int) bool { return r.slots != nil && r.slots.peers[peer] != nil }
-
-func (r *Rounds) slot(of *mem.Shared, receiver int) []byte {
-	place, _ := slices.BinarySearch(r.g.Node().Ranks, receiver)
-	size := PieceBytes(r.g)
-	return of.Bytes[(2*place+r.round%2)*size:][:size]
-}
+func (r *Rounds) shares(peer int) bool { return r.slots.has(peer) }
 
 // Outbox is where this round's piece for a peer must be laid, or nil if it may lie anywhere.
-func (r *Rounds) Outbox(peer int) []byte {
-	if !r.shares(peer) {
-		return nil
-	}
-	return r.slot(r.slots.own, peer)
-}
+func (r *Rounds) Outbox(peer int) []byte { return r.slots.outgoing(peer, r.round) }
 
 // Inbox is where this round's piece from a peer will be, until the next Exchange, or nil if it
 // may be received anywhere.
-func (r *Rounds) Inbox(peer int) []byte {
-	if !r.shares(peer) {
-		return nil
-	}
-	return r.slot(r.slots.peers[peer], r.g.Rank())
-}
+func (r *Rounds) Inbox(peer int) []byte { return r.slots.incoming(peer, r.round) }
 
 // Exchange ends a round, which has at most one piece to and from each peer.
 func (r *Rounds) Exchange(sends, receives Messages) error {

@@ -88,6 +88,7 @@ func TestHalosAndMovesInSmallPieces(t *testing.T) {
 	for _, ranks := range []int{1, 2, 3, 8, 12} {
 		grouptest.Run(t, ranks, func(g *group.Group) error {
 			g.SetPieceSize(200)
+			g.SetNodeSize(3)
 			random := rand.New(rand.NewPCG(1, uint64(ranks)))
 			for range 25 {
 				shape := make([]int, 1+random.IntN(3))
@@ -133,10 +134,12 @@ func TestLargeMovesWithinAndBetweenNodes(t *testing.T) {
 type lineOfRanks struct {
 	*Grid
 	steps int
+	twin  *lineOfRanks
 }
 
-// newLine has messages too long to be sent without their receiver.
+// newLine has messages too long to be sent without their receiver, and pairs of ranks that share memory.
 func newLine(g *group.Group) *lineOfRanks {
+	g.SetNodeSize(2)
 	d, _ := New(g, Cut{Shape: []int{2 * g.Size(), 600}, Ranks: []int{0, 1}, Halo: []int{1, 0}})
 	return &lineOfRanks{Grid: d}
 }
@@ -191,6 +194,7 @@ func TestAFaultReachesAllRanksOnceAndTheHalosWorkAfterwards(t *testing.T) {
 			u := newField(l.Grid, 0).view
 			return do(l, func() error { return l.Halo(true).Exchange(Fields{Arrays: []ndarray.View{u, u}}) })
 		}, "int64, int64"},
+		"an equal grid":             {func(_, other *lineOfRanks) error { return other.twin.step(group.Caller{}) }, "while rank"},
 		"a grid without neighbours": {func(_, other *lineOfRanks) error { return other.step(group.Caller{}) }, "while rank"},
 		"a step left out":           {func(*lineOfRanks, *lineOfRanks) error { return nil }, ""},
 	}
@@ -202,9 +206,9 @@ func TestAFaultReachesAllRanksOnceAndTheHalosWorkAfterwards(t *testing.T) {
 			}
 			t.Run(fmt.Sprint(name, setting), func(t *testing.T) {
 				grouptest.Each(t, ranks, func(g *group.Group) {
-					l, other := newLine(g), &lineOfRanks{}
+					l, other := newLine(g), &lineOfRanks{twin: newLine(g)}
 					other.Grid, _ = New(g, Cut{Shape: []int{9}})
-					if err := other.step(group.Caller{}); err != nil {
+					if err := cmp.Or(other.step(group.Caller{}), other.twin.step(group.Caller{})); err != nil {
 						t.Error(err)
 					}
 					err := l.run(group.Caller{}, oddRank, steps, func() error { return c.odd(l, other) })

@@ -108,10 +108,10 @@ func (p *Pending) Finish(fields Fields) error {
 		return fault.New(fault.Value, "this exchange has already finished")
 	}
 	p.swap = nil
+	defer swap.Release()
 	if err := swap.Finish(); err != nil {
 		return err
 	}
-	defer swap.Release()
 	if fields.check(h.shape, h.wanted) != nil || fields.width(len(h.shape)) != p.width {
 		return fault.New(fault.Value, "an exchange must finish with the arrays that it began with")
 	}

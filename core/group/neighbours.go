@@ -99,9 +99,12 @@ func (g *Group) InboxSize(peer, bytes int) int {
 
 func (g *Group) stepPiece() int { return max(g.pieceSize, StampSize) }
 
-// Connect is the agreement that lets steps follow, with the peers of the inboxes.
+// Connect is the agreement that lets steps follow, with the peers of a step's envelopes.
 // Each of those must name this rank too. It takes in what failed steps left behind.
-func (g *Group) Connect(call Call, local error, inboxes []Message) error {
+//
+// The step from then on matches only those that the others brought to this agreement.
+// One that was never brought to any matches only others of that kind.
+func (g *Group) Connect(call Call, local error, s *Step) error {
 	g.steps.connecting = &call
 	err := g.Agree(call, local)
 	if g.steps.connecting = nil; err != nil {
@@ -111,11 +114,12 @@ func (g *Group) Connect(call Call, local error, inboxes []Message) error {
 	if len(g.steps.unfinished) > 0 && g.steps.unfinished[0].era != era {
 		g.giveUpSteps(g.overtaken())
 	}
+	s.connected = g.at.Turn
 	var stale []Message
-	for _, inbox := range inboxes {
-		n := g.steps.peers[inbox.Peer]
+	for _, e := range s.Envelopes {
+		n := g.steps.peers[e.Peer]
 		if n.drained != era {
-			stale = append(stale, inbox)
+			stale = append(stale, Message{e.Peer, e.Inbox})
 		}
 		n.connected, n.drained = true, era
 	}
@@ -150,13 +154,14 @@ type Step struct {
 	Call      Call
 	Envelopes []Envelope
 
-	g       *Group
-	stamp   stamp
-	era     Era
-	pending []stepPiece
-	tested  int // pieces at the start of pending that are done
-	probe   probeTimer
-	err     error
+	g         *Group
+	connected uint64 // the turn of its Connect
+	stamp     stamp
+	era       Era
+	pending   []stepPiece
+	tested    int // pieces at the start of pending that are done
+	probe     probeTimer
+	err       error
 }
 
 // An Envelope is what a step sends to one neighbour and gets from it. The memory lies off
@@ -180,7 +185,7 @@ func (g *Group) Begin(s *Step) error {
 		return err
 	}
 	last := g.lastStep()
-	digest := bits.RotateLeft64(last.Digest, 27)*0x9E3779B97F4A7C15 + s.Call.digest(&g.agreement.scratch)
+	digest := (bits.RotateLeft64(last.Digest, 27)+s.connected)*0x9E3779B97F4A7C15 + s.Call.digest(&g.agreement.scratch)
 	g.steps.last = stamp{last.Before, last.Number + 1, digest}
 	s.g, s.stamp, s.era, s.err = g, g.steps.last, g.Era(), nil
 	s.pending, s.tested, s.probe = s.pending[:0], 0, probeTimer{}

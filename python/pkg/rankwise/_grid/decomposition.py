@@ -66,6 +66,7 @@ class Decomposition(Partition):
         self._cut = cut | {"ranks": tuple(block["ranks"])}
         self._coords: tuple[int, ...] = tuple(block["coords"])
         self._slab = Slab(block["start"], block["count"])
+        self._faces: dict[int, Self] = {}
         self._interior = Slab(self.halo, self._slab.count).slices
 
     @property
@@ -124,13 +125,14 @@ class Decomposition(Partition):
         many faces as cells, so its faces belong on this grid itself.
         """
         index = self._axis(axis)
-        longer = {
-            name: tuple(n + (i == index) for i, n in enumerate(self._cut[name]))
-            for name in ("shape", "extra")
-        }
-        faces = copy.copy(self)
-        faces._adopt(self._cut | longer)
-        return faces
+        if index not in self._faces:
+            longer = {
+                name: tuple(n + (i == index) for i, n in enumerate(self._cut[name]))
+                for name in ("shape", "extra")
+            }
+            self._faces[index] = copy.copy(self)
+            self._faces[index]._adopt(self._cut | longer)
+        return self._faces[index]
 
     @collective
     def along(self, axis: SupportsIndex) -> Comm:
