@@ -31,8 +31,8 @@ func (l concatenation) fileAt(offset int64) int {
 	return sort.Search(len(l.files), func(i int) bool { return l.starts[i+1] > offset })
 }
 
-// snap moves a cut inside a compressed file to the file's nearer end, if that is within reach:
-// whoever starts at the cut would have to decompress all that is before it too.
+// snap moves a cut inside a compressed file to the file's nearer end, if that is within reach, as
+// entering such a file in the middle takes more work.
 func (l concatenation) snap(cut, reach int64) int64 {
 	i := l.fileAt(cut)
 	if i == len(l.files) || !l.files[i].Compressed() {
@@ -73,7 +73,11 @@ func (j *job) planPieces(begin, end int64) (pieces []*piece) {
 	for thread := 1; thread <= j.Threads; thread++ {
 		to := stop
 		if cut := start + evenCut(stop-start, thread, j.Threads, j.sizes.thread); cut < stop {
-			to = min(max(l.snap(cut, math.MaxInt64), from), stop)
+			reach := (stop - start) / int64(8*j.Threads)
+			if l.files[l.fileAt(cut)].Sequential {
+				reach = math.MaxInt64
+			}
+			to = min(max(l.snap(cut, reach), from), stop)
 		}
 		for from < to {
 			i := l.fileAt(from)
@@ -82,6 +86,33 @@ func (j *job) planPieces(begin, end int64) (pieces []*piece) {
 		}
 	}
 	return pieces
+}
+
+// holdBytes is the most memory that a rank gives to text which it has inflated but not yet parsed.
+const holdBytes = 384 << 20
+
+// readPrepared is readPieces, for pieces that may share compressed files.
+func (j *job) readPrepared(pieces []*piece) error {
+	if !slices.ContainsFunc(j.layout.Files, source.File.Compressed) {
+		return j.readPieces(pieces)
+	}
+	ranges := make([]*source.Range, len(pieces))
+	for i, p := range pieces {
+		ranges[i] = &p.source
+	}
+	hold := int64(holdBytes)
+	if j.keepRows < math.MaxInt64 {
+		hold = 0
+	}
+	prepared, err := source.Prepare(j.g, ranges, j.Threads, hold)
+	if err != nil {
+		return err
+	}
+	defer prepared.Close()
+	if err := j.readPieces(pieces); err != nil {
+		return err
+	}
+	return prepared.Verify()
 }
 
 // limitExtent leaves out of the layout what lies after the first nrows rows. Finding that place

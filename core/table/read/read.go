@@ -143,7 +143,7 @@ func (j *job) beginPass() {
 func (j *job) readWindow(from, length int64) ([]*piece, error) {
 	pieces := j.planPieces(from, min(from+length, j.files.length()))
 	j.pieces = append(j.pieces, pieces...)
-	if err := j.readPieces(pieces); err != nil {
+	if err := j.readPrepared(pieces); err != nil {
 		return nil, err
 	}
 	return pieces, j.mergeEvidence(pieces)

@@ -1,108 +1,138 @@
 package source
 
 import (
-	"bufio"
+	"cmp"
 	"errors"
 	"io"
 	"math"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-
 	"rankwise/core/fault"
 )
 
-const (
-	stepSize      = 32 << 10
-	maxZstdWindow = 1 << 31 // that of zstd --long=31
-)
-
-// compressedText is a range of a compressed file.
+// An archive gives the bytes that a compressed file stands for, a step at a time.
 //
-// Such a file can only be read from its start, so a rank discards the text before its range and
-// keeps only its share. The text is made in steps of one size, and an offset in the file stands
-// for the end of the first step that uses the bytes up to it. Every rank takes the same steps, so
-// all agree where a range's text begins.
-type compressedText struct {
-	raw      *section
-	buffered *bufio.Reader
-	decoded  io.Reader
-	release  func()
-	to       int64
-
-	step    []byte
-	pending []byte // what is left of the step
-	err     error  // what follows it
+// An offset in the file stands for a place between two steps, which is the same from wherever the
+// archive was entered. So all ranks agree where the text of a range begins.
+type archive interface {
+	// step gives bytes that are valid until the next step, perhaps none; at the end, io.EOF.
+	step() ([]byte, error)
+	// passed reports whether the next step belongs to the ranges from an offset on.
+	passed(offset int64) bool
+	// approach jumps ahead to a place short of an offset, if it can find one.
+	approach(offset int64) error
+	// beginRange and endRange are called around the steps of the range.
+	beginRange()
+	endRange()
+	reached() int64
+	close()
 }
 
-func openCompressed(raw *rawFile, from, to int64, encoding Encoding, poll func() error) (text, error) {
-	t := &compressedText{raw: raw.section(0, raw.Size), release: func() {}, to: to, step: make([]byte, stepSize)}
-	t.buffered = bufio.NewReaderSize(t.raw, 2*stepSize)
-	if to >= raw.Size {
+// compressedText is a range of a compressed file.
+type compressedText struct {
+	archive
+	file              File
+	to                int64
+	pending           []byte // what is left of the step
+	ended             bool   // the range has
+	ownText, restText io.Reader
+}
+
+func openCompressed(raw *rawFile, r Range, encoding Encoding, poll func() error) (_ text, err error) {
+	t := &compressedText{file: r.File, to: r.To}
+	if r.To >= r.Size {
 		t.to = math.MaxInt64 // the last bytes may be used well before their text is out
 	}
-	err := t.start(encoding)
-	for err == nil && t.err == nil && t.reached() < from {
-		t.advance()
-		t.pending, err = nil, poll()
-	}
-	if err != nil {
-		t.close()
+	if r.extension() == ".gz" {
+		t.archive = newGzip(raw, r)
+	} else if t.archive, err = newZstd(raw); err != nil {
 		return nil, err
+	}
+	if err := t.start(r.From, encoding, poll); err != nil {
+		t.close()
+		return nil, t.damaged(err)
 	}
 	return t, nil
 }
 
-func (t *compressedText) start(encoding Encoding) error {
-	expanded, err := t.decompressor()
-	if err != nil {
-		return t.damaged(err)
+func (t *compressedText) start(from int64, encoding Encoding, poll func() error) error {
+	// The steps that hold a byte order mark are always the first range's.
+	for len(t.pending) < len(utf8Mark) {
+		first, err := t.step()
+		if err == io.EOF {
+			break
+		} else if err = cmp.Or(err, poll()); err != nil {
+			return err
+		}
+		t.pending = append(t.pending, first...)
 	}
-	peeking := bufio.NewReaderSize(archive{expanded, t}, 16)
-	first, err := peeking.Peek(len(utf8Mark))
-	if err != nil && err != io.EOF {
+	encoding, markLength, err := encoding.forFile(t.file.Path, t.pending)
+	if err != nil {
 		return err
 	}
-	encoding, markLength, err := encoding.forFile(t.raw.file.Path, first)
-	_, _ = peeking.Discard(markLength) // it has been peeked
-	t.decoded = encoding.decode(peeking)
+	t.pending = t.pending[markLength:]
+	t.ownText, t.restText = encoding.decode(readerOf(t.readOwn)), encoding.decode(readerOf(t.readRest))
+	if encoding.mark != "" {
+		// A step of UTF-16 may end within a character, so the first range takes all.
+		if t.to = math.MaxInt64; from > 0 {
+			t.pending, t.ended, t.restText = nil, true, t.ownText
+		}
+		return nil
+	}
+	if from == 0 {
+		return nil
+	}
+	for t.pending, err = nil, t.approach(from); err == nil && !t.passed(from); {
+		if _, err = t.step(); err == nil {
+			err = poll()
+		}
+	}
+	if t.beginRange(); err == io.EOF {
+		return nil
+	}
 	return err
 }
 
-func (t *compressedText) decompressor() (io.Reader, error) {
-	switch {
-	case t.raw.file.Size == 0:
-		return nil, io.ErrUnexpectedEOF
-	case t.raw.file.extension() == ".gz":
-		return gzip.NewReader(t.buffered)
-	}
-	// With one goroutine the decoder reads nothing ahead, as the steps require.
-	decoder, err := zstd.NewReader(t.buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false), zstd.WithDecoderMaxWindow(maxZstdWindow))
-	if err == nil {
-		t.release = decoder.Close
-	}
-	return decoder, err
-}
+type readerOf func([]byte) (int, error)
 
-// archive names the file in a decompressor's errors.
-type archive struct {
-	io.Reader
-	text *compressedText
-}
+func (read readerOf) Read(p []byte) (int, error) { return read(p) }
 
-func (a archive) Read(p []byte) (int, error) {
-	n, err := a.Reader.Read(p)
-	if err != nil && err != io.EOF {
-		err = a.text.damaged(err)
+func (t *compressedText) readOwn(p []byte) (n int, err error) {
+	if t.ended {
+		return 0, io.EOF
+	}
+	if err = io.EOF; len(t.pending) > 0 || !t.passed(t.to) {
+		n, err = t.readRest(p)
+	}
+	if t.ended = err == io.EOF; t.ended {
+		t.endRange()
 	}
 	return n, err
 }
+
+func (t *compressedText) readRest(p []byte) (n int, err error) {
+	if len(t.pending) == 0 {
+		if t.pending, err = t.step(); err != nil && err != io.EOF {
+			return 0, t.damaged(err)
+		}
+	}
+	n = copy(p, t.pending)
+	t.pending = t.pending[n:]
+	return n, err
+}
+
+func (t *compressedText) inside(p []byte) (int, error) { return t.ownText.Read(p) }
+func (t *compressedText) beyond(p []byte) (int, error) { return t.restText.Read(p) }
+func (t *compressedText) skip(int64) int64             { return 0 }
 
 func (t *compressedText) damaged(cause error) error {
 	if known, ok := errors.AsType[*fault.Error](cause); ok {
 		return known
 	}
-	file, what := t.raw.file, "damaged, or not a "+t.raw.file.extension()+" file"
+	return damaged(t.file, cause)
+}
+
+func damaged(file File, cause error) error {
+	what := "damaged, or not a " + file.extension() + " file"
 	if errors.Is(cause, io.ErrUnexpectedEOF) {
 		what = "truncated"
 	}
@@ -110,36 +140,3 @@ func (t *compressedText) damaged(cause error) error {
 	err.Also, err.Path = fault.OS, file.Path
 	return err
 }
-
-func (t *compressedText) advance() {
-	filled := 0
-	for filled < len(t.step) && t.err == nil {
-		var n int
-		n, t.err = t.decoded.Read(t.step[filled:])
-		filled += n
-	}
-	t.pending = t.step[:filled]
-}
-
-func (t *compressedText) inside(p []byte) (int, error) {
-	if len(t.pending) == 0 && t.reached() >= t.to {
-		return 0, io.EOF
-	}
-	return t.beyond(p)
-}
-
-func (t *compressedText) beyond(p []byte) (int, error) {
-	if len(t.pending) == 0 {
-		if t.err != nil {
-			return 0, t.err
-		}
-		t.advance()
-	}
-	n := copy(p, t.pending)
-	t.pending = t.pending[n:]
-	return n, nil
-}
-
-func (t *compressedText) skip(int64) int64 { return 0 }
-func (t *compressedText) reached() int64   { return t.raw.next - int64(t.buffered.Buffered()) }
-func (t *compressedText) close()           { t.release() }

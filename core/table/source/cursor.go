@@ -22,6 +22,8 @@ const (
 type Range struct {
 	File
 	From, To int64
+
+	prepared *prepared
 }
 
 // Cursor moves through the text of a range, and on past its end if asked. Positions count bytes of
@@ -54,7 +56,7 @@ func Open(r Range, encoding Encoding, poll func(advanced int64) error) (*Cursor,
 	}
 	c := &Cursor{From: scan.Padding, To: scan.Padding, Length: Unknown, own: r, raw: rawFile{File: r.File, handle: handle}, poll: poll, polled: r.From}
 	if r.Compressed() {
-		c.text, err = openCompressed(&c.raw, r.From, r.To, encoding, func() error { return poll(0) })
+		c.text, err = openCompressed(&c.raw, r, encoding, func() error { return poll(0) })
 	} else {
 		c.text, err = openPlain(&c.raw, r.From, r.To, encoding)
 	}

@@ -42,7 +42,7 @@ func LastByte(file File, poll func() error) (last int, err error) {
 }
 
 func lastByteFrom(file File, from int64, poll func() error) (last int, err error) {
-	c, err := Open(Range{file, from, file.Size}, Encoding{followsMark: true}, func(int64) error { return poll() })
+	c, err := Open(Range{File: file, From: from, To: file.Size}, Encoding{followsMark: true}, func(int64) error { return poll() })
 	if err != nil {
 		return -1, err
 	}

@@ -14,6 +14,8 @@ type File struct {
 	Path    string
 	Size    int64
 	Version files.Version
+	// Sequential means that a range costs as much as all the file up to its end: it may be one zstd frame.
+	Sequential bool `json:",omitempty"`
 }
 
 // Compressed reports whether the name ends in .gz or .zst.
@@ -47,10 +49,11 @@ func Describe(path string) (File, error) {
 		return File{}, err
 	}
 	defer reader.Close()
-	file := File{path, reader.Size, reader.Version}
+	file := File{Path: path, Size: reader.Size, Version: reader.Version}
 	first := make([]byte, min(file.Size, signatureBytes))
 	if _, err := reader.ReadAt(first, 0); err != nil {
 		return File{}, err
 	}
+	file.Sequential = file.extension() == ".zst" && !beginsWithSmallFrame(first, file.Size)
 	return file, file.checkFormat(first)
 }

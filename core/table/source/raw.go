@@ -26,9 +26,13 @@ func (s *section) Read(p []byte) (int, error) {
 	if s.next >= s.end {
 		return 0, io.EOF
 	}
-	f := s.file
-	n, err := f.handle.ReadAt(p[:min(int64(len(p)), s.end-s.next)], s.next)
+	n, err := s.file.ReadAt(p[:min(int64(len(p)), s.end-s.next)], s.next)
 	s.next += int64(n)
+	return n, err
+}
+
+func (f *rawFile) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := f.handle.ReadAt(p, offset)
 	f.bytesRead += int64(n)
 	return n, err
 }
