@@ -332,3 +332,19 @@ def test_a_killed_write_leaves_the_old_folder(run_job, tmp_path):
     )
     assert job.status != 0 and list(tmp_path.glob(".t.*.part"))
     assert pl.read_parquet(tmp_path / "t")["x"].to_list() == [0, 1]
+
+
+@on_two
+def test_string_views_can_be_filtered_and_partitioned(rw_comm, rw_tmp_path):
+    view = pa.string_view()
+    columns = {"s": ["a", "b", None], "list": [["x"], None, []], "struct": [{"t": "y"}] * 3}
+    types = [view, pa.large_list(view), pa.struct({"t": view})]
+    whole = pa.table(columns, pa.schema(zip(columns, types, strict=True)))
+    store(rw_comm, {rw_tmp_path / "t": whole})
+    for filters, kept in [([("s", "=", "b")], whole[1:2]), (pc.scalar(True), whole)]:
+        table = rw.read_parquet(rw_tmp_path / "t", filters=filters)
+        assert table.schema == pq.read_schema(rw_tmp_path / "t")
+        assert joined(rw_comm, table) == kept.to_pydict()
+    rw.write_parquet(table, rw_tmp_path / "out", partition_by="s")
+    read = rw.read_parquet(rw_tmp_path / "out", filters=[("s", "in", ["a"])])
+    assert joined(rw_comm, read) == whole[:1].to_pydict()

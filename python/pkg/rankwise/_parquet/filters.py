@@ -62,13 +62,11 @@ class Filter:
 
     def _problem(self, fields: list[pa.Field]) -> str:
         try:
-            self.kept(pa.Table.from_batches([], pa.schema(fields)), [])
+            nothing = ds.dataset(pa.Table.from_batches([], pa.schema(fields)))
+            nothing.to_table([], filter=self._expression, use_threads=False)
         except pa.ArrowException as error:
             return str(error).partition("\n")[0]
         return ""
-
-    def kept(self, rows: pa.Table, columns: list[str]) -> pa.Table:
-        return ds.dataset(rows).to_table(columns, filter=self._expression, use_threads=False)
 
     def mask(self, rows: pa.Table) -> pa.ChunkedArray:
         """For each row, which has the columns of `schema`, whether to keep it."""

@@ -15,6 +15,7 @@ from rankwise._convert.tables import positions, unmarked
 from rankwise._parquet import hive
 from rankwise._parquet.files import File, parquet_reader
 from rankwise._parquet.filters import Filter
+from rankwise._parquet.views import without_views
 from rankwise._runtime import core, errors
 from rankwise._runtime.channel import Channel
 from rankwise._runtime.survey import survey
@@ -44,6 +45,7 @@ class Group(NamedTuple):
     number: int
     rows: int
     size: int  # an estimate of its wanted columns in memory
+    stored: int  # the bytes of those columns in the file
 
 
 class Layout:
@@ -132,13 +134,16 @@ class Layout:
             with file.open() as opened:
                 numbers = self.filter.groups(opened, used)
         row_bytes = sum(_width(self.whole.field(name).type) for name in self.needed)
-        share = len(self.needed) / max(len(self.whole), 1)
+        paths = [footer.schema.column(i).path for i in range(footer.num_columns)]
+        leaves = [i for i, path in enumerate(paths) if self.needed & {path, path.split(".")[0]}]
         groups = []
         for number in range(footer.num_row_groups) if numbers is None else numbers:
             group = footer.row_group(number)
-            size = max(group.num_rows * row_bytes, int(group.total_byte_size * share), 1)
-            if group.num_rows:
-                groups.append(Group(index, number, group.num_rows, size))
+            chunks = [group.column(i) for i in leaves]
+            decoded = sum(chunk.total_uncompressed_size for chunk in chunks)
+            stored = sum(chunk.total_compressed_size for chunk in chunks)
+            if rows := group.num_rows:
+                groups.append(Group(index, number, rows, max(rows * row_bytes, decoded), stored))
         return groups
 
     def complete(self, file: File, stored: pa.Table) -> pa.Table:
@@ -149,9 +154,11 @@ class Layout:
         rows = _in_schema(file, columns, self.schema)
         if self.filter is None:
             return rows
-        if not self.filter.schema.names:
-            return self.filter.kept(rows, rows.column_names)
-        return rows.filter(self.filter.mask(_in_schema(file, columns, self.filter.schema)))
+        if self.filter.schema.names:
+            keep = self.filter.mask(_in_schema(file, columns, self.filter.schema))
+        else:  # a constant
+            keep = self.filter.mask(rows)
+        return conform(without_views(rows).filter(keep), self.schema)
 
 
 _UNION_ADVICE = "union_by_name=True matches columns by name, and fills the missing with nulls"

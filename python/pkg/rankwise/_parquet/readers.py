@@ -16,6 +16,7 @@ from rankwise._parquet.filters import Filters, expression_of
 from rankwise._parquet.layout import Group, Layout, Request
 from rankwise._runtime.channel import Channel, CommLike, channel_of
 from rankwise._runtime.collective import collective
+from rankwise._runtime.recording import count_file_bytes
 from rankwise._table.balancing import balance
 from rankwise._table.readers import BalanceMethod
 from rankwise._table.result import Table
@@ -58,6 +59,7 @@ def read_parquet(
     threads = worker_count(context, channel)
     layout = Layout("read_parquet", request, channel)
     mine = _cut(layout.groups, channel.size)[channel.rank]
+    count_file_bytes(sum(group.stored for group in mine))
 
     def read(groups: list[Group]) -> list[pa.Table]:
         return list(_pieces(layout, groups, _READ_ROWS))
@@ -187,6 +189,7 @@ class _Scan:
     def scan_parquet(self) -> Table:
         if not self._in_run:
             run = self._runs.pop()
+            count_file_bytes(sum(group.stored for group in run))
             row_bytes = max((group.size // group.rows for group in run), default=0) + 1
             rows = min(max(self._size // (4 * row_bytes), 1), _SCAN_ROWS)
             self._pieces = _pieces(self._layout, run, rows)

@@ -18,11 +18,13 @@ from rankwise._convert.arguments import PathLike
 from rankwise._convert.tables import column_names, positions
 from rankwise._parquet import hive
 from rankwise._parquet.layout import WHOLE_SCHEMA, spell
+from rankwise._parquet.views import without_views
 from rankwise._runtime import core, errors
 from rankwise._runtime.channel import CommLike, channel_of
 from rankwise._runtime.collective import collective
+from rankwise._runtime.recording import count_file_bytes
 from rankwise._table.inputs import own_rows
-from rankwise._table.schemas import conform, plain, plain_type
+from rankwise._table.schemas import plain, plain_type
 
 Compression: TypeAlias = Literal["snappy", "zstd", "gzip", "lz4", "brotli", "none"]
 
@@ -90,14 +92,7 @@ def _storable(rows: pa.Table, keys: list[str]) -> pa.Table:
             raise TypeError(f"partition_by needs {kinds}, but {field.name!r} is {field.type}")
     if len(keys) == rows.num_columns:
         raise ValueError("partition_by names every column; leave one for the files to hold")
-    fields = [field.with_type(_storable_type(field.type)) for field in rows.schema]
-    return conform(rows, pa.schema(fields, rows.schema.metadata))
-
-
-def _storable_type(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_dictionary(kind):
-        return pa.dictionary(kind.index_type, plain_type(kind.value_type), kind.ordered)
-    return plain_type(kind)
+    return without_views(rows)
 
 
 def _parts(rows: pa.Table, keys: list[str], threads: int) -> Iterator[tuple[str, pa.Table]]:
@@ -142,7 +137,7 @@ class _Writer:
             raise FileNotFoundError(errno.ENOENT, f"cannot write {self._name}: {problem}")
         with ThreadPoolExecutor(threads) as pool:
             try:
-                list(pool.map(self._write_file, range(len(parts)), parts))
+                count_file_bytes(sum(pool.map(self._write_file, range(len(parts)), parts)))
             finally:
                 self._stopped = True
         self._comm._agree("write_parquet: written")
@@ -150,7 +145,7 @@ class _Writer:
             core.call("rw_folder_finish", {"draft": self._draft, "publish": True})
         self._comm._agree("write_parquet: done")
 
-    def _write_file(self, number: int, part: tuple[str, pa.Table]) -> None:
+    def _write_file(self, number: int, part: tuple[str, pa.Table]) -> int:
         folders, rows = part
         folder, digits = os.path.join(self._draft["path"], folders), len(str(self._comm.size))
         name = f"part-{self._comm.rank:0{max(digits, 5)}}-{number:04}{self._draft['ending']}"
@@ -165,6 +160,7 @@ class _Writer:
                 for start in range(0, len(rows), self._group_rows):
                     if not self._stopped:
                         writer.write_table(rows.slice(start, self._group_rows), self._group_rows)
+            return os.path.getsize(os.path.join(folder, name))
         except OSError as error:
             message = (
                 f"cannot write {self._name}: {os.strerror(error.errno) if error.errno else error}"
