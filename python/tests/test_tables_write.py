@@ -16,6 +16,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from mpi4py import MPI
 
 import rankwise as rw
 from table_tools import block_of, same_everywhere, save
@@ -298,3 +299,26 @@ def test_an_interrupt_leaves_the_file_as_it_was(rw_comm, rw_tmp_path, append):
     rw_comm.reset()
     assert list(rw_tmp_path.iterdir()) == [path]
     assert path.read_text() == "s\nprecious\n"
+
+
+@pytest.mark.ranks(3)
+def test_rows_of_every_layout_survive_being_formatted_by_other_ranks(rw_comm, rw_tmp_path):
+    rng, n = np.random.default_rng(3), 150_000
+    names = pa.array(np.arange(n)).cast(pa.string())
+    gaps = rng.random(n) < 0.2
+    whole = pa.table(
+        {
+            "many": pa.DictionaryArray.from_arrays(rng.permutation(n).astype("i4"), names, gaps),
+            "few": pa.DictionaryArray.from_arrays(rng.integers(0, 2, n, "i1"), [0.5, None]),
+            "view": pl.Series(names).str.pad_start(14, '"').to_arrow().cast(pa.string_view()),
+            "flag": pa.array(rng.random(n) < 0.5, mask=gaps),
+            "none": pa.nulls(n),
+            "x": rng.normal(size=n),
+        }
+    )[3:]
+    before = rw_comm.traffic.bytes
+    rw.write_csv(whole if rw_comm.rank == 1 else None, rw_tmp_path / "shared")
+    assert rw_comm.traffic.bytes - before < whole.nbytes
+    if rw_comm.rank == 0:
+        rw.write_csv(whole, rw_tmp_path / "alone", comm=MPI.COMM_SELF)
+        assert (rw_tmp_path / "shared").read_bytes() == (rw_tmp_path / "alone").read_bytes()

@@ -132,10 +132,10 @@ func TestQuotesAnywhereInAString(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	builder := array.NewStringBuilder(memory.DefaultAllocator)
 	var doubled, escaped strings.Builder
-	for range 5000 {
+	for row := range 5000 {
 		var value string
-		for range random.IntN(90) {
-			value += []string{`"`, "#", "!", "é", `\\`, `\n`}[random.IntN(6)]
+		for range random.IntN([]int{90, 25}[row/2500]) { // the later ones are short, and have no quotes
+			value += []string{"#", "!", "é", `\\`, `\n`, `"`}[random.IntN(6-row/2500)]
 		}
 		builder.Append(value)
 		fmt.Fprintf(&doubled, "\"%s\"\n", strings.ReplaceAll(value, `"`, `""`))

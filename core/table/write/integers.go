@@ -94,9 +94,14 @@ func newIntegers[T integer](data arrow.ArrayData) cells { return &integers[T]{va
 func (c *integers[T]) render(t *tile, spans []span, from int) {
 	values, text := c.values[from:][:len(spans)], t.text
 	if _, overflows := any(c).(*integers[uint64]); useVectors && !overflows {
-		wide := t.integers[:len(values)]
-		for i, value := range values {
-			wide[i] = int64(value)
+		var wide []int64
+		if same, ok := any(c).(*integers[int64]); ok {
+			wide = same.values[from:][:len(values)]
+		} else {
+			wide = t.integers[:len(values)]
+			for i, value := range values {
+				wide[i] = int64(value)
+			}
 		}
 		done := vectorIntegers(text, t.used, spans, wide)
 		t.slots(done, 8)

@@ -1,8 +1,11 @@
 package write
 
 import (
+	"slices"
+
 	"github.com/apache/arrow/go/v15/arrow"
 
+	"rankwise/core/columns"
 	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
@@ -44,49 +47,45 @@ func (p *plan) rounds() int { return (p.total + p.g.Size() - 1) / p.g.Size() }
 
 // take gives this rank's chunks of a round, and the rows of others that they are made of.
 // Collective. After the first round it includes an agreement, which carries local.
-func (p *plan) take(round int, local error) (chunks []chunk, received rows.Held, err error) {
+func (p *plan) take(round int, local error) (chunks []chunk, received []arrow.Record, err error) {
 	size, me := p.g.Size(), p.g.Rank()
 	if size == 1 || p.total == size {
-		return p.own[round], received, local
+		return p.own[round], nil, local
 	}
-	counts := make([]int, size) // of the rows that each rank receives
-	var leaving []arrow.Record
+	leaving := make([][]arrow.Record, size)
+	defer func() { columns.Release(slices.Concat(leaving...)) }()
 	for rank := range size {
 		switch i := round*size + rank - p.first; {
-		case i < 0 || i >= len(p.own):
+		case i < 0 || i >= len(p.own) || local != nil:
 		case rank == me:
 			chunks = p.own[i]
 		default:
-			for _, batch := range p.own[i].slices() {
-				leaving, counts[rank] = append(leaving, batch), counts[rank]+int(batch.NumRows())
-			}
+			leaving[rank], local = p.own[i].rows()
 		}
 	}
-	if counts, err = exchange.ReduceInts(p.g, p.text.step("round"), local, counts, exchange.Sum); err != nil {
-		rows.Held{Batches: leaving}.Release()
-		return nil, received, err
-	}
-	var wanted rows.Run
-	for _, count := range counts[:me+1] {
-		wanted = rows.Run{Start: wanted.Stop, Stop: wanted.Stop + int64(count)}
-	}
-	received, err = rows.Move(p.g, p.text.schema, leaving, func(int64) rows.Run { return wanted })
-	if err == nil && len(received.Batches) > 0 {
+	bySender, err := rows.Exchange(p.g, p.text.step("round"), local, p.text.schema, leaving, false)
+	if received = slices.Concat(bySender...); len(received) > 0 {
 		err = fault.Guard(func() error {
-			chunks = p.text.rows(received.Batches)
+			chunks = p.text.rows(received)
 			return nil
 		})
 	}
 	return chunks, received, err
 }
 
-// slices gives the section's rows, one slice for each batch that they are in.
-func (s section) slices() (batches []arrow.Record) {
+// rows gives the section's part of each batch that it is in.
+func (s section) rows() (batches []arrow.Record, err error) {
 	from := 0
 	for i, c := range s {
-		if i+1 == len(s) || s[i+1].from != c.to {
-			batches, from = append(batches, c.batch.NewSlice(int64(s[from].from), int64(c.to))), i+1
+		if i+1 < len(s) && s[i+1].from == c.to {
+			continue
 		}
+		slice := c.batch.NewSlice(int64(s[from].from), int64(c.to))
+		trimmed, err := rows.TrimDictionaries(slice)
+		if slice.Release(); err != nil {
+			return batches, err
+		}
+		batches, from = append(batches, trimmed), i+1
 	}
-	return batches
+	return batches, nil
 }

@@ -92,6 +92,30 @@ func newOffsetStrings[T int32 | int64](offsets []T, text []byte, s style) cells 
 	return c
 }
 
+// render has a quicker way for a tile of short strings without quotes, as keys and codes are.
+func (c *offsetStrings[T]) render(t *tile, spans []span, from int) {
+	const short = 32
+	offsets := c.offsets[from:][:len(spans)+1]
+	start, end := int(offsets[0]), int(offsets[len(spans)])
+	if !c.quoted || c.inert || end-start > short*len(spans) || end+short > len(c.text) || bytes.IndexByte(c.text[start:end], '"') >= 0 {
+		c.stringCells.render(t, spans, from)
+		return
+	}
+	source, text, used := c.text, t.text, t.used
+	for i, end := range offsets[1:] {
+		size, dst := int(end)-start, (*[1 + short]byte)(text[used:used+1+short])
+		value := *(*[short]byte)(source[start : start+short])
+		dst[0] = '"'
+		if *(*[short]byte)(dst[1:]) = value; size > short {
+			copy(text[used+1:], source[start:end])
+		}
+		text[used+1+size] = '"'
+		spans[i] = span{used, size + 2}
+		start, used = int(end), used+size+2
+	}
+	t.used = used
+}
+
 func (c *offsetStrings[T]) gather(values [][]byte, from int) {
 	text, start := c.text, c.offsets[from]
 	for i, end := range c.offsets[from+1:][:len(values)] {

@@ -11,10 +11,10 @@ import (
 
 	"github.com/apache/arrow/go/v15/arrow"
 
+	"rankwise/core/columns"
 	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
-	"rankwise/core/rows"
 )
 
 // Table writes each rank's batches, which have one schema on all ranks, to options.File.
@@ -94,8 +94,8 @@ func (w *writer) writeRows(schema *arrow.Schema, batches []arrow.Record) error {
 
 // format makes this rank's text of one round, and gives it its place. Its error is for the next
 // agreement unless it is shared.
-func (w *writer) format(opening, chunks []chunk, received rows.Held, err error) error {
-	defer received.Release()
+func (w *writer) format(opening, chunks []chunk, received []arrow.Record, err error) error {
+	defer columns.Release(received)
 	if fault.IsShared(err) {
 		return err
 	}
