@@ -32,7 +32,7 @@ func (b *Block) Abandoned() error {
 // EnterBlock must follow an agreement. onAbandon runs once, inside some call on
 // this group, if the block does not end well on all ranks; it must not communicate.
 func (g *Group) EnterBlock(onAbandon func()) *Block {
-	b := &Block{id: blockID(g.at.Epoch)<<44 | blockID(g.at.Turn), onAbandon: onAbandon}
+	b := &Block{id: blockID(g.at.number()), onAbandon: onAbandon}
 	g.blocks = append(g.blocks, b)
 	return b
 }

@@ -1,7 +1,6 @@
 package group
 
 import (
-	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -54,7 +53,7 @@ func (g *Group) countOffNode(peer, bytes int) {
 	case g.counters.unplaced != nil:
 		g.counters.unplaced[peer] += bytes
 	default:
-		if _, here := slices.BinarySearch(g.node.Ranks, peer); !here {
+		if !g.node.has(peer) {
 			g.counters.offNodeBytes.Add(int64(bytes))
 		}
 	}

@@ -31,6 +31,7 @@ type summary struct {
 	leaving blockID // the outermost block that a rank is leaving
 	flags   uint32  // of Offer
 	differs bool
+	unread  bool // some rank does not read its mailboxes
 	dropped bool // some rank has no payload to carry, so none follow
 }
 
@@ -39,6 +40,7 @@ func (s *summary) merge(other summary) {
 	s.leaving = min(s.leaving, other.leaving)
 	s.differs = s.differs || other.differs || s.digest != other.digest
 	s.flags |= other.flags
+	s.unread = s.unread || other.unread
 	s.dropped = s.dropped || other.dropped
 }
 
@@ -49,7 +51,7 @@ func (s *summary) encode(to []byte) {
 	order.PutUint32(to[20:], s.failed)
 	order.PutUint64(to[24:], uint64(s.leaving))
 	order.PutUint32(to[36:], s.flags)
-	to[32], to[33] = flag(s.differs), flag(s.dropped)
+	to[32], to[33], to[34] = flag(s.differs), flag(s.dropped), flag(s.unread)
 }
 
 func decodeSummary(from []byte) summary {
@@ -61,6 +63,7 @@ func decodeSummary(from []byte) summary {
 		flags:   order.Uint32(from[36:]),
 		differs: from[32] != 0,
 		dropped: from[33] != 0,
+		unread:  from[34] != 0,
 	}
 }
 
@@ -88,6 +91,7 @@ func (g *Group) disseminate(all *summary, payload []byte, own *fault.Error) ([][
 	if err := w.lookBeforeWaiting(); err != nil {
 		return nil, err
 	}
+	all.unread = !g.mailboxes.reading
 	a := &g.agreement
 	if a.out == nil {
 		a.out, a.in = make([]byte, summarySize+carryBudget), make([]byte, summarySize+carryBudget)
@@ -112,6 +116,7 @@ func (g *Group) disseminate(all *summary, payload []byte, own *fault.Error) ([][
 			a.takePayloads(fresh)
 		}
 	}
+	g.mailboxes.finish(all)
 	if all.dropped {
 		return nil, nil
 	}
@@ -133,13 +138,17 @@ func (a *agreement) takePayloads(count int) {
 
 // round sends a message and leaves the answering one in g.agreement.in.
 func (g *Group) round(w *wait, distance int, message []byte) error {
-	sending := g.transport.Send((g.rank-distance+g.size)%g.size, agreementTag, message)
+	listener := (g.rank - distance + g.size) % g.size
+	if g.deposit(distance, listener, message) {
+		return g.hear(w, distance)
+	}
+	sending := g.transport.Send(listener, agreementTag, message)
 	// It has nearly always left by now, and this look is free while the answer travels.
 	sent, err := sending.Test()
 	if err != nil {
 		return g.retireBroken(fault.From(err))
 	}
-	err = g.hear(w, (g.rank+distance)%g.size)
+	err = g.hear(w, distance)
 	pending := !sent
 	if pending && err == nil {
 		pending, err = w.until(sending)
@@ -150,10 +159,13 @@ func (g *Group) round(w *wait, distance int, message []byte) error {
 	return err
 }
 
-// hear receives peer's message of this agreement, passing over those of
+// hear receives a round's message of this agreement, passing over those of
 // agreements that were abandoned or given up.
-func (g *Group) hear(w *wait, peer int) error {
-	a := &g.agreement
+func (g *Group) hear(w *wait, distance int) error {
+	if found, err := g.collect(w, distance); found || err != nil {
+		return err
+	}
+	a, peer := &g.agreement, (g.rank+distance)%g.size
 	if message, ok := a.early[peer]; ok && decodeSummary(message).at == g.at {
 		delete(a.early, peer)
 		copy(a.in, message)

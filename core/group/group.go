@@ -30,6 +30,7 @@ type Group struct {
 	siblings   *siblings // the threads of this process; nil unless made by SplitThreads
 	node       Node
 	pieceSize  int
+	mailboxes  mailboxes
 	counters   counters
 	attached   attachments
 

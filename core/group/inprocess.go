@@ -25,25 +25,25 @@ func InProcess(n int) []Transport {
 }
 
 type world struct {
-	mailboxes []mailbox
-	mutex     sync.Mutex
-	copies    map[int]*world // duplicates that some ranks have yet to join
-	joined    int            // ranks that have joined this duplicate
+	matchers []matcher
+	mutex    sync.Mutex
+	copies   map[int]*world // duplicates that some ranks have yet to join
+	joined   int            // ranks that have joined this duplicate
 }
 
 func newWorld(n int) *world {
-	return &world{mailboxes: make([]mailbox, n), copies: map[int]*world{}}
+	return &world{matchers: make([]matcher, n), copies: map[int]*world{}}
 }
 
-// A mailbox holds one rank's unmatched messages and unmatched receives.
-type mailbox struct {
+// A matcher holds one rank's unmatched messages and unmatched receives.
+type matcher struct {
 	sync.Mutex
 	sends, receives []*delivery
 }
 
 // A delivery is a send or a receive.
 type delivery struct {
-	box       *mailbox
+	box       *matcher
 	from, tag int
 	data      []byte
 	err       error
@@ -57,7 +57,7 @@ type inProcess struct {
 }
 
 func (t *inProcess) Rank() int         { return t.rank }
-func (t *inProcess) Size() int         { return len(t.world.mailboxes) }
+func (t *inProcess) Size() int         { return len(t.world.matchers) }
 func (t *inProcess) Tags() int         { return math.MaxInt32 }
 func (t *inProcess) Usable() error     { return nil }
 func (t *inProcess) ForThreads() error { return nil }
@@ -72,7 +72,7 @@ func (t *inProcess) Pause(d time.Duration) {
 }
 
 func (t *inProcess) Send(peer, tag int, data []byte) Request {
-	box := &t.world.mailboxes[peer]
+	box := &t.world.matchers[peer]
 	send := &delivery{box: box, from: t.rank, tag: tag, data: data}
 	box.Lock()
 	receive := take(&box.receives, func(receive *delivery) bool { return send.suits(receive) })
@@ -91,7 +91,7 @@ func (t *inProcess) Send(peer, tag int, data []byte) Request {
 }
 
 func (t *inProcess) Receive(peer, tag int, into []byte) Request {
-	box := &t.world.mailboxes[t.rank]
+	box := &t.world.matchers[t.rank]
 	receive := &delivery{box: box, from: peer, tag: tag, data: into}
 	box.Lock()
 	send := take(&box.sends, func(send *delivery) bool { return send.suits(receive) })

@@ -108,6 +108,7 @@ func (g *Group) depart(cause *fault.Error) {
 	}
 	defer g.inCall.Unlock()
 	g.attached.close()
+	g.mailboxes.close()
 	if cause = g.blame(cause); g.dead == nil {
 		g.dead = cause
 	}

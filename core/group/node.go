@@ -19,6 +19,11 @@ type Node struct {
 	CPUs       [][]int // the affinity mask of each of them, when the group was made
 }
 
+func (n *Node) has(rank int) bool {
+	_, found := slices.BinarySearch(n.Ranks, rank)
+	return found
+}
+
 // Node is local. Any goroutine may ask.
 func (g *Group) Node() Node { return g.node }
 
@@ -31,23 +36,27 @@ func (g *Group) Introduce() error {
 	host, err := os.Hostname()
 	machine := order.AppendUint64(nil, xxh3.HashString(host))
 	mask := ownMask()
-	cards, err := g.Share(Call{Name: "Comm"}, err, append(machine, bytes.TrimRight(mem.BytesOf(mask[:]), "\x00")...))
+	mailboxes := g.makeMailboxes()
+	cards, err := g.Share(Call{Name: "Comm"}, err, slices.Concat(machine, mailboxes, bytes.TrimRight(mem.BytesOf(mask[:]), "\x00")))
 	if err != nil {
 		return err
 	}
 	var node Node
+	names := map[int][]byte{}
 	for rank, card := range cards {
-		if theirMask, here := bytes.CutPrefix(card, machine); here {
+		if rest, here := bytes.CutPrefix(card, machine); here {
+			names[rank] = rest[:len(mailboxes)]
 			if rank == g.rank {
 				node.Rank = node.Size
 			}
 			mask.Zero()
-			copy(mem.BytesOf(mask[:]), theirMask)
+			copy(mem.BytesOf(mask[:]), rest[len(mailboxes):])
 			node.Ranks = append(node.Ranks, rank)
 			node.Size, node.CPUs = node.Size+1, append(node.CPUs, listCPUs(&mask))
 		}
 	}
 	g.place(node)
+	g.openMailboxes(names)
 	return nil
 }
 

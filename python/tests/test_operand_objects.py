@@ -112,6 +112,7 @@ def scalars(comm):
     assert_equal(comm.allreduce(0.5 if last else 0), 0.5)
     assert_equal(comm.allreduce(1j), n * 1j)
     assert_equal(comm.allreduce(np.float32(0.5)), np.float32(n / 2))
+    assert_equal(comm.allreduce(np.float64(0.5)), np.float64(n / 2))
     assert_equal(comm.allreduce(np.True_), np.int64(n))
     assert_equal(comm.allreduce(np.uint8(20)), np.uint8(20 * n))
     assert_equal(comm.allreduce(datetime.timedelta(1)), datetime.timedelta(n))

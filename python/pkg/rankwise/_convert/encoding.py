@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
 
+from rankwise._convert import kinds
 from rankwise._runtime import errors
 from rankwise._runtime.collective import own_code
 
@@ -36,6 +37,21 @@ def check_serializer(serializer: object) -> None:
         callable(getattr(serializer, name, None)) for name in ("dumps", "loads")
     ):
         raise TypeError("serializer must have the functions dumps and loads, as json has")
+
+
+def portable(x: Any, key: Any, serializer: Serializer | None, *, common: bool) -> object:
+    """What to encode for a value. Arrow data arrives as a `pyarrow.Table`.
+
+    A table or a frame is marked if it is `common`: one that all ranks are to get.
+    """
+    is_arrow = key is not None or kinds.is_table(x)
+    if not is_arrow and not (kinds.is_pandas(x) and serializer is None):
+        return x
+    from rankwise._convert import tables
+
+    if is_arrow:
+        return Pickled(tables.portable(x, key, common=common))
+    return tables.portable_frame(x, common=common)
 
 
 def encode(values: Iterable[object], serializer: Serializer | None) -> tuple[bytes, list[int]]:

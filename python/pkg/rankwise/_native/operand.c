@@ -40,6 +40,17 @@ static PyObject *allreduce(PyObject *module, PyObject *const *args, Py_ssize_t n
     return c.reply.json ? adopt_reply(&c.reply) : Py_NewRef(Py_None);
 }
 
+/* The sum of a NumPy array is of this subclass. Any other may have arithmetic of its own. */
+static int is_numpy_float(PyObject *x) {
+    static PyObject *float64;
+    if (!float64 && PyFloat_Check(x)) {
+        PyObject *numpy = PyImport_ImportModule("numpy");
+        float64 = numpy ? PyObject_GetAttrString(numpy, "float64") : NULL;
+        Py_XDECREF(numpy);
+    }
+    return (PyObject *)Py_TYPE(x) == float64;
+}
+
 /* (comm, timeout, op, root, x) gives the total, or None unless all ranks have plain numbers of one type. */
 static PyObject *reduce_number(PyObject *module, PyObject *const *args, Py_ssize_t n_args) {
     static __typeof__(rw_reduce_number) *operation;
@@ -49,7 +60,7 @@ static PyObject *reduce_number(PyObject *module, PyObject *const *args, Py_ssize
     if (read_call(args, n_args, &c, &op) < 0 || (!operation && !(operation = core_symbol("rw_reduce_number"))))
         return NULL;
     int root = (int)PyLong_AsLong(args[3]);
-    if (PyFloat_CheckExact(args[4])) {
+    if (PyFloat_CheckExact(args[4]) || is_numpy_float(args[4])) {
         number = (rw_number){RW_FLOAT64, {.real = PyFloat_AsDouble(args[4])}};
     } else if (PyLong_CheckExact(args[4])) {
         number.value.integer = PyLong_AsLongLongAndOverflow(args[4], &overflow);

@@ -1,13 +1,13 @@
 """One collective call in progress, and its steps through the core."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rankwise._context import Context
-from rankwise._convert import encoding
+from rankwise._convert import encoding, splits
 from rankwise._convert.arguments import flag, wrong_type
 from rankwise._convert.encoding import Serializer
 from rankwise._runtime import core
@@ -63,6 +63,9 @@ class Call:
         """Have the next steps check that all ranks were given these."""
         self.agreed |= {name: str(value) for name, value in arguments.items()}
 
+    def by_rank(self, x: object, what: str) -> Sequence[Any]:
+        return splits.one_for_each_rank(self.name, x, self.comm.size, what)
+
     def step(self) -> Channel:
         """The channel for one step through the core; only the first waits for ranks to arrive."""
         channel, self.comm = self.comm, self.comm._patient()
@@ -76,10 +79,8 @@ class Call:
         return {"root": self.root, "scatter": self.scatters, "compress": self.compress}
 
     def move_options(self) -> dict[str, object]:
-        agreed = [
-            *self.agreed.items(),
-            ("serializer", "None" if self.serializer is None else "set"),
-        ]
+        serializer = "None" if self.serializer is None else "set"
+        agreed = [*self.agreed.items(), ("serializer", serializer)]
         return {"name": self.name, "agree": agreed, "compress": self.compress}
 
     def move(self, entry: str, *arrays: object, **options: object) -> Result | None:

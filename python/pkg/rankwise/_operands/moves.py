@@ -32,7 +32,7 @@ def scatter(call: Call, x: Any, counts: Counts | None, out: Any, key: Any) -> An
         return _from_root(call, "rw_scatter", b"", x, out, counts=rows)
     if key is not None or not kinds.is_array(x):
         refuse("is for arrays; a list has one item for each rank", counts=counts)
-        parts = splits.one_for_each_rank(call.name, x, call.comm.size, "an array, or a list")
+        parts = call.by_rank(x, "an array, or a list")
     elif kinds.is_numeric(host := kinds.to_host(x)):
         return _from_root(call, "rw_scatter", host, x, out, counts=rows, label=type(x).__name__)
     else:
@@ -62,7 +62,12 @@ def gather(
         return move_ranges(call, "rw_gather", x, ranges, out)
     if merge:
         refuse("is for arrays", out=out)
-        return _merge(call, x, key)
+        call.expect(merge=True)
+        if key is None:
+            return dicts.merge(call, x)
+        from rankwise._keyed import tables
+
+        return tables.merge(call, x, key)
     if key is not None or not kinds.is_array(x):
         refuse("is for arrays", out=out)
         call.expect(operand="an object")
@@ -84,17 +89,8 @@ def gather(
     return joined
 
 
-def _merge(call: Call, x: Any, key: str | None) -> Any:
-    call.expect(merge=True)
-    if key is not None:
-        from rankwise._keyed import tables
-
-        return tables.merge(call, x, key)
-    return dicts.merge(call, x)
-
-
 def alltoall(call: Call, parts: Any) -> list[Any]:
-    parts = splits.one_for_each_rank(call.name, parts, call.comm.size, "a list")
+    parts = call.by_rank(parts, "a list")
     values = call.alltoall(
         Pickled(kinds.to_writable(part)) if kinds.is_array(part) else _portable(call, part, None)
         for part in parts
@@ -124,13 +120,4 @@ def move_ranges(call: Call, entry: str, x: Any, ranges: Ranges, out: Any) -> Any
 
 
 def _portable(call: Call, x: Any, key: Any) -> object:
-    """What to encode for a value. Arrow data arrives as a `pyarrow.Table`."""
-    is_arrow = key is not None or kinds.is_table(x)
-    if not is_arrow and not (kinds.is_pandas(x) and call.serializer is None):
-        return x
-    from rankwise._convert import tables
-
-    common = call.name in ("bcast", "allgather")
-    if is_arrow:
-        return Pickled(tables.portable(x, key, common=common))
-    return tables.portable_frame(x, common=common)
+    return encoding.portable(x, key, call.serializer, common=call.name in ("bcast", "allgather"))

@@ -21,9 +21,7 @@ def reduce(call: Call, x: Any, op: Any, out: Any, key: Any, counts: list[int] | 
         from rankwise._keyed import tables
 
         refuse("is for arrays", out=out, counts=counts)
-        parts = (
-            splits.one_for_each_rank(call.name, x, call.comm.size, "a list") if is_split else [x]
-        )
+        parts = call.by_rank(x, "a list") if is_split else [x]
         return tables.reduce(call, parts, op, key, is_split)
     if kinds.is_table(x) or (is_split and any(map(kinds.is_table, x))):
         remedy = "an array or a dict" if call.scan else "key=, the name of its key column"
@@ -52,7 +50,7 @@ def reduce(call: Call, x: Any, op: Any, out: Any, key: Any, counts: list[int] | 
         return merge(call, dict(x), operator.join_by_key, finish, not operator.is_associative)
     if not call.scatters:
         return _reduce_object(call, x, operator)
-    parts = splits.one_for_each_rank(call.name, x, call.comm.size, "an array, a map, or a list")
+    parts = call.by_rank(x, "an array, a map, or a list")
     if all(isinstance(part, Mapping) and not labels.kind_of(part) for part in parts):
         return dicts.reduce(call, parts, operator, is_split=True)
     call.expect(operand="a list", op=operator.name)
@@ -61,13 +59,13 @@ def reduce(call: Call, x: Any, op: Any, out: Any, key: Any, counts: list[int] | 
     return result
 
 
-def _reduce_object(call: Call, x: object, operator: Operator) -> Any:
+def _reduce_object(call: Call, x: Any, operator: Operator) -> Any:
     operator.check(x)
     if operator.name in CODES and call.serializer is None and not call.scan:
         comm, root = call.step(), -1 if call.root is None else call.root
         total = _native.reduce_number(comm._handle, comm._timeout, CODES[operator.name], root, x)
         if total is not None:
-            return total if call.receives else None
+            return type(x)(total) if call.receives else None
     return fold_objects(call, x, operator)
 
 

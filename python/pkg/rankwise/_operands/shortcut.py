@@ -54,9 +54,10 @@ def collective_with_shortcut(allreduce: Allreduce) -> Allreduce:
                             result, code = np.empty(x.shape, x.dtype), code | _OR_WIDER
                         reply = in_core(self._handle, self._timeout, code, x, result)
                         return result if reply is None else _go_on(self, x, name, out, reply)
-                    if out is None and (kind is int or (kind is float and name in FOR_FLOATS)):
+                    is_float = (kind is float or kind is np.float64) and name in FOR_FLOATS
+                    if out is None and (is_float or kind is int):
                         total = _native.reduce_number(self._handle, self._timeout, code, -1, x)
-                        return _go_on(self, x, name, None, None) if total is None else total
+                        return _go_on(self, x, name, None, None) if total is None else kind(total)
                 except BaseException as error:
                     raise_on_all(self, error)
         given = [argument for argument in (x, op) if argument is not _ABSENT]
