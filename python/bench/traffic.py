@@ -86,8 +86,8 @@ def halos(rank: Rank) -> None:
 def put_var(rank: Rank) -> None:
     grid = rank.grid()
     with rw.NcFile(rank.folder / "field.nc", "w", comm=rank.comm) as file:
-        file.def_dim("y", grid.global_shape[0])
-        file.def_dim("x", grid.global_shape[1])
+        file.def_dim("y", grid.shape[0])
+        file.def_dim("x", grid.shape[1])
         file.def_var("u", "f4", ("y", "x"))
         with rank.counting():
             file.put_var("u", grid.slab, grid.zeros("f4")[grid.interior])

@@ -29,6 +29,8 @@ CALLS = {
     "Comm.allreduce": lambda s: (s.comm.allreduce, np.ones(3), "max"),
     "Comm.reduce_scatter": lambda s: (s.comm.reduce_scatter, np.ones(5), "sum"),
     "Comm.fsum": lambda s: (s.comm.fsum, np.ones(3)),
+    "Comm.scan": lambda s: (s.comm.scan, np.ones(3), "sum"),
+    "Comm.alltoall": lambda s: (s.comm.alltoall, [np.ones(2)] * s.comm.size),
     "read_table": lambda s: (rw.read_table, s.folder / "in.csv"),
     "read_csv": lambda s: (rw.read_csv, s.folder / "in.csv"),
     "read_csv2": lambda s: (rw.read_csv2, s.folder / "in.csv"),
