@@ -4,7 +4,9 @@ package main
 import "C"
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -85,8 +87,11 @@ func profileMeetThread(call *C.profile_call) {
 	call.flops = (*C.uint64_t)(unsafe.Pointer(account))
 }
 
-// stepNames are for the steps that are not a public call by themselves. The empty name adds a step to the call before.
-var stepNames = map[string]string{"agree": "", "interrupt": "", "together": "end of together", "leave": "close"}
+// stepNames are for the operations that users know by another name when they come by themselves. "end of x" continues
+// the call x, and "end of " the call before: those tell the others that it has failed.
+var stepNames = map[string]string{
+	"": "Comm", "leave": "close", "together": "end of together", "agree": "end of ", "interrupt": "end of ",
+}
 
 // recordStep adds one operation's counts to the public call that it is part of. Outside any, it is a call of its own.
 func recordStep(step group.Record) {
@@ -98,11 +103,8 @@ func recordStep(step group.Record) {
 		call.wait += C.int64_t(step.Wait)
 		return
 	}
-	name, renamed := stepNames[step.Name]
-	if !renamed {
-		name = step.Name
-	}
-	record(call, &profile.Call{Name: name, Start: step.Start, End: step.End, Counts: step.Counts})
+	name, continues := strings.CutPrefix(cmp.Or(stepNames[step.Name], step.Name), "end of ")
+	record(call, &profile.Call{Name: name, Continues: continues, Start: step.Start, End: step.End, Counts: step.Counts})
 }
 
 func record(call *C.profile_call, finished *profile.Call) {
@@ -119,10 +121,11 @@ func borrowedText(text *C.char, length C.size_t) string {
 func profileRecord(call *C.profile_call, name *C.char, length C.size_t) {
 	quietly(func() {
 		record(call, &profile.Call{
-			Name:  borrowedText(name, length),
-			Start: time.Duration(call.start) - clockZero(),
-			End:   group.Now(),
-			Flops: uint64(*call.flops - call.flops_before),
+			Name:      borrowedText(name, length),
+			Continues: length == 0,
+			Start:     time.Duration(call.start) - clockZero(),
+			End:       group.Now(),
+			Flops:     uint64(*call.flops - call.flops_before),
 			Counts: group.Counts{
 				Messages:  int64(call.messages),
 				Bytes:     int64(call.bytes),

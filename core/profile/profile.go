@@ -6,6 +6,7 @@
 package profile
 
 import (
+	"cmp"
 	"hash/maphash"
 	"slices"
 	"strings"
@@ -20,6 +21,8 @@ const (
 	maxRegions = 1000 // for each thread
 	maxDepth   = 64
 	overflow   = "(other regions)"
+
+	strayStep = "other" // continues a call from before the region
 )
 
 // A Thread identifies one thread among those alive. Each has its own open regions.
@@ -30,9 +33,10 @@ type Flops struct{ Thread, Process uint64 }
 
 // A Call is one finished call of the library.
 type Call struct {
-	// Name is empty for a step that belongs to the thread's previous call, such as telling the others that it failed.
-	// It is copied if it is kept.
-	Name       string
+	Name string // copied if it is kept
+	// Continues marks a later step of a call that has been counted, such as the end of a block. Without a name, that is
+	// the thread's previous call.
+	Continues  bool
 	Start, End time.Duration // on the clock of group.Now
 	Counts     group.Counts
 	Flops      uint64
@@ -212,13 +216,10 @@ func (p *Profile) Record(id Thread, call *Call) {
 	t := p.thread(id)
 	n, region := t.lastCall, t.innermost()
 	if n == nil || n.parent != region || n.name != call.Name && call.Name != "" {
-		if call.Name == "" {
-			return
-		}
-		n = region.child(call.Name, true)
+		n = region.child(cmp.Or(call.Name, strayStep), true)
 		t.lastCall = n
 	}
-	if call.Name != "" {
+	if !call.Continues || n.count == 0 {
 		n.count++
 	}
 	n.time += call.End - call.Start

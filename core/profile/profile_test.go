@@ -43,7 +43,7 @@ func (s *script) call(name string, busy, waiting int) {
 	start := s.now
 	s.work(busy + waiting)
 	counts := group.Counts{Messages: 2, Bytes: 1500, Wait: time.Duration(waiting) * time.Millisecond}
-	s.Record(s.id, &Call{Name: name, Start: start, End: s.now, Counts: counts})
+	s.Record(s.id, &Call{Name: name, Continues: name == "", Start: start, End: s.now, Counts: counts})
 }
 
 func (s *script) stop() { s.Stop(s.now, func(Thread) Flops { return s.flops }) }

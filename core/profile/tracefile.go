@@ -12,6 +12,7 @@ import (
 	"github.com/goccy/go-json"
 
 	"rankwise/core/exchange"
+	"rankwise/core/fault"
 	"rankwise/core/files"
 	"rankwise/core/group"
 )
@@ -45,14 +46,14 @@ func (p *Profile) WriteTrace(g *group.Group, caller Thread, path string) error {
 		return err
 	}
 	if g.Rank() == 0 {
-		err = replaceFile(path, func(w io.Writer) {
+		err = files.CannotWrite(path, replaceFile(path, func(w io.Writer) {
 			separator := `{"displayTimeUnit": "ms", "traceEvents": [` + "\n"
 			for _, text := range texts {
 				fmt.Fprintf(w, "%s%s", separator, text)
 				separator = ",\n"
 			}
 			fmt.Fprint(w, "\n]}\n")
-		})
+		}))
 	}
 	return g.Agree(call, err)
 }
@@ -87,7 +88,8 @@ func clockOffset(g *group.Group, call group.Call) (time.Duration, error) {
 	left := wall()
 	root, err := group.BroadcastValue(g, call, nil, 0, [2]time.Duration{entered, left})
 	ahead := min(max(0, entered-root[1]), left-root[0])
-	return wall() - group.Now() - ahead, err
+	zero := func() time.Duration { return wall() - group.Now() } // a delay between the two only lowers it
+	return max(zero(), zero(), zero()) - ahead, err
 }
 
 // appendJSON appends the events as members of a JSON array, with shift added to their times.
@@ -122,6 +124,9 @@ func replaceFile(path string, write func(io.Writer)) error {
 	destination, err := files.Destination(path)
 	if err != nil {
 		return err
+	}
+	if old, err := os.Stat(destination); err == nil && !old.Mode().IsRegular() {
+		return fault.New(fault.Value, "cannot write the trace to %s, which is not a regular file; name a file, such as trace.json", path)
 	}
 	draft, err := files.Create(destination)
 	if err != nil {

@@ -15,9 +15,9 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
-import pyarrow as pa
 
 import rankwise as rw
 
@@ -39,11 +39,11 @@ def packaged_flights(comm: rw.Comm, shared_folder: Path) -> Iterator[str]:
         yield comm.bcast(path)
 
 
-def total_by_key(comm: rw.Comm, table: rw.Table, key: str) -> pa.Table:
-    """Every key's sums and number of rows, the same on all ranks."""
-    rows = table.local.append_column(COUNT, pa.repeat(1, len(table.local)))
-    totals: pa.Table = comm.allreduce(rows, "sum", key=key)
-    return totals.sort_by(key)
+def total_by_key(comm: rw.Comm, table: rw.Table, key: str, values: list[str]) -> rw.Table:
+    """Every key's sums and number of rows, in order over the ranks."""
+    sums: dict[str, tuple[str | None, Literal["sum", "size"]]] = {v: (v, "sum") for v in values}
+    totals = rw.aggregate(table, key, sums | {COUNT: (None, "size")}, comm=comm)
+    return rw.sort(totals, key, comm=comm)
 
 
 def describe(comm: rw.Comm, table: rw.Table, name: str) -> str:
@@ -56,24 +56,26 @@ def describe(comm: rw.Comm, table: rw.Table, name: str) -> str:
     return f"{name} {total / count:.4g} +/- {np.sqrt(squares / (count - 1)):.4g}"
 
 
-def save(comm: rw.Comm, totals: pa.Table, key: str, path: Path) -> None:
+def save(comm: rw.Comm, totals: rw.Table, key: str, path: Path) -> None:
     """Write the totals along one dimension, each rank giving its own part."""
-    grid = rw.Decomposition((len(totals),), comm=comm)
-    part = totals[grid.slices[0]]
+    part = totals.local
+    slab = rw.Slab.stacked((len(part),), comm=comm)
+    keys = ["NA" if each is None else each for each in part[key].to_pylist()]
     with rw.NcFile(path, "w", atomic=True, comm=comm) as file:
         file.put_att("history", rw.history_line())
-        file.def_dim(key, len(totals))
+        file.def_dim(key, totals.global_rows)
         file.def_var(key, str, (key,))
-        file.put_var(key, grid.slab, np.array(part[key].fill_null("NA").to_pylist(), dtype=object))
-        for name in totals.drop_columns(key).column_names:
+        file.put_var(key, slab, np.array(keys, dtype=object))
+        for name in part.drop_columns(key).column_names:
             dtype = "i8" if name == COUNT else "f8"
             file.def_var(name, dtype, (key,), {"cell_methods": f"{key}: sum"})
-            file.put_var(name, grid.slab, part[name].to_numpy())
+            file.put_var(name, slab, part[name].to_numpy())
 
 
-def show_commonest(comm: rw.Comm, totals: pa.Table) -> None:
-    comm.print(*(f"{name:>12}" for name in totals.column_names))
-    for row in totals.sort_by([(COUNT, "descending")])[:5].to_pylist():
+def show_commonest(comm: rw.Comm, totals: rw.Table) -> None:
+    commonest = rw.sort(totals, COUNT, descending=True, comm=comm).head()
+    comm.print(*(f"{name:>12}" for name in commonest.column_names))
+    for row in commonest.to_pylist():
         cells = (
             f"{cell:,.10g}" if isinstance(cell, int | float) else cell for cell in row.values()
         )
@@ -87,8 +89,8 @@ def run(comm: rw.Comm, file: str | None, key: str, values: list[str], output: Pa
     with source as path, rw.Profile() as profile:
         with profile.region("read"):
             table = rw.read_csv(path, columns=[key, *values], col_classes=classes, comm=comm)
-        with profile.region("total"):
-            totals = total_by_key(comm, table, key)
+        with profile.region("group"):
+            totals = total_by_key(comm, table, key, values)
         with profile.region("describe"), counter:
             described = [describe(comm, table, name) for name in values]
         with profile.region("save"):
@@ -100,7 +102,10 @@ def run(comm: rw.Comm, file: str | None, key: str, values: list[str], output: Pa
         f"Read {table.global_rows:,} rows of {Path(path).name} in {seconds * 1000:.0f} ms",
         f"on {comm.size} rank{'s' * (comm.size > 1)} with the {table.kernel} scanner.",
     )
-    comm.print(f"Wrote the totals for {len(totals):,} values of {key} to {output}. The commonest:")
+    comm.print(
+        f"Wrote the totals for {totals.global_rows:,} values of {key} to {output}.",
+        "The commonest:",
+    )
     show_commonest(comm, totals)
     comm.print("Means and standard deviations:", ", ".join(described), end="\n\n")
     comm.print(counter.report(comm), report, sep="\n\n")

@@ -47,13 +47,19 @@ def test_a_slow_rank_and_its_region_are_named(rw_comm, call_is_inside):
 @pytest.mark.ranks(1, 2, 3)
 def test_a_public_call_is_one_row_with_the_traffic_of_all_its_steps(rw_comm):
     table = pa.table({"key": [1, 2, rw_comm.rank], "x": [1.0, 2.0, 3.0]})
+    operands = iter([np.ones(100_000), 1 if rw_comm.rank else 1.5])  # the second takes more steps
     calls = {
-        "allreduce": lambda: rw_comm.allreduce(np.ones(100_000)),
+        "allreduce": lambda: rw_comm.allreduce(next(operands)),
         "bcast": lambda: rw_comm.bcast({"a": [1, 2]}),
         "allgather": lambda: rw_comm.allgather("text"),
         "reduce": lambda: rw_comm.reduce(table, "sum", key="key"),
         "balance": lambda: rw.balance(table, comm=rw_comm),
         "barrier": rw_comm.barrier,
+        "alltoall": lambda: rw_comm.alltoall([table] * rw_comm.size),
+        "scan": lambda: rw_comm.scan(1.0),
+        "shuffle": lambda: rw.shuffle(table, "key", comm=rw_comm),
+        "aggregate": lambda: rw.aggregate(table, "key", {"x": ("x", "mean")}, comm=rw_comm),
+        "sort": lambda: rw.sort(table, "x", comm=rw_comm),
     }
     sent = {}
     with rw.Profile(flops=False) as profile:
@@ -92,7 +98,7 @@ def test_regions_may_differ_between_ranks(rw_comm):
 
 
 @pytest.mark.ranks(1, 2)
-def test_failures_leave_the_profile_sound(rw_comm):
+def test_failures_leave_the_profile_sound(rw_comm, tmp_path):
     with rw.Profile() as profile:
         with pytest.raises(ValueError), profile.region("bad"):
             rw_comm.bcast(1, root=0 if rw_comm.rank else 99)
@@ -100,9 +106,22 @@ def test_failures_leave_the_profile_sound(rw_comm):
             profile.write_trace(7 if rw_comm.rank == 0 else "unused.json", rw_comm)
         with pytest.raises(FileNotFoundError):
             profile.write_trace("no/such/folder/trace.json", rw_comm)
-        rw_comm.barrier()
+        with pytest.raises(ValueError, match="not a regular file"):
+            profile.write_trace(tmp_path, rw_comm)
+        with rw_comm.together():
+            rw_comm.barrier()
     calls = {name: row.calls for name, row in profile.report(rw_comm).rows.items()}
-    assert calls == {"bad": 1, "bad/bcast": 1, "write_trace": 2, "barrier": 1}
+    assert calls == {"bad": 1, "bad/bcast": 1, "write_trace": 3, "together": 1, "barrier": 1}
+
+
+@pytest.mark.ranks(1, 2)
+def test_file_bytes(rw_comm, tmp_path):
+    path = rw_comm.mpi.bcast(tmp_path / "numbers.csv")
+    with rw.Profile() as profile, profile.region("io"):
+        rw.write_csv(pa.table({"x": np.arange(50_000)}), path, comm=rw_comm)
+        rw.read_csv(path, comm=rw_comm)
+    region, written, read = (row.file_bytes for row in profile.report(rw_comm).rows.values())
+    assert written == path.stat().st_size <= read == region - written
 
 
 @pytest.mark.ranks(1)
