@@ -59,7 +59,7 @@ def describe(comm: rw.Comm, table: rw.Table, name: str) -> str:
 def save(comm: rw.Comm, totals: rw.Table, key: str, path: Path) -> None:
     """Write the totals along one dimension, each rank giving its own part."""
     part = totals.local
-    slab = rw.Slab.stacked((len(part),), comm=comm)
+    slab = rw.Slab.stacked(len(part), comm=comm)
     keys = ["NA" if each is None else each for each in part[key].to_pylist()]
     with rw.NcFile(path, "w", atomic=True, comm=comm) as file:
         file.put_att("history", rw.history_line())
