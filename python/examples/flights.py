@@ -48,7 +48,7 @@ def total_by_key(comm: rw.Comm, table: rw.Table, key: str, values: list[str]) ->
 
 def describe(comm: rw.Comm, table: rw.Table, name: str) -> str:
     """The mean and standard deviation of a column over all ranks."""
-    values = table.local[name].drop_null().to_numpy()
+    values = np.from_dlpack(table.local[name].drop_null().combine_chunks())
     count, total = comm.allreduce(np.array([len(values), values.sum()]))
     if count < 2:
         return f"{name} unknown"
@@ -69,7 +69,7 @@ def save(comm: rw.Comm, totals: rw.Table, key: str, path: Path) -> None:
         for name in part.drop_columns(key).column_names:
             dtype = "i8" if name == COUNT else "f8"
             file.def_var(name, dtype, (key,), {"cell_methods": f"{key}: sum"})
-            file.put_var(name, slab, part[name].to_numpy())
+            file.put_var(name, slab, np.array(part[name].to_pylist(), dtype))
 
 
 def show_commonest(comm: rw.Comm, totals: rw.Table) -> None:
