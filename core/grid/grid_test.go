@@ -328,6 +328,24 @@ func TestPiecesCoverAPartInOrder(t *testing.T) {
 	}
 }
 
+func TestStreamingEqualsCopying(t *testing.T) {
+	source := make([]byte, 3*4*1500)
+	for i := range source {
+		source[i] = byte(i % 251)
+	}
+	shape := []int{3, 4, 1500}
+	for _, c := range []cells{{start: []int{1, 0}, count: []int{2, 1500}}, {start: []int{0, 7}, count: []int{4, 1101}}, {start: []int{0, 1}, count: []int{4, 9}}} {
+		var results [2][]byte
+		for i, deliver := range []func(to, from part){copyPart, streamPart} {
+			results[i] = make([]byte, len(source))
+			deliver(c.of(ndarray.Over(results[i], ndarray.Uint8, shape), &layout{}), c.of(ndarray.Over(source, ndarray.Uint8, shape), &layout{}))
+		}
+		if !slices.Equal(results[0], results[1]) {
+			t.Errorf("%v differs", c)
+		}
+	}
+}
+
 func TestRunningOutOfMemoryIsAnErrorOnAllRanks(t *testing.T) {
 	for limit, failed := 0, true; failed; limit += 1500 {
 		before := mem.InUse()

@@ -63,7 +63,7 @@ func (m move) run(g *group.Group, call group.Call, from, to ndarray.View, label 
 	}
 	var arena exchange.Arena
 	defer arena.Free()
-	sends, receives := streams(g, m.from.shares, from, limit, &arena), streams(g, m.to.shares, to, limit, &arena)
+	sends, receives := feeds(g, m.from.shares, from, limit, &arena), feeds(g, m.to.shares, to, limit, &arena)
 	if err := g.Agree(call, arena.Err()); err != nil {
 		return err
 	}
@@ -72,28 +72,32 @@ func (m move) run(g *group.Group, call group.Call, from, to ndarray.View, label 
 	if err != nil {
 		return err
 	}
+	deliver := copyPart
+	if m.to.shape != nil && to.Len()*to.ItemSize >= streamFrom {
+		deliver = streamPart
+	}
 	for round := 0; len(sends)+len(receives) > 0; round++ {
 		if err := g.Poll(0); err != nil {
 			return err
 		}
-		if err := moveRound(rounds, g.Rank(), round, sends, receives); err != nil {
+		if err := moveRound(rounds, g.Rank(), round, sends, receives, deliver); err != nil {
 			return err
 		}
-		over := func(s stream) bool { return s.count == round+1 }
+		over := func(s feed) bool { return s.count == round+1 }
 		sends, receives = slices.DeleteFunc(sends, over), slices.DeleteFunc(receives, over)
 	}
 	return nil
 }
 
-// A stream is a share on its way, piece by piece.
-type stream struct {
+// A feed is a share on its way, piece by piece.
+type feed struct {
 	rank   int
 	count  int
 	piece  func(i int) part
 	buffer []byte // nil if the pieces need none
 }
 
-func streams(g *group.Group, shares []share, field ndarray.View, limit int, arena *exchange.Arena) (list []stream) {
+func feeds(g *group.Group, shares []share, field ndarray.View, limit int, arena *exchange.Arena) (list []feed) {
 	for _, s := range shares {
 		count, piece := s.of(field, &layout{}).pieces(limit)
 		if count == 0 {
@@ -103,14 +107,14 @@ func streams(g *group.Group, shares []share, field ndarray.View, limit int, aren
 		if _, packed := piece(0).inPlace(); !packed && s.rank != g.Rank() {
 			buffer = exchange.Make[byte](arena, piece(0).bytes())
 		}
-		list = append(list, stream{s.rank, count, piece, buffer})
+		list = append(list, feed{s.rank, count, piece, buffer})
 	}
 	return list
 }
 
 // message gives the memory in which a piece travels: the slot if there is one, or else a buffer
 // or the piece's own. Unless it is the last, packed views it.
-func (s stream) message(piece part, slot []byte) (bytes []byte, packed *part) {
+func (s feed) message(piece part, slot []byte) (bytes []byte, packed *part) {
 	if slot == nil {
 		slot = s.buffer
 	}
@@ -121,7 +125,7 @@ func (s stream) message(piece part, slot []byte) (bytes []byte, packed *part) {
 	return slot[:piece.bytes()], new(piece.packed(slot, &layout{}))
 }
 
-func moveRound(rounds *exchange.Rounds, self, round int, sends, receives []stream) error {
+func moveRound(rounds *exchange.Rounds, self, round int, sends, receives []feed, deliver func(to, from part)) error {
 	var out, in exchange.Messages
 	var kept part
 	for _, s := range sends {
@@ -151,7 +155,7 @@ func moveRound(rounds *exchange.Rounds, self, round int, sends, receives []strea
 		return err
 	}
 	for _, c := range copies {
-		copyPart(c[0], c[1])
+		deliver(c[0], c[1])
 	}
 	return nil
 }

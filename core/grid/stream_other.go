@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package grid
+
+func streamLines(dst, src []byte) { copy(dst, src) }
+
+func fence() {}
