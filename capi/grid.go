@@ -5,6 +5,7 @@ import "C"
 
 import (
 	"cmp"
+	"unsafe"
 
 	"rankwise/core/fault"
 	"rankwise/core/grid"
@@ -208,11 +209,14 @@ func orderNew(request *C.rw_request, reply *C.rw_reply) C.int {
 func fieldsOf(c *call) (fields grid.Fields, err error) {
 	fields.Arrays = make([]ndarray.View, c.arrayCount())
 	for i := range fields.Arrays {
-		if fields.Arrays[i], err = c.output(i); err != nil {
-			break
+		if fields.Arrays[i], err = c.array(i); err != nil {
+			return fields, err
+		}
+		if unsafe.Slice(c.request.arrays, c.request.n_arrays)[i].writable == 0 {
+			return fields, fault.New(fault.Value, "field %d is read-only, but its halo is filled in place; pass a writable array", i)
 		}
 	}
-	return fields, err
+	return fields, nil
 }
 
 func haloAndFields(c *call) (*grid.Halo, grid.Fields, error) {

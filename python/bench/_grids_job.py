@@ -119,7 +119,7 @@ class SortByHand:
         f.put_var(name, self.slab.at(step), self.block)
 
 
-def cells(*, prepared: bool) -> list[float]:
+def cells(*, mapped: bool) -> list[float]:
     size = 2_000_000
     owned = np.random.default_rng(0).permutation(size)[WORLD.rank :: WORLD.size].copy()
     values, mesh, by_hand = owned * 0.5, rw.IndexMap(owned, size), SortByHand(owned, size)
@@ -127,14 +127,14 @@ def cells(*, prepared: bool) -> list[float]:
 
     def ours() -> None:
         step = steps["ours"] = (steps["ours"] + 1) % 8
-        if prepared:
+        if mapped:
             f.put_var("ours", mesh.at(step), values)
         else:
             f["ours"][step, owned] = values
 
     def theirs() -> None:
         step = steps["theirs"] = (steps["theirs"] + 1) % 8
-        (by_hand if prepared else SortByHand(owned, size)).put(f, "theirs", step, values)
+        by_hand.put(f, "theirs", step, values)
 
     with rw.NcFile(FOLDER / "cells.nc", "w") as f:
         f.def_dim("time", None)
@@ -151,8 +151,8 @@ CASES: dict[str, Callable[[], list[float]]] = {
     "periodic": lambda: halos((512, 512), 1, 2000, periodic=True),
     "halos": lambda: halos((96, 96, 96), 5, 60, periodic=True),
     "transpose": transpose,
-    "cells": lambda: cells(prepared=True),
-    "indexed": lambda: cells(prepared=False),
+    "cells": lambda: cells(mapped=True),
+    "indexed": lambda: cells(mapped=False),
 }
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ ROWS = {
     "halos": ("periodic halo of five 96 x 96 x 96 fields", "the same, packed together", 1.2),
     "transpose": ("pencil transpose of 256 x 256 x 256", "`Alltoallw` with subarray types", 1.2),
     "cells": ("2 million scattered cells to a file", "prepared `Alltoallv`, then `put_var`", 1.0),
-    "indexed": ('the same by `f["a"][indices]`', "the same, preparing it each time", 1.0),
+    "indexed": ('the same by `f["a"][indices]`', "the same", 1.0),
 }
 
 

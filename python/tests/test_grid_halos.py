@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -151,6 +152,20 @@ def test_exchanges_nest_and_send_the_values_of_their_start():
             grid.exchange(w)
         assert same(u[[0, -1]], local(grid, whole, 1)[[0, -1]])
         assert same(v, local(grid, whole + 1, 1)) and same(w, local(grid, whole + 2, 1))
+
+
+@pytest.mark.ranks(2)
+def test_threads_as_ranks(rw_comm):
+    whole = np.arange(400 * 400.0).reshape(400, 400)
+
+    def work(member):
+        grid = rw.Decomposition(whole.shape, halo=2, periodic=True, comm=member)
+        u = grid.scatter(whole)
+        grid.exchange(u)
+        return same(u, local(grid, whole, 2))
+
+    with ThreadPoolExecutor(2) as pool:
+        assert all(pool.map(work, rw_comm.threads(2)))
 
 
 @pytest.mark.ranks(1, 4)

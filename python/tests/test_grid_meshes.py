@@ -82,9 +82,9 @@ def test_a_mesh_restarts_on_another_partition(rw_comm, rw_tmp_path, size, used, 
     cells, whole = random.choice(size, used, replace=False), random.random((3, 2, size), "f4")
     mesh, other = (random_mesh(random, rw_comm, cells, size) for _ in range(2))
     expected = np.ma.masked_all(whole.shape, "f4")
-    expected[..., cells], expected[0, 0] = whole[..., cells], -1
-    expected[0, 0, cells] = whole[0, 0, cells]
-    with rw.NcFile(path, "w") as f:
+    expected[0, 0] = -1
+    expected[..., cells] = whole[..., cells]
+    with rw.NcFile(path, "w", background=rw_comm.size == 3) as f:
         for name, length in (("time", None), ("level", 2), ("cell", size)):
             f.def_dim(name, length)
         f.def_var("u", "f4", ("time", "level", "cell"), compression=compression)

@@ -16,9 +16,10 @@ PLAIN = frozenset(map(np.dtype, "?bBhHiIlLqQfdFD"))
 
 def to_host(field: object, name: str) -> HostArray:
     """An array to read from."""
-    if not host.is_array(field):
+    array = host.to_host(field)
+    if not array.ndim:
         raise errors.error("type", f"{name} must be an array, not {type(field).__name__}")
-    return host.to_host(field)
+    return array
 
 
 def buffers(array: HostArray) -> list[HostArray]:

@@ -12,7 +12,7 @@ from rankwise._convert import host
 from rankwise._convert.arguments import flag
 from rankwise._grid import fields as arrays
 from rankwise._runtime import core, errors
-from rankwise._runtime.collective import collective
+from rankwise._runtime.collective import collective, raise_on_all
 
 
 class Partition:
@@ -85,11 +85,15 @@ class Exchanging:
     ) -> None:
         # Also after an exception: the neighbours need this rank to take their messages.
         try:
-            self._exchanging()
+            self._finish()
         except errors.Error:
             if error is None:
                 raise
 
-    @collective
-    def _exchanging(self) -> None:
-        _call("rw_halo_finish", self._comm, self._pending.pop(), self._fields, self._corners)
+    def _finish(self) -> None:
+        comm = self._comm
+        with comm._turn.lock:
+            try:
+                _call("rw_halo_finish", comm, self._pending.pop(), self._fields, self._corners)
+            except BaseException as error:
+                raise_on_all(comm, error)

@@ -4,6 +4,7 @@ The ranks first sort them into contiguous blocks, which the file reads and write
 """
 
 import math
+import weakref
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,6 +22,8 @@ _LONG = 1000  # indices; for fewer, planning a route takes longer than the acces
 _WINDOW = 1 << 22  # values that a rank reads at a time by itself
 _SPARSE = 1000  # values that can be read in the time of looking one up
 _OUT_OF_RANGE = -60
+
+_last_order: weakref.WeakKeyDictionary[Link, tuple[Indices, Order]] = weakref.WeakKeyDictionary()
 
 
 def are_numbers(stored: Stored) -> bool:
@@ -129,7 +132,9 @@ class LongIndex(NamedTuple):
             steps = np.arange(part["count"], dtype="i8") * part.get("step", 1)
             return cls(axis, part.get("start", 0) + steps, rest)
         grows = value_shape is not None and dims[axis]["unlimited"]
-        indices = indexing.points_of(parts[at], dims[axis], grows)
+        indices = np.asarray(parts[at])
+        if indices.dtype != "i8" or indices.min() < 0 or indices.max() >= dims[axis]["size"]:
+            indices = indexing.points_of(indices, dims[axis], grows)
         parts[at], dims[axis] = slice(None), dims[axis] | {"size": len(indices), "unlimited": False}
         return cls(axis, indices, Index(tuple(parts), dims, value_shape))
 
@@ -163,8 +168,18 @@ def _route(
     distinct = link.comm.allreduce([others] if takes else [], _up_to_two)
     if len(distinct) != 1:
         return None
-    order = Order.of(link.comm, mine.indices if takes else mine.indices[:0])
+    order = _order_of(link, mine.indices if takes else mine.indices[:0])
     return Route(link, stored, order, axis, distinct[0]), mine.rest
+
+
+def _order_of(link: Link, indices: Indices) -> Order:
+    """Collective. A time loop uses the same indices again and again, so the last order is kept."""
+    is_known = link in _last_order and np.array_equal(_last_order[link][0], indices)
+    if not link.comm.allreduce(int(is_known), "min"):
+        _last_order.pop(link, None)
+        kept = indices.copy()
+        _last_order[link] = kept, Order.of(link.comm, kept)
+    return _last_order[link][1]
 
 
 def _up_to_two(lower: list[Selection], higher: list[Selection]) -> list[Selection]:
