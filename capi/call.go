@@ -8,7 +8,6 @@ import "C"
 
 import (
 	"strings"
-	"time"
 	"unsafe"
 
 	"github.com/apache/arrow/go/v15/arrow"
@@ -33,8 +32,7 @@ type call struct {
 }
 
 func (c *call) caller() group.Caller {
-	const longest = 1e9 // seconds that a Duration can hold
-	return group.Caller{Timeout: time.Duration(min(float64(c.request.timeout), longest) * float64(time.Second)), Interrupter: c}
+	return group.Caller{Timeout: duration(float64(c.request.timeout)), Interrupter: c, Thread: group.Thread(c.request.thread), Host: c}
 }
 
 func (c *call) Interrupted() bool { return C.request_interrupted(c.request) != 0 }

@@ -1,5 +1,6 @@
 #include "guard.h"
 
+RW_ENTRY(rw_configure, configure)
 RW_ENTRY(rw_mpi_bind, mpiBind)
 RW_ENTRY(rw_comm_open, commOpen)
 RW_ENTRY(rw_comm_agree, commAgree)
@@ -10,4 +11,6 @@ RW_ENTRY(rw_comm_threads, commThreads)
 RW_ENTRY(rw_comm_thread_barrier, commThreadBarrier)
 RW_ENTRY(rw_block_enter, blockEnter)
 RW_ENTRY(rw_block_leave, blockLeave)
+RW_ENTRY(rw_cell_begin, cellBegin)
+RW_ENTRY(rw_cell_end, cellEnd)
 RW_ENTRY(rw_leave, leave)

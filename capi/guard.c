@@ -95,6 +95,17 @@ int request_interrupted(const rw_request *request) {
     return request->interrupted && request->interrupted(request->user);
 }
 
+int request_may_call(const rw_request *request, uint64_t thread) {
+    return !request->host || !request->host->may_call || request->host->may_call(request->user, thread);
+}
+
+int request_stalled(const rw_request *request, const char *operation, const char *words) {
+    if (!request->host || !request->host->stalled)
+        return 0;
+    request->host->stalled(request->user, operation, words);
+    return 1;
+}
+
 void request_progress(const rw_request *request, int64_t done, int64_t total) {
     if (request->progress)
         request->progress(request->user, done, total);

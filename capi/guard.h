@@ -18,6 +18,8 @@ void guard_handlers_on_stack(void);
 
 /* Go cannot call a C function pointer itself. */
 int request_interrupted(const rw_request *request);
+int request_may_call(const rw_request *request, uint64_t thread);
+int request_stalled(const rw_request *request, const char *operation, const char *words); /* 0 if the caller has no way */
 void request_progress(const rw_request *request, int64_t done, int64_t total);
 
 /* Defines the public function for an exported Go one. */

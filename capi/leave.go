@@ -44,7 +44,10 @@ func blockLeave(request *C.rw_request, reply *C.rw_reply) C.int {
 //export leave
 func leave(request *C.rw_request, reply *C.rw_reply) C.int {
 	return local(request, reply, func(c *call) error {
-		var options ownError
+		options := struct {
+			Error  *fault.Error `json:"error"`
+			Status int          `json:"status"`
+		}{Status: 1}
 		if err := c.options(&options); err != nil {
 			return err
 		}
@@ -52,7 +55,7 @@ func leave(request *C.rw_request, reply *C.rw_reply) C.int {
 			leaveQuietly()
 		} else {
 			abandonAll()
-			mpi.LeaveAfter(options.Error)
+			mpi.LeaveAfter(options.Error, options.Status)
 		}
 		return nil
 	})

@@ -111,6 +111,14 @@ typedef struct {
     size_t size;
 } rw_bytes;
 
+/* Callbacks that are seldom needed. Each may be NULL, and gets the request's user. */
+typedef struct {
+    /* Reports a long wait, given words such as "has waited 120 s for rank 2". Default: on stderr. */
+    void (*stalled)(void *user, const char *operation, const char *words);
+    /* Whether that thread is running in this process, and so could make a call. Default: it is. */
+    int (*may_call)(void *user, uint64_t thread);
+} rw_host;
+
 typedef struct {
     rw_handle comm;
     double timeout;      /* seconds to wait for the other ranks to arrive; 0 for no limit */
@@ -128,7 +136,11 @@ typedef struct {
      * joins the values of two runs of ranks. Its result must stay valid until it is next called or
      * the operation ends. It cannot fail: carry a failure in the value, and agree on it afterwards. */
     rw_bytes (*combine)(void *user, rw_bytes lower, rw_bytes higher);
-    void *reserved[3];
+    /* Names the calling thread alike on all ranks, so that calls of different threads are not taken
+     * for one: 0 for the main thread, or to go unchecked; odd for a pool's worker. */
+    uint64_t thread;
+    const rw_host *host; /* may be NULL */
+    void *reserved[1];
 } rw_request;
 
 typedef struct {
@@ -150,12 +162,20 @@ void rw_release(rw_handle handle);
 
 /* ---- Ranks ---- */
 
+/* LOCAL. Sets up the process.
+ * Options: notice (seconds after which a wait is reported: default 120, 0 for
+ *   never); cpus (the rank's own, where the calling thread is pinned to fewer). */
+int rw_configure(const rw_request *request, rw_reply *reply);
+
 /* LOCAL. Binds the MPI library that the program has initialised; needed once,
  * before rw_comm_open is given an MPI communicator. Handles are unsigned integers.
  * Options: handle_size (sizeof(MPI_Comm)), comm_world, comm_self, byte,
  *   errors_return, any_source, tag_ub (the MPI_ constants of those names),
  *   thread_level ("single", "funneled", "serialized" or "multiple"), and library
- *   (a loaded shared object that links MPI, if MPI is not in the global scope). */
+ *   (a loaded shared object that links MPI, if MPI is not in the global scope).
+ *   Optional: name_service (a name for the job, if MPI_Lookup_name works on all
+ *   ranks; a first use that is given up then leaves nothing pending) and
+ *   prompt_callbacks (attributes are only deleted inside MPI_Comm_free). */
 int rw_mpi_bind(const rw_request *request, rw_reply *reply);
 
 /* COLLECTIVE the first time for an MPI communicator, then LOCAL. The handle is
@@ -175,6 +195,9 @@ int rw_comm_interrupt(const rw_request *request, rw_reply *reply);
 /* COLLECTIVE. Makes a communicator usable again after a timeout or an interrupt. */
 int rw_comm_reset(const rw_request *request, rw_reply *reply);
 
+/* LOCAL. Result: messages, bytes and off_node_bytes that this rank has sent. */
+int rw_comm_traffic(const rw_request *request, rw_reply *reply);
+
 /* COLLECTIVE. Options: n. Result: a list of n communicators, one for each
  * thread, as from rw_comm_open. Give their handles to rw_release. */
 int rw_comm_threads(const rw_request *request, rw_reply *reply);
@@ -193,10 +216,18 @@ int rw_block_enter(const rw_request *request, rw_reply *reply);
  * frees request->object. Options: error (this rank's own, for the others to get). */
 int rw_block_leave(const rw_request *request, rw_reply *reply);
 
+/* LOCAL. The calling thread runs a notebook's cell, until rw_cell_end.
+ * Options: source (a digest of the client and the code), message (the client's
+ *   count), engine (this one's number), sent (seconds on the client's clock). */
+int rw_cell_begin(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Options: error (for the calls that other ranks make in the same cell). */
+int rw_cell_end(const rw_request *request, rw_reply *reply);
+
 /* LOCAL. Closes every file and says goodbye on every communicator, because the
  * process is ending. MPI_Finalize does this too.
  * Options: error (an uncaught one; if the other ranks have not all left within
- *   a few seconds, the job is ended by MPI_Abort). */
+ *   a few seconds, the job is ended by MPI_Abort); status (the job's then; default 1). */
 int rw_leave(const rw_request *request, rw_reply *reply);
 
 /* ---- Tables (docs/tables.md has the rules) ---- */

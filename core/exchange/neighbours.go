@@ -51,7 +51,7 @@ type Swap struct {
 // Prepare gives a swap with width bytes for each cell. It is collective.
 func (n *Neighbours) Prepare(call group.Call, width int) (s *Swap, err error) {
 	switch s = n.swap; {
-	case s == nil || width > n.width || n.era != n.g.Era():
+	case s == nil || width > n.width || n.era != n.g.Era() || n.g.NeedsConnect():
 		s, err = n.connect(call, width+spareWidth)
 	case s.inUse: // one exchange within another has buffers of its own, and no slots
 		s = &Swap{of: n, reserved: width}

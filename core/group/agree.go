@@ -2,6 +2,7 @@ package group
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/goccy/go-json"
 
@@ -43,7 +44,7 @@ func (g *Group) agree(call Call, local error, mine entry) ([][]byte, error) {
 	g.at.Turn++
 	steps := g.steps.lastBefore(g.at).Digest
 	digest := call.digest(&g.agreement.scratch) ^ steps
-	all := summary{at: g.at, digest: digest, failed: none, leaving: noBlock, dropped: !mine.carry, flags: mine.flags}
+	all := summary{at: g.at, digest: digest ^ g.threadDigest(), failed: none, leaving: noBlock, dropped: !mine.carry, flags: mine.flags}
 	if own != nil {
 		all.failed = uint32(g.rank)
 	}
@@ -51,17 +52,23 @@ func (g *Group) agree(call Call, local error, mine entry) ([][]byte, error) {
 		all.leaving = mine.leaving.id
 	}
 	payloads, err := g.disseminate(&all, mine.payload, own)
-	g.arrived = true
-	switch {
-	case err != nil:
+	if err == errSkipped {
+		return g.agree(call, local, mine)
+	}
+	if g.arrived = true; err != nil {
 		return nil, err
-	case all.failed != none:
+	}
+	if all.failed != none {
 		err = g.fetchError(int(all.failed), own)
-	case all.differs:
-		err = g.explainMismatch(call.spell(digest, steps))
-	default:
+	} else if all.differs {
+		payloads, err = g.resolveDifference(call.spell(digest, steps), payloads)
+	}
+	if err == nil {
 		g.agreement.flags = all.flags
 		g.steps.agreed++
+		if !g.pairing.checking {
+			g.pairing = pairing{previous: g.caller.Thread}
+		}
 		return payloads, nil
 	}
 	// A rank that was leaving a block is now outside it, so the others must not
@@ -87,12 +94,25 @@ func (g *Group) fetchError(failed int, own *fault.Error) error {
 	return reported
 }
 
-func (g *Group) explainMismatch(mine spelling) error {
+// resolveDifference gives a Mismatch, unless only the calling threads differ, and harmlessly.
+func (g *Group) resolveDifference(mine spelling, payloads [][]byte) ([][]byte, error) {
 	if mine.Name == resetName {
 		if err := g.awaitRetirement(); err != nil {
-			return err
+			return nil, err
 		}
 	}
+	payloads = slices.Clone(payloads) // further agreements reuse their memory
+	for i := range payloads {
+		payloads[i] = slices.Clone(payloads[i])
+	}
+	callsDiffer, err := g.checkThreads(mine.Name, mine.Digest)
+	if err == nil && callsDiffer {
+		err = g.explainMismatch(mine)
+	}
+	return payloads, err
+}
+
+func (g *Group) explainMismatch(mine spelling) error {
 	first, err := broadcastJSON(g, 0, mine)
 	if err != nil {
 		return err

@@ -88,7 +88,11 @@ type agreement struct {
 
 func (g *Group) disseminate(all *summary, payload []byte, own *fault.Error) ([][]byte, error) {
 	w := wait{g: g, agreeing: true, own: own, leaving: all.leaving}
-	if err := w.lookBeforeWaiting(); err != nil {
+	if len(g.post.notices) > 0 && slices.ContainsFunc(g.post.notices, g.isOwnQuitting) {
+		if err := g.awaitOutside(&w); err != nil {
+			return nil, err
+		}
+	} else if err := w.lookBeforeWaiting(); err != nil {
 		return nil, err
 	}
 	all.unread = !g.mailboxes.reading
@@ -117,7 +121,7 @@ func (g *Group) disseminate(all *summary, payload []byte, own *fault.Error) ([][
 		}
 	}
 	g.mailboxes.finish(all)
-	if all.dropped {
+	if g.completed = g.at; all.dropped {
 		return nil, nil
 	}
 	a.payloads = slices.Grow(a.payloads[:0], g.size)[:g.size]

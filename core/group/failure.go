@@ -32,16 +32,22 @@ func (g *Group) heed(w *wait, late bool) error {
 		}
 	}
 	g.answerProbes(w)
-	if w.agreeing && slices.ContainsFunc(g.post.notices, func(n notice) bool { return n.Kind == abandoned && n.At == g.at }) {
-		return g.answerAbandonment(w.own)
+	if w.agreeing {
+		if err := g.heedScopes(w); err != nil {
+			return err
+		}
 	}
 	return g.heedGoodbyes()
 }
 
 func (g *Group) outdated(n notice) bool {
 	switch n.Kind {
-	case abandoned, answering:
+	case abandoned, answering, asking, outside:
 		return n.At.before(g.at)
+	case quit:
+		return n.At.before(g.completed)
+	case stalled, waiting:
+		return g.post.heardAt-n.heardAt > 2*rollCallTime
 	case present, retiring:
 		return n.At.Epoch < g.at.Epoch
 	}
@@ -65,15 +71,15 @@ func (g *Group) retire(epoch uint32, cause *fault.Error) error {
 	return cause
 }
 
-// rollCall collects the notices that ranks send about one agreement, until
-// all ranks have spoken or the time is up. It needs no coordinator.
-func (g *Group) rollCall(at position) map[int]notice {
-	heard := map[int]notice{}
+// rollCall collects the ranks that send a certain notice, until all have or the
+// time is up. It needs no coordinator.
+func (g *Group) rollCall(counts func(notice) bool) map[int]bool {
+	heard := map[int]bool{}
 	g.linger(rollCallTime, func() bool {
 		g.post.listen()
 		for _, n := range g.post.notices {
-			if _, known := heard[n.From]; !known && n.At == at && !n.ofExit() && n.Kind != probing {
-				heard[n.From] = n
+			if counts(n) {
+				heard[n.From] = true
 			}
 		}
 		return len(heard) == g.size
@@ -86,10 +92,12 @@ func (g *Group) callRoll(expired notice, wasWaiting bool) error {
 	if wasWaiting {
 		g.announce(notice{Kind: present, At: expired.At, Timeout: expired.Timeout})
 	}
-	heard := g.rollCall(expired.At)
+	heard := g.rollCall(func(n notice) bool {
+		return n.At == expired.At && (n.Kind == present || n.Kind == retiring || n.Kind == abandoned || n.Kind == answering)
+	})
 	err := &fault.Error{Kind: fault.Timeout, Rank: expired.From, Shared: true}
 	for rank := range g.size {
-		if _, ok := heard[rank]; !ok {
+		if !heard[rank] {
 			err.Missing = append(err.Missing, rank)
 		}
 	}
@@ -179,6 +187,7 @@ func (g *Group) stop(err *fault.Error) error {
 // healthy channel only a barrier.
 func (g *Group) Reset() error {
 	call := Call{Name: resetName}
+	g.pairing = pairing{}
 	if g.retired == nil {
 		// This rank may not have heard yet; if the agreement tells it, it goes on.
 		if err := g.Agree(call, nil); g.retired == nil || fault.Is(err, fault.Interrupted) || g.gaveUp() {

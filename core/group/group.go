@@ -29,6 +29,9 @@ type Group struct {
 	threads    int
 	siblings   *siblings // the threads of this process; nil unless made by SplitThreads
 	node       Node
+	process    *Process
+	id         uint64 // among the groups of the process
+	jobRanks   []int  // nil if not known
 	pieceSize  int
 	mailboxes  mailboxes
 	counters   counters
@@ -42,6 +45,8 @@ type Group struct {
 	asked   time.Duration               // when the caller was last asked about interrupts
 
 	at        position
+	completed position // the last agreement that all ranks came to
+	pairing   pairing
 	agreement agreement
 	transfers []*Transfer
 	steps     steps
@@ -68,6 +73,25 @@ type Caller struct {
 	Timeout time.Duration // how long to wait for the others to arrive; 0 for no limit
 	// Interrupter, if not nil, is asked about 20 times a second, on the calling goroutine.
 	Interrupter interface{ Interrupted() bool }
+	Thread      Thread
+	Host        Host // may be nil where the Thread is 0 on all ranks
+}
+
+// A Host is the program that makes a call. Its methods run on the calling goroutine.
+type Host interface {
+	// OSThread tells the threads of this process apart.
+	OSThread() int
+	// Stalled reports a long wait, in words that follow the name of the call.
+	Stalled(words string)
+	// MayCall reports whether another thread is running, and so could be about to make a call.
+	MayCall(other Thread) bool
+}
+
+func (c Caller) osThread() int {
+	if c.Host == nil {
+		return 0
+	}
+	return c.Host.OSThread()
 }
 
 func (c Caller) interrupted() bool { return c.Interrupter != nil && c.Interrupter.Interrupted() }
@@ -83,6 +107,7 @@ func New(transport Transport) *Group {
 		pieceSize: defaultPieceSize,
 	}
 	g.transport = &countedTransport{transport, g}
+	new(Process).Add(g, 0, nil)
 	if g.size > 1 {
 		g.counters.unplaced = map[int]int{}
 		g.post.open(g.transport)
@@ -104,6 +129,9 @@ func (g *Group) Size() int { return g.size }
 // that body returns and the others do not yet know becomes this rank's next
 // agreement, so that they return it too.
 func (g *Group) Do(caller Caller, body func() error) (err error) {
+	if freed.any.Load() && g.size > 1 {
+		CloseFreed()
+	}
 	if err := g.enter(caller); err != nil {
 		return err
 	}
@@ -164,8 +192,8 @@ func (g *Group) Err() error {
 		return g.retired
 	}
 	for _, b := range g.blocks {
-		if b.guardsChannel && b.abandoned != nil {
-			return b.abandoned
+		if err := b.Abandoned(); b.guardsChannel && err != nil {
+			return err
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"rankwise/core/fault"
@@ -93,6 +94,36 @@ func (g *Group) Close() {
 	freeClosed(false)
 }
 
+// freed holds the groups that CloseLater was called on.
+var freed struct {
+	sync.Mutex
+	groups []*Group
+	any    atomic.Bool
+}
+
+// CloseLater is Close for a caller that must not use the transport. It is put
+// off until the next call on another group, CloseFreed or Leave.
+func (g *Group) CloseLater() {
+	freed.Lock()
+	defer freed.Unlock()
+	freed.groups = append(freed.groups, g)
+	freed.any.Store(true)
+}
+
+// CloseFreed does what CloseLater put off, if this thread may use the transport.
+func CloseFreed() {
+	var groups []*Group
+	freed.Lock()
+	if len(freed.groups) > 0 && freed.groups[0].transport.Usable() == nil {
+		groups, freed.groups = freed.groups, nil
+		freed.any.Store(false)
+	}
+	freed.Unlock()
+	for _, g := range groups {
+		g.Close()
+	}
+}
+
 // depart says goodbye. A call in progress on another thread is ended first.
 func (g *Group) depart(cause *fault.Error) {
 	channels.Lock()
@@ -100,6 +131,7 @@ func (g *Group) depart(cause *fault.Error) {
 	delete(channels.open, g)
 	channels.Unlock()
 
+	g.process.remove(g)
 	g.evicted.Store(true)
 	for since := Now(); !g.inCall.TryLock(); time.Sleep(longestSleep) {
 		if Now()-since > time.Second {

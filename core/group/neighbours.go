@@ -75,7 +75,7 @@ func (s *steps) lastBefore(agreement position) stamp {
 	return stamp{Before: agreement}
 }
 
-func (g *Group) lastStep() stamp { return g.steps.lastBefore(position{g.at.Epoch, g.at.Turn + 1}) }
+func (g *Group) lastStep() stamp { return g.steps.lastBefore(g.next()) }
 
 // InboxSize notes that a peer may send messages of so many bytes in a step, and
 // gives the size that an inbox for that peer must have. It covers the messages

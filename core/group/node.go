@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
@@ -98,7 +99,22 @@ func ownCPUs() []int {
 	return listCPUs(&mask)
 }
 
+// unpinned is nil, or the CPUs that the process had before its main thread was pinned.
+var unpinned atomic.Pointer[unix.CPUSet]
+
+// Unpin counts these CPUs as the rank's own, whatever the calling thread is bound to.
+func Unpin(cpus []int) {
+	var mask unix.CPUSet
+	for _, cpu := range cpus {
+		mask.Set(cpu)
+	}
+	unpinned.Store(&mask)
+}
+
 func ownMask() (mask unix.CPUSet) {
+	if all := unpinned.Load(); all != nil {
+		return *all
+	}
 	if unix.SchedGetaffinity(0, &mask) != nil { // more CPUs than a CPUSet holds
 		for cpu := range runtime.NumCPU() {
 			mask.Set(cpu)

@@ -19,12 +19,17 @@ type noticeKind int
 
 const (
 	present   noticeKind = iota // the sender waited in an agreement that timed out
-	abandoned                   // the sender left a block by an error, in place of an agreement
+	abandoned                   // the sender has given up an agreement that cannot finish
 	answering                   // the sender was in the agreement that another abandoned
 	retiring                    // the sender broke off a call
 	goodbye                     // the sender has left; this is its last message
 	relayed                     // the sender failed because of the goodbye that it repeats
 	probing                     // the sender has long waited in Step, whose call is Cause's message
+	quit                        // the sender has left a scope by an error
+	asking                      // the sender has quit a scope, and asks whether an agreement lies outside it
+	outside                     // the answer to that
+	stalled                     // the sender has waited for Timeout, and asks who else is waiting
+	waiting                     // the answer to that
 )
 
 // A notice tells other ranks of trouble, outside the order of collective calls.
@@ -37,6 +42,12 @@ type notice struct {
 	Step    stamp         `json:",omitzero"`  // of a goodbye: the last that the sender began
 	Timeout time.Duration `json:",omitempty"`
 	ToAll   bool          `json:",omitempty"` // a goodbye that went to every rank, not to neighbours only
+	Scopes  []scope       `json:",omitempty"` // the one quit, or those around an abandoned agreement
+
+	// These do not travel.
+	heardAt    time.Duration
+	answered   bool
+	wholeGroup bool // all ranks were in the scope that this rank quit
 }
 
 func (n notice) ofExit() bool { return n.Kind == goodbye || n.Kind == relayed }
@@ -70,6 +81,7 @@ func (p *postbox) listen() {
 		} else if done {
 			var n notice
 			if text, _, _ := bytes.Cut(p.inbox, []byte{0}); json.Unmarshal(text, &n) == nil {
+				n.heardAt = Now()
 				p.notices = append(p.notices, n)
 				p.troubled = p.troubled || !n.ofExit() && n.Kind != probing || n.ToAll
 			}

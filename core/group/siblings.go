@@ -78,7 +78,7 @@ func (g *Group) ThreadBarrier() error {
 // nextAgreementFails reports whether some rank has abandoned a block or retired the channel.
 func (g *Group) nextAgreementFails() bool {
 	g.post.listen()
-	return slices.ContainsFunc(g.post.notices, func(n notice) bool {
-		return n.Kind == abandoned && g.at.before(n.At) || (n.Kind == present || n.Kind == retiring) && !g.outdated(n)
+	return g.endedScopes(g.caller, g.next()).cause != nil || slices.ContainsFunc(g.post.notices, func(n notice) bool {
+		return (n.Kind == present || n.Kind == retiring) && !g.outdated(n)
 	})
 }

@@ -28,6 +28,7 @@ type wait struct {
 	leaving  blockID      // the block that it is leaving by the agreement
 	tests    int
 	since    time.Duration
+	stall    stall
 }
 
 // lookBeforeWaiting lets a rank that has been away learn what it missed. The
@@ -77,6 +78,7 @@ func (w *wait) idle() error {
 		if err := g.heed(w, false); err != nil {
 			return err
 		}
+		w.stall.watch(g, t, t-w.since)
 	}
 	if err := g.askCaller(t); err != nil {
 		return err
@@ -128,26 +130,4 @@ func (g *Group) withdraw(receiving Request) bool {
 func ended(request Request) bool {
 	done, err := request.Test()
 	return done || err != nil
-}
-
-// AwaitFirstUse waits for the duplication that makes a transport, and tells
-// whether the request is over. With no channel yet there can be no roll call,
-// but nothing is lost by giving up: the wait can be taken up again.
-func AwaitFirstUse(transport Transport, duplicated Request, caller Caller) (bool, error) {
-	for since, asked := Now(), Now(); ; {
-		if done, err := duplicated.Test(); done || err != nil {
-			return true, err
-		}
-		t := Now()
-		if caller.Timeout > 0 && t-since > caller.Timeout {
-			return false, fault.New(fault.Timeout, "timed out after %g s waiting for all ranks to use this communicator for the first time, "+
-				"so it is not known which are missing; make rw.Comm() early on every rank", caller.Timeout.Seconds())
-		}
-		if t-asked > askEvery {
-			if asked = t; caller.interrupted() {
-				return false, fault.New(fault.Interrupted, "interrupted while waiting for all ranks to use this communicator for the first time")
-			}
-		}
-		transport.Pause(backoff(t-since, awakeInAgreement))
-	}
 }

@@ -4,6 +4,7 @@ package mpi
 import "C"
 
 import (
+	"syscall"
 	"time"
 
 	"rankwise/core/fault"
@@ -13,16 +14,26 @@ import (
 // grace is how long the other ranks have to report the failure and close their files.
 const grace = 4 * time.Second
 
-// LeaveAfter says goodbye because of an uncaught error. Unless the whole job is
-// seen to leave too, it then ends it: the others may be waiting in an MPI call
-// that is not ours. This is the only place where the library ends a process.
-func LeaveAfter(cause *fault.Error) {
-	deadline := time.Now().Add(grace)
-	if allLeft := group.LeaveAfter(cause, grace); allLeft && bound.worldIsOpen.Load() {
+// LeaveAfter says goodbye because of an error. Unless the whole job leaves too,
+// it then ends it with the status: the others may be waiting in an MPI call that
+// is not ours. This is the only place where the library ends a process.
+func LeaveAfter(cause *fault.Error, status int) {
+	if !bound.done || usable() != nil || C.rw_mpi_size(C.uintptr_t(bound.abi.CommWorld)).value == 1 {
+		group.LeaveAfter(cause, grace) // for the threads of this process
 		return
 	}
-	if bound.done && usable() == nil {
-		time.Sleep(time.Until(deadline))
-		C.rw_mpi_abort(C.uintptr_t(bound.abi.CommWorld), 1)
+	abort := func() { C.rw_mpi_abort(C.uintptr_t(bound.abi.CommWorld), C.int(status)) }
+	deadline := time.Now().Add(grace)
+	allLeft := group.LeaveAfter(cause, grace)
+	if !allLeft {
+		abort()
+	} else if !bound.worldIsOpen.Load() {
+		// Only MPI_Finalize can show whether the rest are leaving: it returns if they are.
+		time.AfterFunc(time.Until(deadline), func() {
+			time.AfterFunc(time.Second, func() { syscall.Exit(status) }) // MPI_Finalize may hold MPI's lock
+			if C.rw_mpi_running() != 0 {
+				abort()
+			}
+		})
 	}
 }

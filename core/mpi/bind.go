@@ -30,6 +30,11 @@ type ABI struct {
 	ErrorsReturn uint64 `json:"errors_return"`
 	AnySource    int    `json:"any_source"`
 	TagUB        int    `json:"tag_ub"` // the key, not its value
+	// NameService is a name for the job, if its launcher is known to serve MPI_Lookup_name to all ranks.
+	NameService string `json:"name_service"`
+	// PromptCallbacks says that attributes are deleted only inside MPI_Comm_free, where MPI may be called.
+	// MPICH may do it in a later MPI_Wait, while it holds its lock.
+	PromptCallbacks bool `json:"prompt_callbacks"`
 }
 
 var bound struct {

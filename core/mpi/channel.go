@@ -4,6 +4,8 @@ package mpi
 import "C"
 
 import (
+	"encoding/binary"
+	"math/rand/v2"
 	"runtime/cgo"
 	"slices"
 	"sync"
@@ -17,14 +19,20 @@ import (
 // communicators. It is cached on that communicator, and closed when it is freed.
 type channel struct {
 	mutex       sync.Mutex
+	users       *transport // the user's own, which carries no message of ours
+	jobRanks    []int
 	transport   *transport
-	duplicated  group.Request // nil once done
+	duplicated  group.Request // nil until begun
+	over        bool          // the duplication has ended, well or not
 	group       *group.Group
 	ready       atomic.Bool // introduced, and in step with the other ranks
 	failures    int         // calls of Open that have failed here
 	allFailures []int       // on each rank, until it was introduced; nil before
 	onFree      func(*group.Group)
 }
+
+// Process holds the groups of all communicators.
+var Process group.Process
 
 // Open gives the group of a communicator. The first time it is collective, and
 // after a timeout or an interrupt it can be called again. onFree runs if the
@@ -37,6 +45,7 @@ func Open(comm uint64, caller group.Caller, onFree func(*group.Group)) (*group.G
 	if c.ready.Load() {
 		return c.group, nil
 	}
+	group.CloseFreed() // MPI may have few communicators to give
 	if err := c.open(caller, onFree); err != nil {
 		return nil, err
 	}
@@ -47,7 +56,7 @@ func Open(comm uint64, caller group.Caller, onFree func(*group.Group)) (*group.G
 	return c.group, nil
 }
 
-// channelOf is local: it finds the communicator's channel, or begins to make it.
+// channelOf is local: it finds the communicator's channel, or makes one that is not yet open.
 func channelOf(comm uint64) (*channel, error) {
 	bound.Lock()
 	defer bound.Unlock()
@@ -69,26 +78,62 @@ func channelOf(comm uint64) (*channel, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &channel{}
-	c.transport, c.duplicated = users.duplicate()
+	c := &channel{users: users}
+	if c.jobRanks, err = jobRanks(users); err != nil {
+		return nil, err
+	}
 	return c, check(C.rw_mpi_set_attribute(handle, bound.key, C.uintptr_t(cgo.NewHandle(c))))
 }
 
-func (c *channel) open(caller group.Caller, onFree func(*group.Group)) (err error) {
+// jobRanks gives each rank's number in MPI_COMM_WORLD; MPI_UNDEFINED is negative.
+func jobRanks(t *transport) ([]int, error) {
+	ranks, translated := make([]C.int, t.size), make([]C.int, t.size)
+	for rank := range ranks {
+		ranks[rank] = C.int(rank)
+	}
+	err := check(C.rw_mpi_translate(t.comm, C.int(t.size), &ranks[0], C.uintptr_t(bound.abi.CommWorld), &translated[0]))
+	numbers := make([]int, t.size)
+	for rank, number := range translated {
+		numbers[rank] = int(number)
+	}
+	return numbers, err
+}
+
+// A scopeWatcher also ends a wait when a block or cell around it has failed on another rank.
+type scopeWatcher struct {
+	caller  group.Caller
+	failure error
+}
+
+func (w *scopeWatcher) Interrupted() bool {
+	if w.failure == nil {
+		w.failure = Process.Failure(w.caller)
+	}
+	return w.failure != nil || w.caller.Interrupter != nil && w.caller.Interrupter.Interrupted()
+}
+
+func (c *channel) open(caller group.Caller, onFree func(*group.Group)) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	defer func() {
-		if err != nil {
-			c.failures++
-		}
-		c.ready.Store(err == nil)
-	}()
-	if c.duplicated != nil {
-		done, err := group.AwaitFirstUse(c.transport, c.duplicated, caller)
-		if done {
-			c.duplicated = nil
-		}
-		if err != nil {
+	watcher := &scopeWatcher{caller: caller}
+	caller.Interrupter = watcher
+	err := c.connect(caller, onFree)
+	c.ready.Store(err == nil)
+	if err == nil {
+		return nil
+	}
+	if watcher.Interrupted(); watcher.failure != nil {
+		return watcher.failure // the rank that failed has skipped this call too
+	}
+	c.failures++
+	return err
+}
+
+func (c *channel) connect(caller group.Caller, onFree func(*group.Group)) (err error) {
+	if !c.over {
+		arrival := c.arrive(caller.Timeout > 0 || Process.InScope(caller))
+		c.over, err = group.AwaitFirstUse(c.users, arrival, caller)
+		if arrival.withdraw(); err != nil {
 			return err
 		}
 		c.group, c.onFree = group.New(c.transport), onFree
@@ -104,9 +149,23 @@ func (c *channel) open(caller group.Caller, onFree func(*group.Group)) (err erro
 	return c.lateness()
 }
 
-func (c *channel) introduce() (err error) {
-	if err = c.group.Introduce(); err == nil {
-		c.allFailures, err = group.ShareValue(c.group, group.Call{Name: "Comm"}, nil, c.failures)
+func (c *channel) introduce() error {
+	if err := c.group.Introduce(); err != nil {
+		return err
+	}
+	all, err := c.group.Share(group.Call{Name: "Comm"}, nil, binary.AppendUvarint(nil, uint64(c.failures)))
+	if err != nil {
+		return err
+	}
+	failures := make([]int, len(all))
+	for rank, bytes := range all {
+		count, _ := binary.Uvarint(bytes)
+		failures[rank] = int(count)
+	}
+	id, err := group.BroadcastValue(c.group, group.Call{Name: "Comm"}, nil, 0, rand.Uint64())
+	if err == nil {
+		c.allFailures = failures
+		Process.Add(c.group, id, c.jobRanks)
 	}
 	return err
 }
@@ -150,7 +209,11 @@ func attributeDeleted(attribute C.uintptr_t) {
 		handle := cgo.Handle(attribute)
 		defer handle.Delete()
 		if c := handle.Value().(*channel); c.group != nil && !bound.finalized.Load() {
-			c.group.Close()
+			if bound.abi.PromptCallbacks {
+				c.group.Close()
+			} else {
+				c.group.CloseLater()
+			}
 			c.onFree(c.group)
 		}
 		return nil

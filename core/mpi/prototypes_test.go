@@ -32,9 +32,9 @@ func TestPrototypesMatchTheRealHeader(t *testing.T) {
 #include "shim.h"
 #define SAME(name, parameters) \
     _Static_assert(__builtin_types_compatible_p(__typeof__(MPI_##name), int parameters), #name);
-RW_MPI_FUNCTIONS(SAME, MPI_Comm, MPI_Datatype, MPI_Request, MPI_Errhandler, MPI_Status)
+RW_MPI_FUNCTIONS(SAME, MPI_Comm, MPI_Datatype, MPI_Request, MPI_Errhandler, MPI_Group, MPI_Info, MPI_Status)
 _Static_assert(sizeof(MPI_Request) == sizeof(MPI_Comm) && sizeof(MPI_Datatype) == sizeof(MPI_Comm), "one width");
-_Static_assert(sizeof(MPI_Status) <= 64 && MPI_MAX_ERROR_STRING <= 1024 && MPI_SUCCESS == 0, "sizes");
+_Static_assert(sizeof(MPI_Status) <= 64 && MPI_MAX_ERROR_STRING <= 1024 && MPI_MAX_PORT_NAME <= 4096 && MPI_SUCCESS == 0, "sizes");
 `)
 	if err != nil {
 		t.Errorf("%v\n%s", err, output)

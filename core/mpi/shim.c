@@ -13,15 +13,15 @@ extern void attributeDeleted(uintptr_t value);
 #define FIELD(name, parameters) int(*name) parameters;
 #define NAME(name, parameters) "MPI_" #name,
 
-static const char *const names[] = {RW_MPI_FUNCTIONS(NAME, , , , , ) NULL};
+static const char *const names[] = {RW_MPI_FUNCTIONS(NAME, , , , , , , ) NULL};
 
 static union {
     void *addresses[sizeof names / sizeof *names];
     struct {
-        RW_MPI_FUNCTIONS(FIELD, int, int, int, int, void)
+        RW_MPI_FUNCTIONS(FIELD, int, int, int, int, int, int, void)
     } narrow;
     struct {
-        RW_MPI_FUNCTIONS(FIELD, void *, void *, void *, void *, void)
+        RW_MPI_FUNCTIONS(FIELD, void *, void *, void *, void *, void *, void *, void)
     } wide;
 } mpi;
 
@@ -87,6 +87,59 @@ rw_mpi_result rw_mpi_is_inter(uintptr_t comm) { return ASK(Comm_test_inter, H(co
 int rw_mpi_idup(uintptr_t comm, rw_mpi_slot *slot) { return CALL(Comm_idup, H(comm), P(&slot->comm), P(&slot->request)); }
 
 int rw_mpi_set_errhandler(uintptr_t comm, uintptr_t handler) { return CALL(Comm_set_errhandler, H(comm), H(handler)); }
+
+int rw_mpi_has_errhandler(uintptr_t comm, uintptr_t handler) {
+    uintptr_t found = 0;
+    if (CALL(Comm_get_errhandler, H(comm), P(&found)))
+        return 0;
+    int same = handles_are_narrow ? (int)found == (int)handler : found == handler;
+    CALL(Errhandler_free, P(&found));
+    return same;
+}
+
+/* Before MPI 4, and in Intel MPI, a duplicate inherits the user's promises, which we would break. */
+int rw_mpi_clear_hints(uintptr_t comm) {
+    static const char *const hints[] = {"mpi_assert_no_any_source", "mpi_assert_no_any_tag",
+                                        "mpi_assert_exact_length", "mpi_assert_allow_overtaking"};
+    uintptr_t info = 0;
+    int code = CALL(Info_create, P(&info));
+    if (code)
+        return code;
+    for (size_t i = 0; i < sizeof hints / sizeof *hints; i++)
+        CALL(Info_set, H(info), hints[i], "false");
+    code = CALL(Comm_set_info, H(comm), H(info));
+    CALL(Info_free, P(&info));
+    return code;
+}
+
+int rw_mpi_translate(uintptr_t from, int n, const int *ranks, uintptr_t to, int *translated) {
+    uintptr_t source = 0, target = 0;
+    int code = CALL(Comm_group, H(from), P(&source));
+    if (code)
+        return code;
+    if (!(code = CALL(Comm_group, H(to), P(&target)))) {
+        code = CALL(Group_translate_ranks, H(source), n, ranks, H(target), translated);
+        CALL(Group_free, P(&target));
+    }
+    CALL(Group_free, P(&source));
+    return code;
+}
+
+int rw_mpi_name_service(int action, const char *name) {
+    char port[4096] = "here";
+    uintptr_t info = 0;
+    int code = CALL(Info_create, P(&info));
+    if (code)
+        return code;
+    if (action == RW_MPI_PUBLISH)
+        code = CALL(Publish_name, name, H(info), port);
+    else if (action == RW_MPI_LOOK_UP)
+        code = CALL(Lookup_name, name, H(info), port);
+    else
+        code = CALL(Unpublish_name, name, H(info), port);
+    CALL(Info_free, P(&info));
+    return code;
+}
 
 int rw_mpi_free(uintptr_t comm) { return CALL(Comm_free, P(&comm)); }
 

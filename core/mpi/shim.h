@@ -3,25 +3,37 @@
 
 /* The functions used, over MPI's handle types. prototypes_test.go
  * compiles this list against real mpi.h files. */
-#define RW_MPI_FUNCTIONS(F, COMM, TYPE, REQUEST, ERRHANDLER, STATUS)                                   \
+#define RW_MPI_FUNCTIONS(F, COMM, TYPE, REQUEST, ERRHANDLER, GROUP, INFO, STATUS)                      \
     F(Abort, (COMM, int))                                                                              \
     F(Cancel, (REQUEST *))                                                                             \
     F(Comm_create_keyval, (int (*)(COMM, int, void *, void *, void *, int *),                          \
                            int (*)(COMM, int, void *, void *), int *, void *))                         \
     F(Comm_free, (COMM *))                                                                             \
     F(Comm_get_attr, (COMM, int, void *, int *))                                                       \
+    F(Comm_get_errhandler, (COMM, ERRHANDLER *))                                                       \
+    F(Comm_group, (COMM, GROUP *))                                                                     \
     F(Comm_idup, (COMM, COMM *, REQUEST *))                                                            \
     F(Comm_rank, (COMM, int *))                                                                        \
     F(Comm_set_attr, (COMM, int, void *))                                                              \
     F(Comm_set_errhandler, (COMM, ERRHANDLER))                                                         \
+    F(Comm_set_info, (COMM, INFO))                                                                     \
     F(Comm_size, (COMM, int *))                                                                        \
     F(Comm_test_inter, (COMM, int *))                                                                  \
+    F(Errhandler_free, (ERRHANDLER *))                                                                 \
     F(Error_string, (int, char *, int *))                                                              \
     F(Finalized, (int *))                                                                              \
+    F(Group_free, (GROUP *))                                                                           \
+    F(Group_translate_ranks, (GROUP, int, const int *, GROUP, int *))                                  \
+    F(Info_create, (INFO *))                                                                           \
+    F(Info_free, (INFO *))                                                                             \
+    F(Info_set, (INFO, const char *, const char *))                                                    \
     F(Initialized, (int *))                                                                            \
     F(Irecv, (void *, int, TYPE, int, int, COMM, REQUEST *))                                           \
     F(Is_thread_main, (int *))                                                                         \
     F(Isend, (const void *, int, TYPE, int, int, COMM, REQUEST *))                                     \
+    F(Lookup_name, (const char *, INFO, char *))                                                       \
+    F(Publish_name, (const char *, INFO, const char *))                                                \
+    F(Unpublish_name, (const char *, INFO, const char *))                                              \
     F(Test, (REQUEST *, int *, STATUS *))
 
 /* A request in progress. It is C memory, because MPI keeps its address. */
@@ -50,7 +62,13 @@ rw_mpi_result rw_mpi_size(uintptr_t comm);
 rw_mpi_result rw_mpi_is_inter(uintptr_t comm);
 int rw_mpi_idup(uintptr_t comm, rw_mpi_slot *slot);
 int rw_mpi_set_errhandler(uintptr_t comm, uintptr_t handler);
+int rw_mpi_has_errhandler(uintptr_t comm, uintptr_t handler);
+int rw_mpi_clear_hints(uintptr_t comm);
+int rw_mpi_translate(uintptr_t from, int n, const int *ranks, uintptr_t to, int *translated);
 int rw_mpi_free(uintptr_t comm);
+
+enum { RW_MPI_PUBLISH, RW_MPI_LOOK_UP, RW_MPI_UNPUBLISH };
+int rw_mpi_name_service(int action, const char *name);
 
 /* A key whose attributes are not copied, and whose deletion calls attributeDeleted. */
 rw_mpi_result rw_mpi_create_key(void);

@@ -87,6 +87,9 @@ func (d duplication) Test() (bool, error) {
 	if done && err == nil {
 		d.owner.comm = d.slot.comm
 		err = check(C.rw_mpi_set_errhandler(d.owner.comm, C.uintptr_t(bound.abi.ErrorsReturn)))
+		if err == nil {
+			err = check(C.rw_mpi_clear_hints(d.owner.comm))
+		}
 	}
 	return done, err
 }

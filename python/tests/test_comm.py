@@ -309,20 +309,14 @@ def test_thread_barrier_times_out_and_is_reset(rw_comm):
 
 
 @pytest.mark.ranks(1, 2)
-def test_python_threads_may_share_a_communicator_or_have_their_own(rw_comm):
-    duplicates = [rw_comm.mpi.Dup() for _ in range(4)]
+def test_python_threads_may_each_have_a_duplicate(rw_comm):
+    duplicates = [rw_comm.dup() for _ in range(4)]
 
     def work(index):
-        own = rw.Comm(duplicates[index])
-        return {(own.allreduce(index), rw_comm.allgather("a")[-1]) for _ in range(50)}
+        return {duplicates[index].allreduce(index) for _ in range(50)}
 
-    for duplicate in duplicates:
-        rw.Comm(duplicate)
     with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(work, range(4)))
-    assert results == [{(index * rw_comm.size, "a")} for index in range(4)]
-    for duplicate in duplicates:
-        duplicate.Free()
+        assert list(pool.map(work, range(4))) == [{index * rw_comm.size} for index in range(4)]
 
 
 @pytest.mark.ranks(2)

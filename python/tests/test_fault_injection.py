@@ -21,6 +21,8 @@ CALLS = {
     "Comm.reset": lambda s: (s.comm.reset,),
     "Comm.together": lambda s: (lambda *a, **k: enter_and_leave(s.comm.together(*a, **k)),),
     "Comm.threads": lambda s: (s.comm.threads, 2),
+    "Comm.split": lambda s: (s.comm.split, 0, 1),
+    "Comm.dup": lambda s: (s.comm.dup,),
     "Comm.bcast": lambda s: (s.comm.bcast, np.ones(3), 0),
     "Comm.gather": lambda s: (s.comm.gather, np.ones(3), 0),
     "Comm.allgather": lambda s: (s.comm.allgather, {"a": 1}),

@@ -192,3 +192,51 @@ except (KeyboardInterrupt, rw.PeerError) as error:
     )
     assert result.status == 0, result.stderr
     assert reports == {0: "KeyboardInterrupt 20000", 1: "PeerError 20000"}
+
+
+@pytest.mark.parametrize(
+    ("setup", "failure", "cause"),
+    [
+        ("", "raise LookupError('first')", "LookupError: first"),
+        ("", "sys.exit('bad input')", "bad input"),
+        ("rw.Comm()", "print('cause', file=sys.stderr); raise SystemExit(3)", "cause"),
+    ],
+)
+def test_a_failure_ends_ranks_that_no_goodbye_reaches(run_job, setup, failure, cause):
+    source = f"""
+        import sys
+        from mpi4py import MPI
+        import rankwise as rw
+        {setup}
+        if MPI.COMM_WORLD.rank == 1:
+            {failure}
+        rw.Comm().mpi.Barrier()
+    """
+    result = run_job(source, 2, timeout=45)
+    assert result.status != 0
+    assert result.stderr.count(f"{cause}\n") == 1
+
+
+def test_exits_that_are_caught_or_shared_end_no_job_by_force(run_job):
+    source = """
+        import atexit, sys
+        from mpi4py import MPI
+        import rankwise as rw
+        try:
+            sys.exit(1)
+        except SystemExit as error:
+            error.code += 6
+            comm = rw.Comm()
+            atexit.register(lambda: comm.print(comm.allreduce(1), flush=True))
+            raise
+    """
+    result = run_job(source, 2)
+    assert (result.status, result.stdout) == (7, "2\n")
+    assert "abort(" not in result.stderr.lower()
+
+
+@pytest.mark.parametrize("failure", ["raise LookupError('first')", "sys.exit('first')"])
+def test_plain_python_ends_although_a_member_waits(run_job, failure):
+    body = f"threading.Thread(target=comm.threads(2)[1].barrier).start()\n{failure}"
+    result = run_job(PRELUDE + body, None, timeout=30)
+    assert (result.status, "first" in result.stderr) == (1, True)

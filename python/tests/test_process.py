@@ -1,5 +1,6 @@
 """The core as a guest in someone else's process: start-up, fork, signals, limits and exit."""
 
+import ctypes.util
 import os
 import subprocess
 from pathlib import Path
@@ -274,3 +275,22 @@ def test_the_launcher_of_another_mpi_is_refused(run_job, monkeypatch):
     result = run_job("import rankwise as rw; rw.Comm()", 2, env={"MPI4PY_LIBMPI": library})
     assert result.status != 0
     assert "each is rank 0 of 1" in result.stderr
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+@pytest.mark.parametrize("openmp_first", [True, False])
+def test_workers_keep_the_ranks_cores_when_openmp_pins_the_main_thread(run_job, openmp_first):
+    if not ctypes.util.find_library("gomp"):
+        pytest.skip("needs libgomp")
+    source = f"""
+        import ctypes, os
+        import rankwise as rw
+        cpus, others = os.sched_getaffinity(0), set(os.listdir("/proc/self/task"))
+        for load_openmp in ({openmp_first}, {not openmp_first}):
+            ctypes.CDLL("libgomp.so.1") if load_openmp else rw.Comm()
+        ours = set(os.listdir("/proc/self/task")) - others
+        assert ours and all(os.sched_getaffinity(int(thread)) == cpus for thread in ours)
+        print(len(os.sched_getaffinity(0)), rw.Context().threads > 1)
+    """
+    env = NO_MPI | {"OMP_PROC_BIND": "true", "OMP_PLACES": "threads", "OMP_NUM_THREADS": None}
+    assert output_of(run_job(source, None, env=env | {"OPENBLAS_NUM_THREADS": "1"})) == "1 True\n"

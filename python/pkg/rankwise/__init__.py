@@ -7,6 +7,7 @@ package starts neither MPI nor the Go core; the first call that needs one does.
 import importlib
 from typing import TYPE_CHECKING
 
+from rankwise._runtime import uncaught as _uncaught
 from rankwise._runtime.errors import (
     CollectiveTimeout,
     Error,
@@ -112,3 +113,6 @@ if not TYPE_CHECKING:  # a type checker would otherwise accept any misspelt name
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+_uncaught.install_if_rank()

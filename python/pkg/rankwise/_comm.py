@@ -8,7 +8,7 @@ from types import TracebackType
 from typing import Any, NamedTuple, Self, SupportsIndex, overload
 
 from rankwise._operands import Operands
-from rankwise._runtime import core, thread_deaths
+from rankwise._runtime import core, thread_deaths, uncaught
 from rankwise._runtime.channel import given_timeouts
 from rankwise._runtime.collective import collective, leave_block
 
@@ -117,6 +117,7 @@ class Comm(Operands):
         """
         reply = core.call("rw_comm_threads", {"n": operator.index(n)}, comm=self)
         thread_deaths.watch()
+        uncaught.install()
         return [self._thread_member(facts) for facts in reply.value]
 
     def _thread_member(self, facts: dict[str, Any]) -> Self:

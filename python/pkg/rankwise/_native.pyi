@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from types import ModuleType
 from typing import NoReturn, TypeAlias, TypeVar, final
 
 _Result = TypeVar("_Result")
@@ -12,6 +13,7 @@ _Reply: TypeAlias = tuple[bytes | None, list[Buffer], list[tuple[object, object]
 def load(
     path: bytes,
     on_failure: Callable[[bytes | None, BaseException | None], NoReturn],
+    host: ModuleType,
     main_thread: int,
     /,
 ) -> None: ...

@@ -58,12 +58,56 @@ static rw_bytes combine(void *user, rw_bytes lower, rw_bytes higher) {
     return result;
 }
 
+static void stalled(void *user, const char *operation, const char *words) {
+    crossing *c = user;
+    if (!c->raised && !exiting) {
+        enter_python(c);
+        Py_XDECREF(PyObject_CallMethod(python_host, "report_stall", "ss", operation, words));
+        leave_python(c);
+    }
+}
+
+static int may_call(void *user, uint64_t thread) {
+    crossing *c = user;
+    if (c->raised || exiting)
+        return 1;
+    enter_python(c);
+    PyObject *answer = PyObject_CallMethod(python_host, "may_call", "K", (unsigned long long)thread);
+    int running = answer != Py_False;
+    Py_XDECREF(answer);
+    leave_python(c);
+    return running;
+}
+
+static const rw_host host = {stalled, may_call};
+
+/* Returns -1 with an exception. */
+static int name_thread(crossing *c) {
+    static _Thread_local struct {
+        int known;
+        uint64_t number;
+    } this_thread;
+    if (!this_thread.known) {
+        PyObject *number = PyObject_CallMethod(python_host, "thread_number", NULL);
+        if (!number)
+            return -1;
+        this_thread.number = PyLong_AsUnsignedLongLong(number);
+        this_thread.known = 1;
+        Py_DECREF(number);
+    }
+    c->request.thread = this_thread.number;
+    return 0;
+}
+
 int crossing_begin(crossing *c) {
     if (c->request.comm && in_callback) {
         PyErr_SetString(PyExc_RuntimeError, "a signal handler cannot make a collective call while another is in "
                                             "progress, nor can an operator; set a flag, and act on it afterwards");
         return -1;
     }
+    if (name_thread(c) < 0)
+        return -1;
+    c->request.host = &host;
     c->request.user = c;
     c->request.interrupted = interrupted;
     c->request.progress = c->progress ? progress : NULL;

@@ -6,7 +6,7 @@
 
 void (*core_release)(rw_handle);
 void (*core_reply_free)(rw_reply *);
-PyObject *raise_failure;
+PyObject *raise_failure, *python_host;
 unsigned long main_thread;
 _Atomic int exiting;
 
@@ -29,8 +29,8 @@ static void leave(void) {
 
 static PyObject *load(PyObject *module, PyObject *args) {
     const char *path;
-    PyObject *on_failure;
-    if (!PyArg_ParseTuple(args, "yOk", &path, &on_failure, &main_thread))
+    PyObject *on_failure, *host;
+    if (!PyArg_ParseTuple(args, "yOOk", &path, &on_failure, &host, &main_thread))
         return NULL;
     if (core)
         Py_RETURN_NONE;
@@ -45,6 +45,7 @@ static PyObject *load(PyObject *module, PyObject *args) {
         return PyErr_Format(PyExc_ImportError, "cannot load the rankwise core: %s", dlerror());
 
     raise_failure = Py_NewRef(on_failure);
+    python_host = Py_NewRef(host);
     if (!(core_release = core_symbol("rw_release")) || !(core_reply_free = core_symbol("rw_reply_free")) ||
         !(core_leave = core_symbol("rw_leave")))
         return core = NULL;

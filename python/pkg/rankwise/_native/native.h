@@ -18,6 +18,9 @@ extern void (*core_reply_free)(rw_reply *);
 /* The Python function that raises a reply's error. */
 extern PyObject *raise_failure;
 
+/* The module _runtime.host. */
+extern PyObject *python_host;
+
 /* The thread on which Python runs signal handlers. */
 extern unsigned long main_thread;
 

@@ -13,7 +13,7 @@ import rankwise
 from rankwise._pytest import marker
 from rankwise._pytest.inplace import InPlaceRunner
 from rankwise._pytest.supervisor import Supervisor
-from rankwise._runtime import launchers
+from rankwise._runtime import launchers, uncaught
 from rankwise._runtime.channel import given_timeouts
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ RUNNER = "rankwise-runner"
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", marker.HELP)
+    uncaught.watch_exit_status = False
     if not config.pluginmanager.has_plugin(RUNNER):  # a worker has registered itself
         runner = InPlaceRunner() if launchers.is_rank() else Supervisor()
         config.pluginmanager.register(runner, RUNNER)

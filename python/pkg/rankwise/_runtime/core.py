@@ -1,6 +1,7 @@
 """Loads the Go core on first use, and calls the operations of rankwise.h."""
 
 import atexit
+import contextlib
 import functools
 import json
 import os
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol
 
 from rankwise import _native
-from rankwise._runtime import errors
+from rankwise._runtime import errors, host, openmp
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -96,8 +97,20 @@ def load() -> None:
     """Start the Go runtime."""
     _check_address_space()
     path = Path(__file__).parents[1] / "librankwise.so"
-    _native.load(os.fsencode(path), _raise_failure, threading.main_thread().ident or 0)
+    notice = _seconds_to_notice()
+    with openmp.unpinned() as cpus:
+        _native.load(os.fsencode(path), _raise_failure, host, threading.main_thread().ident or 0)
     atexit.register(_native.note_exit)
+    settings = json.dumps({"notice": notice, "cpus": cpus})
+    _native.call("rw_configure", settings, 0, 0.0, 0, (), (), None, None)
+
+
+def _seconds_to_notice() -> float | None:
+    text = os.environ.get("RANKWISE_NOTICE", "").strip()
+    with contextlib.suppress(ValueError):
+        if not text or float(text) >= 0:
+            return min(float(text), 1e9) if text else None
+    raise errors.error("value", f"RANKWISE_NOTICE must be a number of seconds, not {text!r}")
 
 
 def _check_address_space() -> None:

@@ -1,11 +1,12 @@
 """Finds the MPI library through mpi4py, and hands its constants to the core."""
 
 import functools
+import os
 import sys
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from rankwise._runtime import core, errors, launchers, uncaught
+from rankwise._runtime import core, errors, launchers, notebook, uncaught
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -48,12 +49,13 @@ def handle_of(comm: object) -> int:
         )
     if comm == mpi.COMM_NULL:
         raise errors.error("value", "comm is MPI.COMM_NULL: it was freed, or leaves this rank out")
-    _bind(mpi)
+    bind(mpi)
     return int(comm.handle)
 
 
 @functools.cache
-def _bind(mpi: ModuleType) -> None:
+def bind(mpi: ModuleType) -> None:
+    """Local. Hand the running MPI library to the core."""
     if not mpi.Is_initialized() or mpi.Is_finalized():
         raise errors.error(
             "runtime",
@@ -81,8 +83,11 @@ def _bind(mpi: ModuleType) -> None:
         "errors_return": mpi.ERRORS_RETURN.handle,
         "any_source": mpi.ANY_SOURCE,
         "tag_ub": mpi.TAG_UB,
+        "name_service": os.environ.get("PMIX_NAMESPACE", "job") if launchers.is_mpiexec() else "",
+        "prompt_callbacks": mpi.get_vendor()[0] == "Open MPI",
     }
     core.call("rw_mpi_bind", abi)
     errors.world_rank = mpi.COMM_WORLD.Get_rank()
     if size > 1:
         uncaught.install()
+        notebook.watch_cells()

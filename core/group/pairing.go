@@ -1,0 +1,87 @@
+package group
+
+import (
+	"slices"
+
+	"rankwise/core/fault"
+	"rankwise/core/mem"
+)
+
+// Threads that share a group take turns in an order that may differ between
+// ranks, so a call could meet another thread's. The calling thread is therefore
+// part of a call's digest. Where only that differs, the call stands if no rank
+// has another of those threads running.
+
+// A Thread names a thread of the host program alike on all ranks. 0 is the main one.
+type Thread uint64
+
+// pooled marks a thread that takes whichever task is next, so its name does not tell which.
+const pooled Thread = 1
+
+type pairing struct {
+	previous Thread // made the last agreement
+	checking bool
+	// After a doubt, calls of equal threads may be out of step too. Only main threads that
+	// have failed equally often can end that.
+	inDoubt      bool
+	mainFailures uint64
+}
+
+// threadDigest is the calling thread's part of a call's digest.
+func (g *Group) threadDigest() uint64 {
+	p, thread := &g.pairing, g.caller.Thread
+	switch {
+	case thread == 0 && !p.inDoubt, p.checking, g.siblings != nil:
+		return 0
+	case thread == 0:
+		return p.mainFailures
+	case p.inDoubt, thread != p.previous && thread&p.previous&pooled != 0:
+		return uint64(thread) + uint64(g.rank) // differs between ranks, which forces a check
+	}
+	return uint64(thread)
+}
+
+// checkThreads follows an agreement whose digests differed. It tells whether the
+// calls differ too, and if not, whether they may be taken for one call.
+func (g *Group) checkThreads(name string, callDigest uint64) (callsDiffer bool, err error) {
+	p := &g.pairing
+	p.checking = true
+	defer func() { p.checking = false }()
+	type caller struct {
+		digest, mainFailures uint64
+		thread               Thread
+	}
+	mine := caller{callDigest, p.mainFailures, g.caller.Thread}
+	shared, err := g.Share(Call{}, nil, mem.BytesOf([]caller{mine}))
+	if err != nil {
+		return false, err
+	}
+	var others []Thread
+	if mine.thread&p.previous&pooled != 0 {
+		others = append(others, p.previous)
+	}
+	allMain := true
+	for _, bytes := range shared {
+		theirs := make([]caller, 1)
+		copy(mem.BytesOf(theirs), bytes)
+		callsDiffer = callsDiffer || theirs[0].digest != callDigest
+		allMain = allMain && theirs[0].thread == 0 && theirs[0].mainFailures == p.mainFailures
+		others = append(others, theirs[0].thread)
+	}
+	if allMain || g.siblings != nil {
+		return true, nil
+	}
+	slices.Sort(others)
+	running := func(other Thread) bool { return other != mine.thread && g.caller.Host.MayCall(other) }
+	var doubt error
+	if p.inDoubt || slices.ContainsFunc(slices.Compact(others), running) {
+		doubt = fault.New(fault.Mismatch, "several threads make calls on this communicator, so %s could meet another thread's call on "+
+			"another rank; give each thread a comm.dup() of its own, made beforehand, or use comm.threads(n)", name)
+	}
+	if err = g.Agree(Call{}, doubt); fault.Is(err, fault.Mismatch) {
+		if p.inDoubt = true; mine.thread == 0 {
+			p.mainFailures++
+		}
+	}
+	return callsDiffer, err
+}

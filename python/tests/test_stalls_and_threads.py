@@ -1,0 +1,125 @@
+"""Waits that are reported, and threads that share a communicator."""
+
+import asyncio
+import re
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import rankwise as rw
+
+
+def test_a_stall_is_reported_and_goes_on(run_job):
+    source = """\
+        import sys, time
+        from mpi4py import MPI
+        import rankwise as rw
+        def stall(call, reports):
+            while MPI.COMM_WORLD.rank == 2 and len(list(open("log"))) < reports:
+                time.sleep(0.05)
+            return call()
+        sys.stderr = open("log", "a")
+        comm = stall(rw.Comm, 1)
+        reverse = comm.split(0, key=-comm.rank)
+        before = len(list(open("log")))
+        comm.barrier()
+        total = stall(lambda: reverse.allreduce(1.5), before + 2)
+        comm.print(total, open("log").read(), sep="\\n", end="")
+    """
+    result = run_job(source, 3, env={"RANKWISE_NOTICE": "0.6"})
+    total, first, *later = result.stdout.splitlines()
+    assert (result.status, total) == (0, "4.5"), result.stderr
+    assert re.match(r"rankwise: Comm at .*job0.py:7 has waited 0.6 s for rank", first)
+    waits = [re.search(r"allreduce at .*job0.py:13 has waited (.*) s for (.*),", x) for x in later]
+    shorter, longer = [wait for wait in waits if wait][:2]
+    assert float(longer[1]) > 1.5 * float(shorter[1])
+    assert longer[2] == "rank 0 of its communicator (rank 2 of the job)"
+
+
+def test_a_bad_notice_time_is_refused(run_job):
+    result = run_job(
+        "import rankwise as rw; rw.Context().threads", None, env={"RANKWISE_NOTICE": "-1"}
+    )
+    assert "RANKWISE_NOTICE must be a number" in result.stderr
+
+
+def run_threads(*functions):
+    threads = [threading.Thread(target=f, name=f"t{i}") for i, f in enumerate(functions)]
+    for step in (threading.Thread.start, threading.Thread.join):
+        for thread in threads:
+            step(thread)
+
+
+def attempt(comm, value, outcomes):
+    try:
+        outcomes.append(comm.allreduce(value) == value * comm.size)
+    except rw.MismatchError as error:
+        outcomes.append("comm.dup()" in str(error) and "refused")
+
+
+@pytest.mark.ranks(2, 3)
+def test_threads_that_come_in_another_order_are_refused(rw_comm):
+    comm, outcomes, first_is_done = rw_comm.dup(), [], threading.Event()
+
+    def work(index):
+        if index != (comm.rank == 0):  # so they never overlap on a rank
+            first_is_done.wait()
+        attempt(comm, 1000**index, outcomes)
+        first_is_done.set()
+
+    run_threads(lambda: work(0), lambda: work(1))
+    assert outcomes == ["refused", "refused"]
+    assert comm.allreduce(1) == comm.size
+
+
+@pytest.mark.ranks(2)
+@pytest.mark.parametrize("sharers", ["threads", "main and a thread", "a pool"])
+def test_racing_threads_never_get_a_wrong_sum(rw_comm, sharers):
+    comm, outcomes = rw_comm.dup(), []
+
+    def work(first):
+        for value in range(first, first + 100):
+            attempt(comm, value, outcomes)
+
+    if sharers == "threads":
+        run_threads(lambda: work(0), lambda: work(1000))
+    else:
+        with ThreadPoolExecutor(2, "pool") as pool:
+            pool.submit(work, 0)
+            pool.submit(work, 1000) if sharers == "a pool" else work(1000)
+    assert len(outcomes) == 200
+    assert all(outcomes)
+    assert comm.allreduce(1) == comm.size
+
+
+@pytest.mark.ranks(2)
+def test_one_thread_at_a_time_may_be_any_thread(rw_comm):
+    comm, outcomes = rw_comm.dup(), []
+
+    def work():
+        time.sleep(0.01)
+        attempt(comm, len(outcomes), outcomes)
+
+    run_threads(work)
+    run_threads(work) if comm.rank else work()
+    with ThreadPoolExecutor(4, f"pool{comm.rank}") as pool:
+        list(pool.map(time.sleep, [0.01] * 4))
+        for _ in range(6):
+            pool.submit(work).result()
+    asyncio.run(asyncio.to_thread(work)) if comm.rank else work()
+    assert outcomes == [True] * 9
+
+
+@pytest.mark.ranks(2)
+def test_a_block_leaves_another_threads_communicator_alone(rw_comm):
+    own = rw_comm.dup()
+    with ThreadPoolExecutor(1) as pool:
+        with pytest.raises((KeyError, rw.PeerError)), rw_comm.together():
+            if rw_comm.rank == 0:
+                raise KeyError
+            total = pool.submit(own.allreduce, 1)
+        if rw_comm.rank == 0:
+            total = pool.submit(own.allreduce, 1)
+        assert total.result() == 2
