@@ -133,7 +133,7 @@ func (a *announcement) expect(peer int, buffer []byte) {
 // inlines reports whether so many bytes for one peer travel with their lengths. They then pass
 // through up to log P ranks, so the limit falls as ranks are added.
 func (l Link) inlines(bytes int) bool {
-	return bytes <= min(max(frameBytes/l.g.Size(), 256), group.SmallMessage)
+	return bytes <= min(max(frameBytes/l.g.Size(), 1024), group.SmallMessage)
 }
 
 func padded(length int) int { return (length + 7) &^ 7 }

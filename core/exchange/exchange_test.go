@@ -58,7 +58,7 @@ func check(ok bool, format string, args ...any) error {
 
 func TestAllToAllDeliversEveryBuffer(t *testing.T) {
 	lower(t, &frameBytes, 2000)
-	for _, longest := range []int{20, 900} {
+	for _, longest := range []int{20, 2500} {
 		buffers := func(from, to int) (list [][]byte) {
 			for i := range (from + 2*to) % 4 {
 				list = append(list, sample(from, to*4+i, longest))

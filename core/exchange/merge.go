@@ -126,7 +126,9 @@ func (m *merger) passOn(total []byte) []byte {
 	var before []byte
 	if rank > 0 {
 		before = m.swap(nobody, nil, rank-1)
-		if m.target != ToExclusivePrefixes || rank < last {
+		if m.target != ToExclusivePrefixes {
+			total = m.join(before, total)
+		} else if rank < last {
 			total = m.join(slices.Clone(before), total)
 		}
 	}

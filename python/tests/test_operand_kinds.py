@@ -29,6 +29,9 @@ def test_an_integer_that_does_not_fit_is_an_error(rw_comm, dtype):
             for call in (comm.reduce, comm.reduce_scatter, comm.scan):
                 with pytest.raises(OverflowError):
                     call(x, op)
+        if comm.size > 1:
+            with pytest.raises(OverflowError, match=str(x.dtype)):
+                comm.reduce_scatter([x] * comm.size, op)
         for call in (comm.allreduce, comm.reduce, comm.scan) if comm.size > 1 else ():
             with pytest.raises(OverflowError, match=str(x.dtype)):
                 call(x[-1], op)
@@ -104,6 +107,21 @@ def test_masked_elements_are_skipped(rw_comm, dtype):
 def test_one_masked_rank_among_plain_ones(rw_comm):
     x = np.ones(2) if rw_comm.rank else np.ma.array([1.0, 99.0], mask=[False, True])
     assert rw_comm.allreduce(x).tolist() == [rw_comm.size, rw_comm.size - 1 or None]
+    total = rw_comm.allreduce(x[1:].max())
+    assert total == rw_comm.size - 1 if rw_comm.size > 1 else total is np.ma.masked
+
+
+def test_other_libraries_integers_do_not_wrap(rw_comm):
+    import polars as pl
+
+    for make in (
+        lambda v: pl.Series([v, None], dtype=pl.Int32),
+        lambda v: {0: pd.Series([v], dtype="i4")},
+    ):
+        assert np.sum(rw_comm.allreduce(make(3))[0]) == 3 * rw_comm.size
+        if rw_comm.size > 1:
+            with pytest.raises(OverflowError, match="int32"):
+                rw_comm.allreduce(make(1_500_000_000))
 
 
 def test_a_series_is_reduced_by_label(rw_comm):

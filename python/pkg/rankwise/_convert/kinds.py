@@ -14,7 +14,9 @@ NUMERIC = frozenset(map(np.dtype, "?bhilqBHILQfdFD"))
 
 def is_array(x: object) -> bool:
     """Arrow's arrays offer DLPack, but only for some of their types, so they go as objects."""
-    return host.is_array(x) and not hasattr(type(x), "__arrow_c_array__")
+    return (
+        host.is_array(x) and not hasattr(type(x), "__arrow_c_array__") and not is_masked_scalar(x)
+    )
 
 
 def is_table(x: object) -> bool:
@@ -30,6 +32,11 @@ def is_pandas(x: object) -> bool:
 
 def is_masked(x: object) -> bool:
     return "numpy.ma" in sys.modules and isinstance(x, np.ma.MaskedArray)
+
+
+def is_masked_scalar(x: object) -> bool:
+    """Whether `x` is what a masked array gives in place of a number, such as its maximum."""
+    return is_masked(x) and x is np.ma.masked
 
 
 def has_nulls(x: object) -> bool:

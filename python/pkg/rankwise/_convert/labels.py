@@ -117,7 +117,7 @@ def to_series(totals: Mapping[Any, Any], original: Any, keep_order: bool) -> Any
     labels = list(by_label(original) if keep_order else totals)
     values = [totals[label] for label in labels]
     dtype = None if values else original.dtype
-    if not isinstance(original.dtype, np.dtype) and values:
+    if values and (not isinstance(original.dtype, np.dtype) or None in values):
         values = pd.array(values)  # keeps integers exact beside nulls
     if len(names) > 1:
         index = pd.MultiIndex.from_tuples(labels, names=names)

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import operator
+import re
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -93,6 +94,8 @@ class Operator(NamedTuple):
     def join(self, lower: Any, higher: Any) -> Any:
         """Combine two values or partial results. The first may be changed."""
         if self.is_elementwise:
+            if kinds.is_masked_scalar(lower) or kinds.is_masked_scalar(higher):
+                return higher if kinds.is_masked_scalar(lower) else lower
             _check_alike(lower, higher)
             if kinds.is_masked(lower) or kinds.is_masked(higher):
                 return self._join_masked(lower, higher)
@@ -279,6 +282,15 @@ def _counted(value: Any) -> Any:
     return int(value) if isinstance(value, bool) else value
 
 
+def _stays_within(dtype: np.dtype[Any], function: Any, a: Any, b: Any) -> bool:
+    """Whether the extremes of two arrays show that none of their sums or products overflows."""
+    if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
+        return False
+    extremes = ([int(v.min(initial=0)), int(v.max(initial=0))] for v in (a, b))
+    results = list(itertools.starmap(function, itertools.product(*extremes)))
+    return bool(np.iinfo(dtype).min <= min(results) and max(results) <= np.iinfo(dtype).max)
+
+
 def _join_arithmetic(name: str, a: Any, b: Any) -> Any:
     ufunc, function, _ = _ARITHMETIC[name]
     pair = [_counted(a), _counted(b)] if name in WIDENING else [a, b]
@@ -287,7 +299,7 @@ def _join_arithmetic(name: str, a: Any, b: Any) -> Any:
         if (dtype := np.result_type(*dtypes)).kind == "f":
             message = "uint64 and signed integers have no common integer type"
             raise errors.error("mismatch", f"{message}; every rank must pass the same type")
-        if name in WIDENING:
+        if name in WIDENING and not _stays_within(dtype, function, *pair):
             exact = [v[0] if isinstance(v, Unbounded) else np.array(v, object)[()] for v in pair]
             exact = [v if isinstance(v, np.ndarray) else int(v) for v in exact]
             return Unbounded(function(*exact), dtype)
@@ -295,7 +307,20 @@ def _join_arithmetic(name: str, a: Any, b: Any) -> Any:
     if not any(map(_is_numpy, pair)):
         return function(*pair)
     with np.errstate(all="ignore"):  # as silent as the core is on arrays
-        return ufunc(*pair)
+        total = ufunc(*pair)
+        if name in WIDENING:
+            _check_not_wrapped(name, total, pair)
+    return total
+
+
+def _check_not_wrapped(name: str, total: Any, pair: Sequence[Any]) -> None:
+    """Columns and labelled arrays wrap their integers, which leaves them far from a float's result."""
+    package = type(total).__module__.partition(".")[0]
+    dtype = str(getattr(total, "dtype", "")).lower()
+    if package in ("pandas", "polars", "xarray") and (bits := re.match(r"u?int(\d+)", dtype)):
+        estimate = _ARITHMETIC[name].ufunc(*(value * 1.0 for value in pair))
+        if (abs(estimate - total * 1.0) >= 2.0 ** (int(bits[1]) - 1)).any():
+            raise OverflowError(f"the {name} does not fit in {dtype}; cast to a wider type")
 
 
 def _fold_pairs(name: str, pairs: Sequence[Any]) -> tuple[Any, Any]:
