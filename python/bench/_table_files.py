@@ -1,5 +1,6 @@
 """The tables that tables.py reads, made from a fixed seed and kept in a cache folder."""
 
+import gzip
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,6 +46,29 @@ def quoted(rng: np.random.Generator) -> dict[str, Any]:
 SHAPES = {shape.__name__: shape for shape in (short, full, mixed, quoted)}
 
 
+def times(rng: np.random.Generator) -> dict[str, Any]:
+    """Two timestamps, one in whole seconds and one in microseconds, and a number."""
+    n = 2_000_000
+    start = pl.Series(rng.integers(16e14, 17e14, n)).cast(pl.Datetime("us"))
+    end = start + pl.Series(rng.integers(0, 4e9, n)).cast(pl.Duration("us"))
+    return {"start": start.dt.strftime("%F %T"), "end": end, "fare": rng.uniform(0, 90, n).round(2)}
+
+
+def dates(rng: np.random.Generator) -> dict[str, Any]:
+    """An id and three dates."""
+    n = 4_000_000
+    days = {f"day{i}": pl.Series(rng.integers(8000, 20_000, n)).cast(pl.Date) for i in range(3)}
+    return {"id": np.arange(n), **days}
+
+
+def wide(rng: np.random.Generator) -> dict[str, Any]:
+    """Three thousand columns of integers."""
+    return {f"c{i}": rng.integers(0, 10_000, 8000) for i in range(3000)}
+
+
+KINDS = {kind.__name__: kind for kind in (times, dates, wide)}
+
+
 def save_aligned(table: pl.DataFrame, path: Path) -> None:
     """Right-aligned columns, with a comment line after every thousand rows."""
     text = table.cast(pl.String)
@@ -76,6 +100,11 @@ def save_with_gaps(table: pl.DataFrame, path: Path) -> None:
     table.select(gaps).write_csv(path, null_value="NA")
 
 
+def save_gzip(table: pl.DataFrame, path: Path) -> None:
+    """One member, as the gzip program writes it."""
+    path.write_bytes(gzip.compress(table.write_csv().encode(), compresslevel=3))
+
+
 def save_late_text(table: pl.DataFrame, path: Path) -> None:
     """One more row, whose last value turns its column to text."""
     table.write_csv(path)
@@ -98,6 +127,7 @@ FORMS = {
     "csv2": Form("short", save_csv2, "read_csv2"),
     "na": Form("mixed", save_with_gaps),
     "late": Form("mixed", save_late_text),
+    "gz": Form("mixed", save_gzip),
 }
 
 
@@ -115,9 +145,20 @@ def table_file(folder: Path, name: str) -> Path:
 
     def save(path: Path) -> None:
         form = FORMS.get(name) or Form(name, pl.DataFrame.write_csv)
-        form.save(pl.DataFrame(SHAPES[form.plain](np.random.default_rng(1))), path)
+        form.save(pl.DataFrame((SHAPES | KINDS)[form.plain](np.random.default_rng(1))), path)
 
-    return cached(folder / f"{name}.csv", save)
+    return cached(folder / ("mixed.csv.gz" if name == "gz" else f"{name}.csv"), save)
+
+
+def distinct_file(folder: Path) -> Path:
+    """Nine million keys, nearly all distinct, beside a number."""
+
+    def save(path: Path) -> None:
+        rng, n = np.random.default_rng(1), 9_000_000
+        keys = "id" + pl.Series(rng.integers(0, 10**9, n)).cast(pl.String).str.zfill(10)
+        pl.DataFrame({"key": keys, "n": rng.integers(0, 100, n)}).write_csv(path)
+
+    return cached(folder / "distinct.csv", save)
 
 
 def tenfold_file(folder: Path, name: str) -> Path:

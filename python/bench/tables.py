@@ -1,6 +1,7 @@
-"""Time the table readers and the writer beside polars and pyarrow, all on 2 cores.
+"""Time the table readers beside polars and pyarrow, and DuckDB and fread where installed, on 2 cores.
 
-Files are read from the page cache. They take 4.7 GB in the data folder, 2.5 GB of it for "scale".
+Files are read from the page cache. They take 5 GB in the data folder, 2.5 GB of it for "scale".
+fread needs an Rscript with data.table on the PATH.
 """
 
 import argparse
@@ -8,14 +9,18 @@ import json
 import os
 import statistics
 import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from _table_chart import chart
-from _table_files import FORMS, SHAPES, table_file, tenfold_file
+from _table_files import FORMS, KINDS, SHAPES, distinct_file, table_file, tenfold_file
 from _table_jobs import CORES
 from rankwise import _launch
+
+RANKS, THREADS = "rankwise, 2 ranks", "rankwise, 2 threads"
+PEERS, FURTHER_PEERS = ("polars", "pyarrow"), ("DuckDB", "fread")
 
 
 def measure(job: str, ranks: int = 1, **arguments: object) -> Any:
@@ -31,16 +36,17 @@ def measure(job: str, ranks: int = 1, **arguments: object) -> Any:
     return json.loads(result.stdout.splitlines()[-1])
 
 
-def at_least(ratio: float, target: float) -> str:
-    return f"{ratio:.2f} (at least {target}: {'met' if ratio >= target else 'MISSED'})"
-
-
-def at_most(ratio: float, target: float) -> str:
-    return f"{ratio:.2f} (at most {target}: {'met' if ratio <= target else 'MISSED'})"
-
-
 def megabytes(path: Path) -> float:
     return path.stat().st_size / 1e6
+
+
+def show_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def show_head(*names: str) -> None:
+    show_row(*names)
+    print("|---" * len(names) + "|")
 
 
 @dataclass
@@ -48,103 +54,110 @@ class Benchmark:
     data: Path
     files: list[str]
     repeats: int
-    rounds: int
     chart: Path | None
 
-    def chosen(self, names: dict[str, Any]) -> dict[str, Path]:
+    def chosen(self, names: Iterable[str]) -> dict[str, Path]:
         return {name: table_file(self.data, name) for name in names if name in self.files}
 
-    def read_seconds(self, ranks: int, *files: tuple[str, Path]) -> list[float]:
-        return list(measure("read", ranks, files=files, repeats=self.repeats))
+    def read_seconds(self, ranks: int, reads: Sequence[tuple[str, Path, object]]) -> list[float]:
+        times = measure("read", ranks, reads=reads, repeats=self.repeats)
+        return [statistics.median(each) for each in times]
 
-    def read_round(self, path: Path) -> dict[str, float]:
-        """Each reader needs processes of its own, so they take turns in rounds."""
-        return {
-            "rankwise, 2 ranks": self.read_seconds(CORES, ("read_csv", path))[0],
-            "rankwise, 2 threads": self.read_seconds(1, ("read_csv", path))[0],
-            **measure("peers_read", path=path, repeats=self.repeats),
-        }
+    def beside_peers(self, paths: dict[str, Path]) -> dict[str, dict[str, float]]:
+        """Show and return MB/s of text. The ranks run before and after the peers, in case of a slow spell."""
+        reads = [("read_csv", p, {"parse_dates": n in ("times", "dates")}) for n, p in paths.items()]
+        before = measure("read", CORES, reads=reads, repeats=self.repeats)
+        peers = measure("peers_read", reads=reads, repeats=self.repeats)
+        after = measure("read", CORES, reads=reads, repeats=self.repeats)
+        threads = self.read_seconds(1, reads)
+        readers = (RANKS, THREADS, *PEERS, *FURTHER_PEERS)
+        show_head("file", *readers, "ranks over the faster of polars and pyarrow")
+        speeds = {}
+        for i, (name, path) in enumerate(paths.items()):
+            size = megabytes(table_file(self.data, "mixed") if name == "gz" else path)
+            seconds = {RANKS: statistics.median(before[i] + after[i]), THREADS: threads[i], **peers[i]}
+            speeds[name] = own = {reader: size / time for reader, time in seconds.items()}
+            cells = [f"{own[reader]:.0f}" if reader in own else "" for reader in readers]
+            show_row(f"`{name}`", *cells, f"{lead(own):.1f}")
+        return speeds
 
     def read(self) -> None:
-        """read_csv in MB/s, on 2 ranks and on the 2 threads of one process"""
-        speeds, leads = {}, []
-        for name, path in self.chosen(SHAPES).items():
-            rounds = [self.read_round(path) for _ in range(self.rounds)]
-            seconds = {reader: statistics.median(r[reader] for r in rounds) for reader in rounds[0]}
-            speeds[name] = {reader: megabytes(path) / time for reader, time in seconds.items()}
-            ranks, threads, *peers = seconds.values()
-            leads.append(min(peers) / ranks)
-            listed = "; ".join(f"{reader} {speed:.0f}" for reader, speed in speeds[name].items())
-            print(f"  {name:10} {listed}")
-            print(f"  {'':10} ranks over the faster peer {at_least(leads[-1], 1.2)}", end=", ")
-            print(f"time on threads over ranks {at_most(threads / ranks, 1.15)}")
-        if leads:
-            mean = statistics.geometric_mean(leads)
-            print(f"  geometric mean over the faster peer {at_least(mean, 2.0)}")
+        """read_csv in MB/s"""
+        if paths := self.chosen(SHAPES):
+            speeds = self.beside_peers(paths)
+            mean = statistics.geometric_mean(map(lead, speeds.values()))
+            show_row("geometric mean", *[""] * 6, f"**{mean:.1f}**")
             if self.chart:
-                self.chart.write_text(chart(speeds))
+                drawn = (RANKS, THREADS, *PEERS)
+                self.chart.write_text(chart({n: {r: s[r] for r in drawn} for n, s in speeds.items()}))
+
+    def kinds(self) -> None:
+        """other kinds of table in MB/s of text; all readers parse the dates and times"""
+        if paths := self.chosen([*KINDS, "gz"]):
+            self.beside_peers(paths)
 
     def forms(self) -> None:
-        """other forms of a file in MB/s on 2 ranks, beside its plain comma form"""
-        for name, path in self.chosen(FORMS).items():
-            plain_path = table_file(self.data, FORMS[name].plain)
-            pair = ("read_csv", plain_path), (FORMS[name].reader, path)
-            plain, seconds = self.read_seconds(CORES, *pair)
-            speed, plain_speed = megabytes(path) / seconds, megabytes(plain_path) / plain
-            if name == "late":
-                verdict = f"time over plain {at_most(seconds / plain, 2.0)}"
-            else:
-                verdict = f"speed over plain {at_least(speed / plain_speed, 0.7)}"
-            print(f"  {name:10} {speed:.0f}; {plain_path.stem} {plain_speed:.0f}; {verdict}")
+        """other forms of a file on 2 ranks"""
+        forms = self.chosen(name for name in FORMS if name != "gz")
+        paths = {FORMS[n].plain: table_file(self.data, FORMS[n].plain) for n in forms} | forms
+        reads = [(FORMS[n].reader if n in FORMS else "read_csv", p, {}) for n, p in paths.items()]
+        seconds = self.read_seconds(CORES, reads)
+        speeds = {n: megabytes(p) / time for (n, p), time in zip(paths.items(), seconds, strict=True)}
+        show_head("form", "MB/s", "over the plain form")
+        for name in forms:
+            show_row(f"`{name}`", f"{speeds[name]:.0f}", f"{speeds[name] / speeds[FORMS[name].plain]:.2f}")
 
-    def write(self) -> None:
-        """write_csv in ms, into the page cache; what rankwise wrote is read back and compared"""
-        target = self.data / f"written-{os.getpid()}.csv"
-        for name, path in self.chosen(SHAPES).items():
-            job = {"path": path, "target": target, "repeats": self.repeats}
-            try:
-                polars = measure("polars_write", 1, **job)
-                ranks, threads = measure("write", CORES, **job), measure("write", 1, **job)
-            finally:
-                target.unlink(missing_ok=True)
-            print(f"  {name:10} polars {polars * 1e3:.0f}", end="; ")
-            print(f"2 ranks {ranks * 1e3:.0f}, speed-up {at_least(polars / ranks, 1.0)}", end="; ")
-            print(f"2 threads {threads * 1e3:.0f}, speed-up {at_least(polars / threads, 1.0)}")
+    def first(self) -> None:
+        """a process's first read_csv over its second, on 2 ranks; the median of 3 jobs"""
+        show_head("file", "first", "second", "ratio")
+        for name, path in self.chosen(["mixed", "quoted"]).items():
+            jobs = [measure("first_reads", CORES, path=path) for _ in range(3)]
+            first, second = (statistics.median(times) for times in zip(*jobs, strict=True))
+            show_row(f"`{name}`", f"{first * 1e3:.0f} ms", f"{second * 1e3:.0f} ms", f"{first / second:.2f}")
+
+    def factor(self) -> None:
+        """9 million nearly distinct values as a factor and as strings, on 2 ranks"""
+        path = distinct_file(self.data)
+        reads = [("read_csv", path, {"col_classes": {"key": c}}) for c in ("factor", "character")]
+        factor, strings = self.read_seconds(CORES, reads)
+        peak = peak_megabytes(path, col_classes={"key": "factor"})
+        show_head("factor", "strings", "ratio", "a rank's peak memory")
+        show_row(f"{factor * 1e3:.0f} ms", f"{strings * 1e3:.0f} ms", f"{factor / strings:.1f}", f"{peak:.0f} MB")
 
     def memory(self) -> None:
-        """peak resident MB of a whole rank, over 1.3 times its share of the result plus 100 MB"""
-        for name, path in self.chosen(SHAPES).items():
-            report_memory(name, path)
+        """a rank's peak resident memory, and the most bytes that any of 16 ranks reads"""
+        show_head("file", "share of the result", "peak", "read by one of 16, over a sixteenth")
+        for name, path in self.chosen(["mixed", "quoted"]).items():
+            rank = max(measure("footprint", CORES, path=path), key=lambda rank: rank["peak"])
+            most = max(rank["read"] for rank in measure("footprint", 16, path=path))
+            sizes = (f"{rank[key] / 1e6:.0f} MB" for key in ("share", "peak"))
+            show_row(f"`{name}`", *sizes, f"{most * 16 / path.stat().st_size:.2f}")
 
     def scale(self) -> None:
-        """ten times the rows"""
-        if "mixed" in self.files:
-            small, large = table_file(self.data, "mixed"), tenfold_file(self.data, "mixed")
-            seconds = self.read_seconds(CORES, ("read_csv", small), ("read_csv", large))
-            costs = [seconds[0] / megabytes(small), seconds[1] / megabytes(large)]
-            growth = at_most(costs[1] / costs[0], 1.25)
-            print(f"  mixed      {1 / costs[1]:.0f} MB/s; time per byte over the small {growth}")
-            report_memory("mixed", large)
-
-    def shares(self) -> None:
-        """the most bytes that any of 16 ranks reads, over a sixteenth of the file"""
-        for name, path in self.chosen(SHAPES).items():
-            most = max(rank["read"] for rank in measure("footprint", 16, path=path))
-            print(f"  {name:10} {at_most(most * 16 / path.stat().st_size, 1.25)}")
+        """`mixed` with ten times the rows, on 2 ranks"""
+        small, large = table_file(self.data, "mixed"), tenfold_file(self.data, "mixed")
+        times = measure("read", CORES, reads=[("read_csv", p, {}) for p in (small, large)], repeats=1)
+        scans = measure("scan", CORES, path=large)
+        show_head("call", "MB/s", "a rank's peak memory")
+        growth = times[1][0] / times[0][0]
+        show_row(f"`read_csv`, in {growth:.1f} times the time", f"{megabytes(large) / times[1][0]:.0f}", "")
+        speed, peak = megabytes(large) / scans[0]["seconds"], max(rank["peak"] for rank in scans)
+        show_row("`scan_csv`, both passes and a sum by key", f"{speed:.0f}", f"{peak / 1e6:.0f} MB")
+        show_row("`read_csv(rows=(0, 10))`", "", f"{peak_megabytes(large, rows=(0, 10)):.0f} MB")
 
 
-def report_memory(name: str, path: Path) -> None:
-    def used(rank: dict[str, int]) -> float:
-        return rank["peak"] / (1.3 * rank["share"] + 100e6)
+def lead(speeds: dict[str, float]) -> float:
+    return speeds[RANKS] / max(speeds[peer] for peer in PEERS)
 
-    worst = max(measure("footprint", CORES, path=path), key=used)
-    sizes = f"peak {worst['peak'] / 1e6:.0f} MB for a share of {worst['share'] / 1e6:.0f}"
-    print(f"  {name:10} {sizes}; {at_most(used(worst), 1.0)}")
+
+def peak_megabytes(path: Path, **options: object) -> float:
+    ranks = measure("footprint", CORES, path=path, options=options)
+    return float(max(rank["peak"] for rank in ranks)) / 1e6
 
 
 def main() -> None:
-    parts = ["read", "forms", "write", "memory", "scale", "shares"]
-    files = [*SHAPES, *FORMS]
+    parts = ["read", "kinds", "forms", "first", "factor", "memory", "scale"]
+    files = [*SHAPES, *KINDS, *FORMS]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rankwise-bench"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -155,19 +168,16 @@ def main() -> None:
     )
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--files", nargs="+", choices=files, default=files)
-    parser.add_argument("--repeats", type=int, default=5, help="timed runs for each median")
-    parser.add_argument("--rounds", type=int, default=5, help='turns of the readers in "read"')
+    parser.add_argument("--repeats", type=int, default=3, help="timed runs for each median")
     parser.add_argument("--chart", type=Path, help="draw the read speeds in this SVG file")
     options = parser.parse_args()
 
     # Every contender inherits the same two cores.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
-    benchmark = Benchmark(
-        options.data, options.files, options.repeats, options.rounds, options.chart
-    )
+    benchmark = Benchmark(options.data, options.files, options.repeats, options.chart)
     for name in options.parts:
         part = getattr(benchmark, name)
-        print(f"{name}: {part.__doc__}", flush=True)
+        print(f"\n{name}: {part.__doc__}\n", flush=True)
         part()
 
 

@@ -1,6 +1,7 @@
 package read
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -114,7 +115,11 @@ func (w *worker) fill(b *batch, p *piece, cursor *source.Cursor, mostRows, mostT
 			return failed, err
 		}
 		if fault != nil {
-			problem := w.syntaxProblem(fault.Status, fault.Fields, w.shape.Width, w.layout.Hint)
+			line := cursor.Buffer[fault.At:cursor.To]
+			if end := bytes.IndexAny(line, "\r\n"); end >= 0 {
+				line = line[:end]
+			}
+			problem := w.syntaxProblem(fault.Status, line, fault.Fields, w.shape.Width, w.layout.Hint)
 			return &failure{problem: problem, position: positionOf(cursor, fault.At)}, nil
 		}
 		if next == in.From {

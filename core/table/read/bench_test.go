@@ -28,6 +28,10 @@ func BenchmarkRead(b *testing.B) {
 				o = csvDefaults()
 			}
 			o.Files, o.Kernel = []string{path}, os.Getenv("RANKWISE_KERNEL")
+			o.ParseDates = true
+			if filepath.Base(path) == "distinct.csv" {
+				o.ColClasses = []*string{new("factor"), nil}
+			}
 			info, err := os.Stat(path)
 			if err != nil {
 				b.Fatal(err)

@@ -164,6 +164,12 @@ func (s sample) isTable() bool {
 	return all(head, fits) || s.Header && all(head[1:], func(r record) bool { return r.fields == first.fields+1 })
 }
 
+// beginsWithNumbers reports a head that no title would have: that of a sound table with a column of numbers.
+func (s sample) beginsWithNumbers() bool {
+	head, _ := s.records(s.dialect, s.headLength())
+	return len(head) > 1 && s.isTable() && slices.ContainsFunc(s.numberColumns(head[1:]), numbers.only)
+}
+
 // isMostlyTable recognises a table with a faulty or cut record in its head, which is then reported as such.
 func (s sample) isMostlyTable() bool {
 	records, _ := s.records(s.dialect, sampleRecords)
@@ -185,7 +191,7 @@ func (s sample) isMostlyTable() bool {
 // headerBelowTitle finds a header of text above a column of numbers, below lines that are narrower
 // than it or fill only their first cell.
 func (s sample) headerBelowTitle() (header record, found bool) {
-	if s.Skip != nil || !s.Header {
+	if s.Skip != nil || !s.Header || s.Flush && s.isTable() {
 		return header, false
 	}
 	records, _ := s.records(s.dialect, titleRecords)
@@ -211,7 +217,7 @@ func (s sample) isHeaderOf(header record, below []record) bool {
 		if column.LooksLikeANumber(cell) {
 			return false
 		}
-		found = found || i < len(numbers) && numbers[i] != noValues && numbers[i]&notNumbers == 0 && !s.syntax.IsMissing(cell)
+		found = found || i < len(numbers) && numbers[i].only() && !s.syntax.IsMissing(cell)
 	}
 	return found
 }
@@ -220,12 +226,13 @@ func (s sample) isHeaderOf(header record, below []record) bool {
 type numbers uint8
 
 const (
-	noValues     numbers = 0
 	plainNumbers numbers = 1
 	pointNumbers         = plainNumbers | 2 // some can only have a decimal point
 	commaNumbers         = plainNumbers | 4
 	notNumbers   numbers = 8
 )
+
+func (n numbers) only() bool { return n&(plainNumbers|notNumbers) == plainNumbers }
 
 func (s sample) numberColumns(data []record) (columns []numbers) {
 	for _, r := range data {

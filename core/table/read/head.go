@@ -142,7 +142,7 @@ func (j *job) chooseFor(file source.File) (s *settings, warnings []string, err e
 		return nil, nil, err
 	}
 	sampled, err := takeSample(r, headRead/2)
-	if err == nil && j.Skip == nil && j.Header && !sampled.isTable() {
+	if err == nil && j.Skip == nil && j.Header && !sampled.beginsWithNumbers() {
 		sampled, err = takeSample(r, titleBytes)
 	}
 	if err != nil {

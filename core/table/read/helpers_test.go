@@ -65,6 +65,8 @@ func spellValue(a arrow.Array, i int) string {
 	switch a := a.(type) {
 	case *array.String:
 		return strings.Clone(a.Value(i))
+	case *array.LargeString:
+		return strings.Clone(a.Value(i))
 	case *array.Dictionary:
 		return spellValue(a.Dictionary(), a.GetValueIndex(i))
 	case *array.Float64:
@@ -74,6 +76,14 @@ func spellValue(a arrow.Array, i int) string {
 		return strings.TrimSuffix(a.Value(i).ToTime(unit).Format("2006-01-02T15:04:05.000000"), ".000000")
 	}
 	return a.ValueStr(i)
+}
+
+func levelsOf(factor arrow.Array) (levels []string) {
+	dictionary := factor.(*array.Dictionary).Dictionary()
+	for i := range dictionary.Len() {
+		levels = append(levels, spellValue(dictionary, i))
+	}
+	return levels
 }
 
 func spell(r *Result) spelled {

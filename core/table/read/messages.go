@@ -44,8 +44,8 @@ func advised(problem, cause, remedy string) string {
 	return problem + "; " + cmp.Or(cause, remedy)
 }
 
-// syntaxProblem describes a record that breaks the grammar.
-func (s *settings) syntaxProblem(status scan.Status, fields, width int, cause string) string {
+// syntaxProblem describes a record that breaks the grammar, and whose first line has this text.
+func (s *settings) syntaxProblem(status scan.Status, text []byte, fields, width int, cause string) string {
 	switch status {
 	case scan.UnclosedQuote:
 		return `the quote that opens here is never closed; if it is ordinary text, leave it out of quote (quote="" has none)`
@@ -61,14 +61,14 @@ func (s *settings) syntaxProblem(status scan.Status, fields, width int, cause st
 	}
 	remedy := "quote values that hold the separator, name more columns in col_names, or drop the surplus with flush=True"
 	if status == scan.ShortRecord {
-		if remedy = "if the file is whole and not cut short, fill=True pads short records"; s.CommentChar != "" {
+		if remedy = "if the file is whole and not cut short, fill=True pads short records, and nrows leaves out a footer"; s.CommentChar != "" {
 			remedy += fmt.Sprintf(`, and comment_char="" keeps a %s that is data`, s.CommentChar)
 		}
 		if cause != "" {
 			cause += "; otherwise " + remedy
 		}
 	}
-	return advised(fmt.Sprintf("the record has %s, but the table has %s", counted(fields, "field"), counted(width, "column")), cause, remedy)
+	return advised(fmt.Sprintf("the record %s has %s, but the table has %s", excerpt(text), counted(fields, "field"), counted(width, "column")), cause, remedy)
 }
 
 func (s *settings) longRecordProblem(inQuotes bool) string {

@@ -42,9 +42,9 @@ func (l *layout) learn(r *recordReader) (err error) {
 // check compares a file, whose header is the current record, with the model.
 func (m *model) check(r *recordReader) error {
 	if names, _ := r.names(); !slices.Equal(names, m.Header) {
-		return r.errorAt(0, fmt.Sprintf("the header differs from that of %s: %s; files read as one table need the same header", m.HeaderPath, m.difference(names)))
+		return r.errorAt(0, fmt.Sprintf("the header differs from that of %s: %s; files read as one table need the same header, or union_by_name=True", m.HeaderPath, m.difference(names)))
 	}
-	// Under fill, records without row names would otherwise shift by a column in silence.
+	// With fill, records without row names would otherwise shift by a column in silence.
 	switch naming, first, err := m.rowNaming(r); {
 	case err != nil:
 		return err

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apache/arrow/go/v15/arrow/array"
-
 	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/group/grouptest"
@@ -289,12 +287,7 @@ func TestFactorsShareOneSortedDictionary(t *testing.T) {
 		}
 		_ = readEach(t, ranks, o, fine, func(rank int, r *Result) {
 			for _, batch := range r.Batches {
-				var got []string
-				dictionary := batch.Column(0).(*array.Dictionary).Dictionary()
-				for i := range dictionary.Len() {
-					got = append(got, spellValue(dictionary, i))
-				}
-				if !slices.Equal(got, slices.Sorted(slices.Values(levels))) {
+				if got := levelsOf(batch.Column(0)); !slices.Equal(got, slices.Sorted(slices.Values(levels))) {
 					t.Errorf("rank %d of %d has the levels %q", rank, ranks, got)
 				}
 			}

@@ -84,7 +84,7 @@ func (r *recordReader) next() (bool, error) {
 		case status == scan.Complete || status == scan.NeedMore:
 			return false, r.errorAt(max(r.OpenQuote, 0), r.settings.longRecordProblem(r.OpenQuote >= 0))
 		default:
-			return false, r.errorAt(max(r.OpenQuote, 0), r.settings.syntaxProblem(status, 0, 0, r.sample.otherSeparator()))
+			return false, r.errorAt(max(r.OpenQuote, 0), r.settings.syntaxProblem(status, nil, 0, 0, r.sample.otherSeparator()))
 		}
 	}
 }

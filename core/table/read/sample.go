@@ -13,7 +13,7 @@ const (
 	sampleRecords = 20
 	// A sample has that many lines unless they are long, and then at least a few.
 	sampleBytes, mostSampleBytes = 1 << 20, 16 << 20
-	// A header is looked for among titleRecords, in titleBytes if the file does not begin as a table.
+	// A header is looked for among titleRecords, in titleBytes unless the file begins as a table with numbers.
 	titleRecords, titleBytes = 300, 64 << 10
 )
 

@@ -18,7 +18,7 @@ from rankwise._runtime.channel import Channel, CommLike, channel_of
 from rankwise._runtime.collective import collective
 from rankwise._runtime.recording import count_file_bytes
 from rankwise._table.balancing import balance
-from rankwise._table.readers import BalanceMethod
+from rankwise._table.options import BalanceMethod
 from rankwise._table.result import Table
 
 # A scan decodes at most so many rows at once, since a dictionary can hide how long they are.

@@ -39,7 +39,7 @@ class Batches:
         if not self._left:
             raise StopIteration
         try:
-            table = self._next_batch()
+            table = self._scan_batch()
         except BaseException:
             self.close()
             raise
@@ -49,7 +49,7 @@ class Batches:
         return table
 
     @collective
-    def _next_batch(self) -> Table:
+    def _scan_batch(self) -> Table:
         reply = core.call("rw_table_next", comm=self._comm, handle=self._handle)
         table = Table(
             pa.Table.from_batches(reply.batches), reply.value, self._comm, self._read_method
