@@ -14,40 +14,94 @@ import (
 // slack is the room after a buffer's content, into which whole vectors may be written.
 const slack = value.ShortString
 
-// buffer is memory off the Go heap that grows.
-type buffer struct{ block *mem.Block }
-
-func (b *buffer) bytes() []byte {
-	if b.block == nil {
-		return nil
-	}
-	return b.block.Bytes
+// buffer is memory off the Go heap that grows. It has a block of its own, or a part of a slab.
+type buffer struct {
+	block *mem.Block
+	part  *memory.Buffer
 }
 
+func (b *buffer) bytes() []byte {
+	switch {
+	case b.block != nil:
+		return b.block.Bytes
+	case b.part != nil:
+		return b.part.Bytes()
+	}
+	return nil
+}
+
+func grown(need int, growth float64) int { return mem.Generous(int(float64(need)*growth) + slack) }
+
 // reserve makes room for need bytes. If that takes more memory, it takes growth times as much.
-func (b *buffer) reserve(need int, growth float64) (err error) {
-	if need+slack <= len(b.bytes()) {
+func (b *buffer) reserve(need int, growth float64) error {
+	had := b.bytes()
+	if need+slack <= len(had) {
 		return nil
 	}
-	size := mem.Generous(int(float64(need)*growth) + slack)
-	if b.block == nil {
-		b.block, err = mem.Alloc(size)
-		return err
+	size := max(grown(need, growth), len(had)*9/8)
+	if b.block != nil {
+		return b.block.Resize(size)
 	}
-	return b.block.Resize(max(size, len(b.block.Bytes)*9/8))
+	block, err := mem.Alloc(size)
+	if err == nil {
+		copy(block.Bytes, had)
+		b.free()
+		b.block = block
+	}
+	return err
 }
 
 func (b *buffer) free() {
-	b.block.Free()
-	b.block = nil
+	if b.block.Free(); b.part != nil {
+		b.part.Release()
+	}
+	*b = buffer{}
 }
 
 // handOver gives Arrow the first used bytes, and the system the rest.
 func (b *buffer) handOver(used int) *memory.Buffer {
+	defer b.free()
+	if b.part != nil {
+		return memory.SliceBuffer(b.part, 0, used)
+	}
 	block := b.block
 	b.block = nil
 	_ = block.Resize(used) // if it cannot shrink, it is merely larger than it need be
 	return columns.Buffer(block, used)
+}
+
+// A slab is huge pages that many small columns share. Small pages of their own would take longer
+// to fault in than to fill.
+type slab struct {
+	whole *memory.Buffer
+	used  int
+}
+
+const slabBytes, largestPart = 8 << 20, 1 << 20
+
+// reserve is that of a buffer, for a block of a batch. It may start an empty one in the slab.
+func (c *Converter) reserve(b *buffer, need int) error {
+	s := &c.slab
+	if size := (grown(need, c.Growth) + 63) &^ 63; b.bytes() == nil && size <= largestPart && c.BatchText >= slabBytes/4 {
+		if s.whole == nil || s.used+size > slabBytes {
+			block, err := mem.Alloc(slabBytes)
+			if err != nil {
+				return err
+			}
+			c.EndBatch()
+			s.whole = columns.Buffer(block, slabBytes)
+		}
+		b.part, s.used = memory.SliceBuffer(s.whole, s.used, size), s.used+size
+	}
+	return b.reserve(need, c.Growth)
+}
+
+// EndBatch lets go of the memory that the converter has been sharing out.
+func (c *Converter) EndBatch() {
+	if c.slab.whole != nil {
+		c.slab.whole.Release()
+	}
+	c.slab = slab{}
 }
 
 // appendBits writes n bits, each XORed with flip, after the first at of a bitmap with slack.

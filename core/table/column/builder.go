@@ -106,8 +106,10 @@ func (b *Builder) AppendNulls(c *Converter, rows int) error {
 
 // begin makes room for more rows, none of which is null yet.
 func (b *Builder) begin(c *Converter, rows int) error {
-	c.prepare(rows)
-	return b.reserve(b.rows+rows, c.Growth)
+	if c.prepare(rows); b.kind == Null {
+		return nil
+	}
+	return c.reserve(&b.values, b.kind.valueBytes(b.rows+rows))
 }
 
 func (b *Builder) reserve(rows int, growth float64) error {

@@ -18,7 +18,10 @@ type Converter struct {
 	Origin  int64
 	// Growth is the expected final size of a column over its size with this block.
 	Growth float64
+	// BatchText is how much text the batch is expected to have.
+	BatchText int64
 
+	slab   slab
 	na     naStrings
 	kernel *value.Kernel
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"rankwise/core/mem"
+	"rankwise/core/table/value"
 )
 
 // Levels are sorted by radix, most significant bits first, on a few of their bytes at a time.
@@ -21,10 +22,16 @@ type sortEntry struct {
 	same  bool // as the entry before
 }
 
+// keyOf returns the first bytes of text, of which only length belong to the level.
+func keyOf(text []byte, length int) uint64 {
+	return binary.BigEndian.Uint64(text) &^ (math.MaxUint64 >> uint(8*max(length, 0)))
+}
+
 type levelSorter struct {
 	levelList
-	poll func() error
-	err  error
+	poll    func() error
+	err     error
+	touched byte // keeps the loads that only fetch text into the cache
 }
 
 // sort returns the distinct levels, and writes the number that each of the listed ones has there.
@@ -43,11 +50,27 @@ func (l *levels) sort(numbers []int32, poll func() error) (*mem.Block, error) {
 		return nil, s.err
 	}
 	return makeSorted(l.count, int(s.offsets[l.count]), func(out *levelList) error {
-		for _, e := range entries {
-			if !e.same {
-				out.push(s.text, s.offsets[e.level], s.offsets[e.level+1])
+		// The levels lie far apart. Loads that wait for no other load overlap their cache misses.
+		var starts, ends [256]int32
+		for some := range slices.Chunk(entries, len(starts)) {
+			for i, e := range some {
+				starts[i], ends[i] = s.offsets[e.level], s.offsets[e.level+1]
 			}
-			numbers[e.level] = int32(out.count() - 1)
+			for _, start := range starts[:len(some)] {
+				s.touched += s.text[start] + s.text[start+value.ShortString-1]
+			}
+			first := int32(out.count() - 1)
+			for i, e := range some {
+				if !e.same {
+					out.push(s.text, starts[i], ends[i])
+				}
+			}
+			for _, e := range some {
+				if !e.same {
+					first++
+				}
+				numbers[e.level] = first
+			}
 		}
 		return nil
 	})
@@ -75,7 +98,7 @@ func (s *levelSorter) sortFrom(depth int, entries, spare []sortEntry) {
 	}
 	for i := range entries {
 		start, end := int(s.offsets[entries[i].level])+depth, int(s.offsets[entries[i].level+1])
-		entries[i].key = binary.BigEndian.Uint64(s.text[start:]) &^ (math.MaxUint64 >> uint(8*min(end-start, keyBytes)))
+		entries[i].key = keyOf(s.text[start:], end-start)
 	}
 	s.sortKeys(entries, spare[:len(entries)], false)
 	for start, end := 0, 0; start < len(entries) && s.err == nil; start = end {

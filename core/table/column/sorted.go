@@ -3,6 +3,7 @@ package column
 import (
 	"bytes"
 	"math"
+	"math/bits"
 	"sort"
 
 	"github.com/apache/arrow/go/v15/arrow"
@@ -75,7 +76,7 @@ func union(first, second Sorted) (*mem.Block, error) {
 			if i == a.count() {
 				order = 1
 			} else if j < b.count() {
-				order = bytes.Compare(a.at(i), b.at(j))
+				order = compareLevels(a.at(i), b.at(j))
 			}
 			from, k := &a, i
 			if order > 0 {
@@ -94,6 +95,17 @@ func union(first, second Sorted) (*mem.Block, error) {
 		}
 		return nil
 	})
+}
+
+// compareLevels is bytes.Compare for levels that have slack after them, and is faster for short ones.
+func compareLevels(a, b []byte) int {
+	if len(a) > 2*keyBytes || len(b) > 2*keyBytes {
+		return bytes.Compare(a, b)
+	}
+	x, y := a[:2*keyBytes], b[:2*keyBytes]
+	low, borrow := bits.Sub64(keyOf(x[keyBytes:], len(a)-keyBytes), keyOf(y[keyBytes:], len(b)-keyBytes), 0)
+	high, borrow := bits.Sub64(keyOf(x, len(a)), keyOf(y, len(b)), borrow)
+	return int(min(low|high, 1)) - 2*int(borrow)
 }
 
 // find writes the number that each of some levels has here, and reports whether all are here.

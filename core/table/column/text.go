@@ -50,7 +50,7 @@ func (b *Builder) copyStrings(c *Converter, spans []scan.Span, offsets []int32, 
 		}
 		offsets[i+1] = offsets[i] + int32(spans[i].Len())
 	}
-	if err := b.text.reserve(int(offsets[len(spans)]), c.Growth); err != nil {
+	if err := c.reserve(&b.text, int(offsets[len(spans)])); err != nil {
 		return err
 	}
 	to := b.text.bytes()

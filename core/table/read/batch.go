@@ -92,6 +92,7 @@ func (w *worker) fill(b *batch, p *piece, cursor *source.Cursor, mostRows, mostT
 		w.shape, w.scanner = sh, scan.NewScanner(sh.dialect, sh.Width, w.kernel)
 		w.converter.Scanner = w.scanner
 	}
+	defer w.converter.EndBatch()
 	block := w.blockSize(w.shape)
 	for b.rows < mostRows && cursor.Position-b.start < mostText {
 		if err := cursor.Fill(block); err != nil {
@@ -111,6 +112,7 @@ func (w *worker) fill(b *batch, p *piece, cursor *source.Cursor, mostRows, mostT
 
 		done := float64(cursor.Position - b.start + int64(next-in.From))
 		expected := min(float64(cursor.Position-b.start+cursor.Remaining()), float64(mostText)+float64(block))
+		w.converter.BatchText = int64(expected)
 		if failed, err := w.convert(b, p, cursor, expected/max(done, 1), mostRows); failed != nil || err != nil {
 			return failed, err
 		}

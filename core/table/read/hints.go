@@ -139,7 +139,9 @@ func (s sample) startsWithNames(table []record) bool {
 // or an empty row.
 func (s sample) paddedTitle() string {
 	sampled, _ := s.records(s.dialect, sampleRecords)
-	isTitle := func(r record) bool { return r.used == 1 && r.fields > 1 && s.countCells(r, column.LooksLikeANumber) == 0 }
+	isTitle := func(r record) bool {
+		return r.used == 1 && r.fields > 1 && s.countCells(r, column.LooksLikeANumber) == 0
+	}
 	first := slices.IndexFunc(sampled, func(r record) bool { return !isTitle(r) })
 	if !s.Header || s.ColNames != nil || first < 0 || sampled[first].filled < max(2, sampled[0].fields-1) {
 		return ""
