@@ -55,7 +55,9 @@ def peers_read_one(path: str, parse_dates: bool, repeats: int) -> dict[str, floa
         import duckdb
 
         database = duckdb.connect(config={"threads": CORES})
-        times["DuckDB"] = min(seconds(lambda: database.read_csv(path).to_arrow_table()) for _ in range(2))
+        times["DuckDB"] = min(
+            seconds(lambda: database.read_csv(path).to_arrow_table()) for _ in range(2)
+        )
     return times | fread_seconds(path)
 
 
@@ -72,7 +74,7 @@ def fread_seconds(path: str) -> dict[str, float]:
 
 
 def read(reads: list[Read], repeats: int) -> list[list[float]]:
-    """The times of each read after a warm-up. They take turns, so that a slow spell hits all alike."""
+    """The times of each read after a warm-up. They take turns, so a slow spell hits all alike."""
     import rankwise as rw
 
     comm = rw.Comm()

@@ -1,4 +1,4 @@
-"""Time the table readers beside polars and pyarrow, and DuckDB and fread where installed, on 2 cores.
+"""Time the readers beside polars and pyarrow, and DuckDB and fread where installed, on 2 cores.
 
 Files are read from the page cache. They take 5 GB in the data folder, 2.5 GB of it for "scale".
 fread needs an Rscript with data.table on the PATH.
@@ -64,8 +64,10 @@ class Benchmark:
         return [statistics.median(each) for each in times]
 
     def beside_peers(self, paths: dict[str, Path]) -> dict[str, dict[str, float]]:
-        """Show and return MB/s of text. The ranks run before and after the peers, in case of a slow spell."""
-        reads = [("read_csv", p, {"parse_dates": n in ("times", "dates")}) for n, p in paths.items()]
+        """Show and return MB/s of text. The ranks run both before and after the peers."""
+        reads = [
+            ("read_csv", p, {"parse_dates": n in ("times", "dates")}) for n, p in paths.items()
+        ]
         before = measure("read", CORES, reads=reads, repeats=self.repeats)
         peers = measure("peers_read", reads=reads, repeats=self.repeats)
         after = measure("read", CORES, reads=reads, repeats=self.repeats)
@@ -75,7 +77,11 @@ class Benchmark:
         speeds = {}
         for i, (name, path) in enumerate(paths.items()):
             size = megabytes(table_file(self.data, "mixed") if name == "gz" else path)
-            seconds = {RANKS: statistics.median(before[i] + after[i]), THREADS: threads[i], **peers[i]}
+            seconds = {
+                RANKS: statistics.median(before[i] + after[i]),
+                THREADS: threads[i],
+                **peers[i],
+            }
             speeds[name] = own = {reader: size / time for reader, time in seconds.items()}
             cells = [f"{own[reader]:.0f}" if reader in own else "" for reader in readers]
             show_row(f"`{name}`", *cells, f"{lead(own):.1f}")
@@ -89,7 +95,9 @@ class Benchmark:
             show_row("geometric mean", *[""] * 6, f"**{mean:.1f}**")
             if self.chart:
                 drawn = (RANKS, THREADS, *PEERS)
-                self.chart.write_text(chart({n: {r: s[r] for r in drawn} for n, s in speeds.items()}))
+                self.chart.write_text(
+                    chart({n: {r: s[r] for r in drawn} for n, s in speeds.items()})
+                )
 
     def kinds(self) -> None:
         """other kinds of table in MB/s of text; all readers parse the dates and times"""
@@ -102,10 +110,16 @@ class Benchmark:
         paths = {FORMS[n].plain: table_file(self.data, FORMS[n].plain) for n in forms} | forms
         reads = [(FORMS[n].reader if n in FORMS else "read_csv", p, {}) for n, p in paths.items()]
         seconds = self.read_seconds(CORES, reads)
-        speeds = {n: megabytes(p) / time for (n, p), time in zip(paths.items(), seconds, strict=True)}
+        speeds = {
+            n: megabytes(p) / time for (n, p), time in zip(paths.items(), seconds, strict=True)
+        }
         show_head("form", "MB/s", "over the plain form")
         for name in forms:
-            show_row(f"`{name}`", f"{speeds[name]:.0f}", f"{speeds[name] / speeds[FORMS[name].plain]:.2f}")
+            show_row(
+                f"`{name}`",
+                f"{speeds[name]:.0f}",
+                f"{speeds[name] / speeds[FORMS[name].plain]:.2f}",
+            )
 
     def first(self) -> None:
         """a process's first read_csv over its second, on 2 ranks; the median of 3 jobs"""
@@ -113,7 +127,12 @@ class Benchmark:
         for name, path in self.chosen(["mixed", "quoted"]).items():
             jobs = [measure("first_reads", CORES, path=path) for _ in range(3)]
             first, second = (statistics.median(times) for times in zip(*jobs, strict=True))
-            show_row(f"`{name}`", f"{first * 1e3:.0f} ms", f"{second * 1e3:.0f} ms", f"{first / second:.2f}")
+            show_row(
+                f"`{name}`",
+                f"{first * 1e3:.0f} ms",
+                f"{second * 1e3:.0f} ms",
+                f"{first / second:.2f}",
+            )
 
     def factor(self) -> None:
         """9 million nearly distinct values as a factor and as strings, on 2 ranks"""
@@ -122,7 +141,12 @@ class Benchmark:
         factor, strings = self.read_seconds(CORES, reads)
         peak = peak_megabytes(path, col_classes={"key": "factor"})
         show_head("factor", "strings", "ratio", "a rank's peak memory")
-        show_row(f"{factor * 1e3:.0f} ms", f"{strings * 1e3:.0f} ms", f"{factor / strings:.1f}", f"{peak:.0f} MB")
+        show_row(
+            f"{factor * 1e3:.0f} ms",
+            f"{strings * 1e3:.0f} ms",
+            f"{factor / strings:.1f}",
+            f"{peak:.0f} MB",
+        )
 
     def memory(self) -> None:
         """a rank's peak resident memory, and the most bytes that any of 16 ranks reads"""
@@ -136,11 +160,17 @@ class Benchmark:
     def scale(self) -> None:
         """`mixed` with ten times the rows, on 2 ranks"""
         small, large = table_file(self.data, "mixed"), tenfold_file(self.data, "mixed")
-        times = measure("read", CORES, reads=[("read_csv", p, {}) for p in (small, large)], repeats=1)
+        times = measure(
+            "read", CORES, reads=[("read_csv", p, {}) for p in (small, large)], repeats=1
+        )
         scans = measure("scan", CORES, path=large)
         show_head("call", "MB/s", "a rank's peak memory")
         growth = times[1][0] / times[0][0]
-        show_row(f"`read_csv`, in {growth:.1f} times the time", f"{megabytes(large) / times[1][0]:.0f}", "")
+        show_row(
+            f"`read_csv`, in {growth:.1f} times the time",
+            f"{megabytes(large) / times[1][0]:.0f}",
+            "",
+        )
         speed, peak = megabytes(large) / scans[0]["seconds"], max(rank["peak"] for rank in scans)
         show_row("`scan_csv`, both passes and a sum by key", f"{speed:.0f}", f"{peak / 1e6:.0f} MB")
         show_row("`read_csv(rows=(0, 10))`", "", f"{peak_megabytes(large, rows=(0, 10)):.0f} MB")

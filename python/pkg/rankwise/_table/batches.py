@@ -17,7 +17,7 @@ _BATCH_BYTES = 64 << 20
 
 
 class Batches:
-    """An iterator over a table's batches. Taking the next is collective; stopping early is local."""
+    """A table's batches. Taking the next is collective, and stopping early is local."""
 
     def __init__(self, call: str, default_sep: str, given: dict[str, Any]) -> None:
         self._call, self._read_method = call, given["read_method"]
