@@ -13,14 +13,21 @@ import (
 
 // Levels are sorted by radix, most significant bits first, on a few of their bytes at a time.
 
-// keyBytes is how many bytes of a level a key holds.
-const keyBytes = 8
+// An entry holds this many bytes of a level, in its key and then its tail.
+const keyBytes, entryBytes = 8, 12
 
+// sortEntry has some of a level's bytes, padded with zeros, which no level holds. A short level is
+// put together again from them, as fetching it would miss the cache.
 type sortEntry struct {
-	key   uint64 // some of the level's bytes, padded with zeros, which no level holds
-	level int32
-	same  bool // as the entry before
+	key   uint64
+	tail  uint32
+	level uint32 // with repeated, if it is the same as the entry before
 }
+
+const repeated = 1 << 31
+
+// whole reports whether the level ends within the entry.
+func (e sortEntry) whole() bool { return byte(e.tail) == 0 }
 
 // keyOf returns the first bytes of text, of which only length belong to the level.
 func keyOf(text []byte, length int) uint64 {
@@ -29,9 +36,10 @@ func keyOf(text []byte, length int) uint64 {
 
 type levelSorter struct {
 	levelList
-	poll    func() error
-	err     error
-	touched byte // keeps the loads that only fetch text into the cache
+	poll         func() error
+	err          error
+	starts, ends [256]int32 // of the levels that fetch has found
+	touched      byte       // keeps the loads that only fetch text into the cache
 }
 
 // sort returns the distinct levels, and writes the number that each of the listed ones has there.
@@ -43,37 +51,59 @@ func (l *levels) sort(numbers []int32, poll func() error) (*mem.Block, error) {
 	defer block.Free()
 	entries, spare := mem.As[sortEntry](block.Bytes)[:l.count], mem.As[sortEntry](block.Bytes)[l.count:]
 	for i := range entries {
-		entries[i] = sortEntry{level: int32(i)}
+		entries[i] = sortEntry{level: uint32(i)}
 	}
 	s := levelSorter{levelList: levelList{mem.As[int32](l.offsets.bytes())[:l.count+1], l.text.bytes()}, poll: poll}
-	if s.sortFrom(s.commonPrefix(), entries, spare); s.err != nil {
+	prefix := s.commonPrefix()
+	if s.sortFrom(prefix, entries, spare); s.err != nil {
 		return nil, s.err
 	}
 	return makeSorted(l.count, int(s.offsets[l.count]), func(out *levelList) error {
-		// The levels lie far apart. Loads that wait for no other load overlap their cache misses.
-		var starts, ends [256]int32
-		for some := range slices.Chunk(entries, len(starts)) {
-			for i, e := range some {
-				starts[i], ends[i] = s.offsets[e.level], s.offsets[e.level+1]
-			}
-			for _, start := range starts[:len(some)] {
-				s.touched += s.text[start] + s.text[start+value.ShortString-1]
-			}
-			first := int32(out.count() - 1)
-			for i, e := range some {
-				if !e.same {
-					out.push(s.text, starts[i], ends[i])
-				}
-			}
+		for some := range slices.Chunk(entries, len(s.starts)) {
+			s.fetch(some)
+			number := int32(out.count() - 1)
+			s.pushAll(out, prefix, some)
 			for _, e := range some {
-				if !e.same {
-					first++
-				}
-				numbers[e.level] = first
+				number += 1 - int32(e.level/repeated)
+				numbers[e.level&^repeated] = number
 			}
 		}
 		return nil
 	})
+}
+
+// fetch finds the longer levels of some entries. They lie far apart, and loads that wait for no
+// other load overlap their cache misses.
+func (s *levelSorter) fetch(entries []sortEntry) {
+	long := 0
+	for _, e := range entries {
+		if !e.whole() && e.level < repeated {
+			s.starts[long], s.ends[long], long = s.offsets[e.level], s.offsets[e.level+1], long+1
+		}
+	}
+	for _, start := range s.starts[:long] {
+		s.touched += s.text[start] + s.text[start+value.ShortString-1]
+	}
+}
+
+func (s *levelSorter) pushAll(out *levelList, prefix int, entries []sortEntry) {
+	long := 0
+	for _, e := range entries {
+		switch {
+		case e.level >= repeated:
+		case e.whole():
+			at := out.offsets[out.count()]
+			copyValue(out.text[at:], s.text, prefix)
+			rest := out.text[int(at)+prefix:]
+			binary.BigEndian.PutUint64(rest, e.key)
+			binary.BigEndian.PutUint32(rest[keyBytes:], e.tail)
+			length := entryBytes - bits.TrailingZeros32(e.tail)/8 - bits.TrailingZeros64(e.key)/8
+			out.offsets = append(out.offsets, at+int32(prefix+length))
+		default:
+			out.push(s.text, s.starts[long], s.ends[long])
+			long++
+		}
+	}
 }
 
 func (s *levelSorter) commonPrefix() int {
@@ -88,38 +118,57 @@ func (s *levelSorter) commonPrefix() int {
 
 // sortFrom sorts entries whose levels are the same up to a depth.
 func (s *levelSorter) sortFrom(depth int, entries, spare []sortEntry) {
-	const deepest = 64 * keyBytes // which bounds the stack
+	const deepest = 40 * entryBytes // which bounds the stack
 	if depth > deepest {
 		slices.SortFunc(entries, func(a, b sortEntry) int { return bytes.Compare(s.at(int(a.level)), s.at(int(b.level))) })
 		for i := 1; i < len(entries); i++ {
-			entries[i].same = bytes.Equal(s.at(int(entries[i].level)), s.at(int(entries[i-1].level)))
+			if bytes.Equal(s.at(int(entries[i].level)), s.at(int(entries[i-1].level&^repeated))) {
+				entries[i].level |= repeated
+			}
 		}
 		return
 	}
 	for i := range entries {
 		start, end := int(s.offsets[entries[i].level])+depth, int(s.offsets[entries[i].level+1])
-		entries[i].key = keyOf(s.text[start:], end-start)
+		entries[i].key, entries[i].tail = keyOf(s.text[start:], end-start), uint32(keyOf(s.text[start+keyBytes:], end-start-keyBytes)>>32)
 	}
 	s.sortKeys(entries, spare[:len(entries)], false)
 	for start, end := 0, 0; start < len(entries) && s.err == nil; start = end {
-		key := entries[start].key
-		for end = start + 1; end < len(entries) && entries[end].key == key; end++ {
-			entries[end].same = byte(key) == 0 // the levels end within the key
+		first := entries[start]
+		for end = start + 1; end < len(entries) && entries[end].key == first.key && entries[end].tail == first.tail; end++ {
+			if first.whole() {
+				entries[end].level |= repeated
+			}
 		}
-		if end-start > 1 && byte(key) != 0 {
-			s.sortFrom(depth+keyBytes, entries[start:end], spare[start:end])
+		if tied := entries[start:end]; len(tied) > 1 && !first.whole() {
+			s.sortFrom(depth+entryBytes, tied, spare[start:end])
+			for i := range tied {
+				tied[i].key, tied[i].tail = first.key, first.tail
+			}
 		}
 	}
 }
 
 // sortKeys leaves the sorted entries where they are, or with moved set in spare.
 func (s *levelSorter) sortKeys(entries, spare []sortEntry, moved bool) {
-	const few, longWork = 48, 1 << 16
-	var differing uint64
+	const few, longWork = 24, 1 << 16
+	var differing, tails uint64
 	if len(entries) > few {
 		for i := range entries {
-			differing |= entries[i].key ^ entries[0].key
+			differing, tails = differing|(entries[i].key^entries[0].key), tails|uint64(entries[i].tail^entries[0].tail)
 		}
+	}
+	if key := entries[0].key; differing == 0 && tails != 0 { // the tails stand in for the equal keys
+		for i := range entries {
+			entries[i].key = uint64(entries[i].tail)
+		}
+		if s.sortKeys(entries, spare, moved); moved {
+			entries = spare
+		}
+		for i := range entries {
+			entries[i].key = key
+		}
+		return
 	}
 	if len(entries) > longWork && s.err == nil {
 		s.err = s.poll()
@@ -130,7 +179,7 @@ func (s *levelSorter) sortKeys(entries, spare []sortEntry, moved bool) {
 		}
 		for i := 1; i < len(entries) && len(entries) <= few; i++ {
 			e, at := entries[i], i
-			for ; at > 0 && entries[at-1].key > e.key; at-- {
+			for ; at > 0 && (entries[at-1].key > e.key || entries[at-1].key == e.key && entries[at-1].tail > e.tail); at-- {
 				entries[at] = entries[at-1]
 			}
 			entries[at] = e

@@ -20,9 +20,9 @@ func (j *job) deliver(parts []part, wanted selection) (*Result, error) {
 			failed = p.piece
 		}
 	}
-	r, kept := j.newResult()
+	r, kept := &Result{}, []int(nil)
 	if err == nil && failed == nil {
-		err = j.finishBatches(r, kept, parts, wanted)
+		kept, err = j.finishBatches(r, parts, wanted)
 	}
 	if err = j.raise(failed, err); err == nil {
 		err = j.moveRows(r, kept, wanted)
@@ -35,21 +35,22 @@ func (j *job) deliver(parts []part, wanted selection) (*Result, error) {
 	return r, nil
 }
 
-// newResult has the schema of the builders' arrays, in which a factor is its indices. kept has the plan of each field.
-func (j *job) newResult() (r *Result, kept []int) {
+// describe gives a result the schema of the builders' arrays, in which a factor is its indices.
+// It returns the index of each field's plan.
+func (j *job) describe(r *Result) (kept []int) {
 	fields := make([]arrow.Field, 0, len(j.plans))
 	for i, plan := range j.plans {
 		if !plan.nameless {
 			fields, kept = append(fields, arrow.Field{Name: plan.name, Type: plan.DataType(), Nullable: true}), append(kept, i)
 		}
 	}
-	r = &Result{Schema: arrow.NewSchema(fields, nil), Kernel: j.kernel.Name()}
+	r.Schema, r.Kernel = arrow.NewSchema(fields, nil), j.kernel.Name()
 	if j.BatchBytes == nil {
 		for _, file := range j.layout.Files {
 			r.Files = append(r.Files, file.Path)
 		}
 	}
-	return r, kept
+	return kept
 }
 
 func (j *job) moveRows(r *Result, kept []int, wanted selection) error {
@@ -97,24 +98,26 @@ func (r *Result) add(rows int64, columnAt func(i int) (arrow.Array, error)) erro
 }
 
 // finishBatches hands the wanted rows of this rank's batches over to the result.
-func (j *job) finishBatches(r *Result, kept []int, parts []part, wanted selection) error {
+func (j *job) finishBatches(r *Result, parts []part, wanted selection) (kept []int, err error) {
 	batches, err := j.joinSmall(parts)
 	if err == nil {
-		err = checkHeap(arrayCost * len(kept) * max(len(batches), 1))
+		arriving := min(j.g.Size()-1, 1)
+		err = checkHeap(arrayCost * len(j.plans) * max(len(batches)+arriving, 1))
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
+	kept = j.describe(r)
 	for _, b := range batches {
 		if err := r.add(b.rows, func(i int) (arrow.Array, error) { return b.columns[kept[i]].Finish() }); err != nil {
-			return err
+			return nil, err
 		}
 		b.free()
 		whole := r.Batches[len(r.Batches)-1]
 		r.Batches = append(r.Batches[:len(r.Batches)-1], wanted.slice(whole, b.firstRow)...)
 		whole.Release()
 	}
-	return nil
+	return kept, nil
 }
 
 // joinSmall puts neighbouring small batches together, as each costs every user of the table something for each column.

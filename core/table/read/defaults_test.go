@@ -173,6 +173,8 @@ func TestFactorsOfManyLevels(t *testing.T) {
 		switch i % 50 {
 		case 0:
 			level = values[r.IntN(len(values))]
+		case 2, 3:
+			level = "id" + fmt.Sprint(1e11 + r.IntN(3000))[:8+r.IntN(5)]
 		case 1:
 			level = strings.Repeat("é", r.IntN(300)) + level[:2+r.IntN(2)]
 		}
@@ -203,7 +205,7 @@ func FuzzDialectChoice(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		sampled := sample{s, "table.csv", text, 1, true}
+		sampled := sample{s, "table.csv", text, 1, true, new([]scan.Field)}
 		chosen, _, err := sampled.choose()
 		if err == nil && sampled.isTable() && chosen.choice.Sep != "," && !separatorLine.Match(text) {
 			t.Fatalf("%q was split at %q", text, chosen.choice.Sep)

@@ -24,6 +24,8 @@ type sample struct {
 	text []byte
 	line int64 // its first
 	last bool
+	// fields is scratch space for one record at a time, which in a wide table is large.
+	fields *[]scan.Field
 }
 
 // takeSample reads at least some bytes.
@@ -39,7 +41,7 @@ func takeSample(r *recordReader, size int) (sample, error) {
 			if err := checkHeap(sampleCost * min(len(text)/int(lines+1), 2*MaxColumns)); err != nil {
 				return sample{}, err
 			}
-			return sample{r.settings, r.path, slices.Clone(text), r.line, r.cursor.Last}, nil
+			return sample{r.settings, r.path, slices.Clone(text), r.line, r.cursor.Last, new([]scan.Field)}, nil
 		}
 	}
 }
@@ -50,18 +52,24 @@ type record struct {
 	line       int64
 	text       []byte
 	dialect    scan.Dialect
+	scratch    *[]scan.Field
 	filled     int  // fields that are not empty
 	afterEmpty bool // a record of separators only is somewhere above it
 }
 
 // records gives the first records that hold values, and reports whether they are free of faults.
 func (s sample) records(d scan.Dialect, most int) (records []record, sound bool) {
+	if len(s.text) == 0 {
+		return nil, true
+	}
 	t, afterEmpty := scan.NewTokeniser(d), false
+	t.Fields = *s.fields
+	defer func() { *s.fields = t.Fields }()
 	for at, line := 0, s.line; len(records) < most; at = t.Next {
 		if status := t.Read(s.text, at, s.last); status != scan.Complete {
 			return records, status < scan.UnclosedQuote
 		}
-		r := record{outline: outlineOf(t, s.text), line: line, text: s.text[at:t.Next], dialect: d, afterEmpty: afterEmpty}
+		r := record{outline: outlineOf(t, s.text), line: line, text: s.text[at:t.Next], dialect: d, scratch: s.fields, afterEmpty: afterEmpty}
 		for _, field := range t.Fields {
 			if !t.IsEmpty(s.text, field) {
 				r.filled++
@@ -75,9 +83,10 @@ func (s sample) records(d scan.Dialect, most int) (records []record, sound bool)
 	return records, true
 }
 
+// split returns the fields, which last until the sample is next used.
 func (r record) split() []scan.Field {
 	t := scan.NewTokeniser(r.dialect)
-	t.Fields = make([]scan.Field, 0, r.fields)
+	t.Fields = *r.scratch
 	t.Read(r.text, 0, true)
 	return t.Fields
 }

@@ -1,6 +1,9 @@
 package scan
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 // Status is the outcome of reading one record.
 type Status uint8
@@ -80,6 +83,9 @@ func (t *Tokeniser) Read(text []byte, at int, last bool) Status {
 			return TooManyFields
 		}
 		if t.Count <= t.Keep {
+			if len(t.Fields) == cap(t.Fields) { // append alone would copy a wide record many times
+				t.Fields = slices.Grow(t.Fields, len(t.Fields))
+			}
 			t.Fields = append(t.Fields, field)
 		}
 		allEmpty = allEmpty && !field.Quoted() && t.IsEmpty(text, field)
