@@ -122,13 +122,13 @@ func (j *job) finishBatches(r *Result, parts []part, wanted selection) (kept []i
 
 // joinSmall puts neighbouring small batches together, as each costs every user of the table something for each column.
 func (j *job) joinSmall(parts []part) (joined []*batch, err error) {
-	const smallColumn = 16 << 10 // in text
-	small, most := min(int64(smallColumn*len(j.plans)), j.sizes.thread), min(j.sizes.batch, j.sizes.passing)
+	const fewRows = 256
+	most := min(j.sizes.batch, 4*j.sizes.passing) // text
 	var last *batch
 	var text int64
 	for _, p := range parts {
 		for _, b := range p.batches {
-			if text += b.text; last == nil || b.text > small || text > most || b.firstRow != last.firstRow+last.rows {
+			if text += b.text; last == nil || b.text > j.sizes.thread && b.rows > fewRows || text > most || b.firstRow != last.firstRow+last.rows {
 				joined, last, text = append(joined, b), b, b.text
 				continue
 			}

@@ -11,7 +11,7 @@ const (
 	sampleCost  = 160  // a byte of a sampled line
 	pieceCost   = 1500 // a file, or a part of one
 	builderCost = 500  // a column of a batch that is being read
-	arrayCost   = 4000 // a column of a batch of the result
+	arrayCost   = 3000 // a column of a batch of the result
 )
 
 // checkHeap fails if the process could not grow by so many bytes.
