@@ -49,8 +49,8 @@ SHAPES = {shape.__name__: shape for shape in (short, full, mixed, quoted)}
 def times(rng: np.random.Generator) -> dict[str, Any]:
     """Two timestamps, one in whole seconds and one in microseconds, and a number."""
     n = 2_000_000
-    start = pl.Series(rng.integers(16e14, 17e14, n)).cast(pl.Datetime("us"))
-    end = start + pl.Series(rng.integers(0, 4e9, n)).cast(pl.Duration("us"))
+    start = pl.Series(rng.integers(16 * 10**14, 17 * 10**14, n)).cast(pl.Datetime("us"))
+    end = start + pl.Series(rng.integers(0, 4 * 10**9, n)).cast(pl.Duration("us"))
     return {"start": start.dt.strftime("%F %T"), "end": end, "fare": rng.uniform(0, 90, n).round(2)}
 
 

@@ -108,8 +108,8 @@ class Benchmark:
         """other forms of a file on 2 ranks"""
         forms = self.chosen(name for name in FORMS if name != "gz")
         paths = {FORMS[n].plain: table_file(self.data, FORMS[n].plain) for n in forms} | forms
-        reads = [(FORMS[n].reader if n in FORMS else "read_csv", p, {}) for n, p in paths.items()]
-        seconds = self.read_seconds(CORES, reads)
+        readers = {name: FORMS[name].reader if name in FORMS else "read_csv" for name in paths}
+        seconds = self.read_seconds(CORES, [(readers[n], path, {}) for n, path in paths.items()])
         speeds = {
             n: megabytes(p) / time for (n, p), time in zip(paths.items(), seconds, strict=True)
         }

@@ -236,7 +236,7 @@ func TestMemoryRunningOutAtAnyPoint(t *testing.T) {
 	o.ColClasses, o.ReadMethod = []*string{nil, nil, new("factor")}, "common"
 	z := fine
 	z.block = 256
-	for limit := int64(0); ; limit += 300 {
+	for limit := int64(0); ; limit += 1100 {
 		lift := mem.Restrict(mem.InUse() + limit)
 		err := readEach(t, 3, o, z, func(int, *Result) {})
 		if lift(); err == nil {

@@ -6,7 +6,7 @@ from rankwise._runtime import core
 from rankwise._runtime.channel import CommLike, channel_of
 from rankwise._runtime.collective import collective
 from rankwise._table.inputs import some_rows
-from rankwise._table.readers import BalanceMethod
+from rankwise._table.options import BalanceMethod
 from rankwise._table.result import Table
 
 
