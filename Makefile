@@ -5,6 +5,10 @@ VENV ?= .venv
 PY := $(VENV)/bin/python
 GO_PACKAGES := ./core/... ./capi/...
 BENCHMARKS ?= $(sort $(wildcard python/bench/[!_]*.py))
+ROUNDS ?= 200
+SEED ?= 1
+FUZZ ?= .
+FUZZ_TIME ?= 10m
 TWO_HOST_TESTS := two_hosts pipeline job_endings operand_faults
 
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
@@ -32,6 +36,15 @@ test-slurm: $(VENV)/.with-test build mpi
 
 test-two-hosts: $(VENV)/.with-test build mpi
 	bash python/tools/with_two_hosts.sh $(PY) -m pytest $(TWO_HOST_TESTS:%=python/tests/test_%.py)
+
+crash: $(VENV)/.with-test build mpi
+	$(PY) python/tests/crash_rounds.py $(ROUNDS) $(SEED)
+
+# `go test` fuzzes one target at a time.
+fuzz: | tools
+	grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' core | grep -E '$(FUZZ)' | \
+		sed -E 's|(.*)/.*:func (.*)|./\1 -fuzz=^\2$$|' | \
+		xargs -t -L 1 go test -trimpath -run=- -fuzztime=$(FUZZ_TIME)
 
 bench: $(VENV)/.with-test build mpi
 	@failed=; for program in $(BENCHMARKS); do \

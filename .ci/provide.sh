@@ -42,7 +42,8 @@ provide_mpich() {
 }
 
 provide_parallel_netcdf() {
-    provide_conda "$PARALLEL_NETCDF" python=3.11 'netcdf4=*=mpi_mpich*' mpi4py pyarrow tqdm pytest pip
+    provide_conda "$PARALLEL_NETCDF" python=3.11 'netcdf4=*=mpi_mpich*' \
+        mpi4py pyarrow scipy tqdm pytest pip
 }
 
 # The project in .venv, built, with Open MPI on PATH.

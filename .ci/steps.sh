@@ -56,7 +56,8 @@ step_neon() {
     export GOARCH=arm64 CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc
     go vet -trimpath ./core/... ./capi/...
     go test -trimpath -exec 'qemu-aarch64 -L /usr/aarch64-linux-gnu' \
-        ./core/table/scan/... ./core/ncfile/chunk ./core/flops/knownloop
+        ./core/table/{scan,value} ./core/ncfile/chunk ./core/flops/{knownloop,trace} \
+        ./core/grid ./core/inflate
 }
 
 step_parallel_netcdf() {
@@ -67,6 +68,7 @@ step_parallel_netcdf() {
     retry "$python" -m pip install --quiet --no-deps --force-reinstall .
     "$python" -m pytest python/tests/test_netcdf_{parallel,structure}.py \
         -k 'test_netcdf_parallel or 2ranks'
+    "$python" -m pytest python/tests/test_flops_trace.py # on conda-forge's NumPy and SciPy
 }
 
 step_slurm() {
