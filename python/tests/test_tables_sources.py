@@ -11,11 +11,12 @@ from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
 import rankwise as rw
-from table_tools import joined, same_everywhere, save
+from table_tools import block_of, joined, same_everywhere, save
 
 pytestmark = pytest.mark.ranks(2)
 
@@ -139,3 +140,26 @@ def test_a_file_that_grows_reads_as_it_was(rw_comm, rw_tmp_path):
     with meanwhile(rw_comm, grow):
         for _ in range(30):
             assert counts(rw_comm, rw.read_csv(path))[:2] == (0, 200_000)
+
+
+@pytest.mark.ranks(1, 3)
+@pytest.mark.parametrize("ending", ["gz", "zst"])
+def test_one_archive_is_fetched_about_once(rw_comm, rw_tmp_path, ending):
+    def fetched():
+        with open("/proc/self/io") as counts:
+            return sum(rw_comm.mpi.allgather(int(counts.readline().split()[1])))
+
+    rng, path, n = np.random.default_rng(2), rw_tmp_path / f"t.csv.{ending}", 600_000
+    whole = pa.table({"n": rng.integers(0, 10**15, n), "s": rng.choice(["a\nb", "c,d"], n)})
+    if rw_comm.rank == 0:
+        pyarrow.csv.write_csv(whole, text := io.BytesIO())
+        codec = pa.Codec({"gz": "gzip", "zst": "zstd"}[ending], 1)
+        path.write_bytes(codec.compress(text.getvalue()))
+    two = rw.Context(nthread=2)
+    rw.read_csv(path, nrows=1)
+    before = fetched()
+    table = rw.read_csv(path, context=two)
+    assert fetched() - before < 1.8 * path.stat().st_size
+    assert table.local.equals(block_of(rw_comm, whole))
+    batches = rw.scan_csv(path, batch_bytes=1 << 20, context=two)
+    assert sum(batch.global_rows for batch in batches) == n

@@ -44,7 +44,7 @@ func openCompressed(raw *rawFile, r Range, encoding Encoding, poll func() error)
 	}
 	if r.extension() == ".gz" {
 		t.archive = newGzip(raw, r)
-	} else if t.archive, err = newZstd(raw); err != nil {
+	} else if t.archive, err = newZstdOrRelayed(raw, r); err != nil {
 		return nil, err
 	}
 	if err := t.start(r.From, encoding, poll); err != nil {

@@ -18,6 +18,8 @@ type prepared struct {
 	window []byte
 	held   *held
 	sums   checksums
+
+	relayed *relayed // for a Sequential file, in place of all the above
 }
 
 // A link is what some ranges in a row tell the next: where they end, and their last text.
@@ -45,24 +47,47 @@ func (l *link) then(next *link) {
 	}
 }
 
-// Prepared is the ranges of gzip files that ranks or threads share. Nil stands for none.
+// Prepared is the ranges of compressed files that ranks or threads share.
 type Prepared struct {
-	g      *group.Group
-	ranges []*Range
+	g   *group.Group
+	all []*Range
+	// ranges are those of gzip files, and connected says whether any rank has inflated some ahead.
+	ranges    []*Range
+	connected bool
 }
 
-// Prepare lets ranges in the middle of a gzip file be read without inflating all that is before them.
-// Collective. The ranges of all ranks must follow each other, from the start of each file.
-//
-// Each range is inflated from the first place in it that looks like a block, with symbols for what it
-// copies from the unknown text before. A scan over the ranks then gives each that text, and proves
-// that it began where the range before it ended. Up to hold bytes of symbols are kept for the first
-// cursor of each range; the rest is inflated again. Where the proof fails, as in a damaged file, a
-// cursor starts from the file's beginning. Close the result after Verify.
+// Prepare lets ranges in the middle of a compressed file be read without inflating all that is before
+// them. Collective. The ranges of all ranks must follow each other, from the start of each file. It
+// keeps up to hold bytes for the first cursor of each range. Close the result after Verify.
 func Prepare(g *group.Group, ranges []*Range, threads int, hold int64) (*Prepared, error) {
-	p := &Prepared{g, slices.DeleteFunc(slices.Clone(ranges), func(r *Range) bool {
-		return r.extension() != ".gz" || r.From == 0 && r.To >= r.Size
-	})}
+	p := &Prepared{g: g, all: ranges}
+	var sequential []*Range
+	for _, r := range ranges {
+		switch {
+		case r.From == 0 && r.To >= r.Size:
+		case r.Sequential:
+			sequential = append(sequential, r)
+		case r.extension() == ".gz":
+			p.ranges = append(p.ranges, r)
+		}
+	}
+	err := p.findBlocks(threads, hold)
+	if err == nil {
+		err = relay(g, sequential, hold)
+	}
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// findBlocks inflates each range of a gzip file from the first place in it that looks like a block,
+// with symbols for what it copies from the unknown text before. A scan over the ranks then gives each
+// that text, and proves that it began where the range before it ended. What cannot be held is inflated
+// again. Where the proof fails, as in a damaged file, a cursor starts from the file's beginning.
+func (p *Prepared) findBlocks(threads int, hold int64) error {
+	g := p.g
 	// Files of many small members need none of this.
 	lackMember := make([]int, len(p.ranges)+1)
 	err := p.forEach(threads, func(_, i int, raw *rawFile) error {
@@ -76,8 +101,8 @@ func Prepare(g *group.Group, ranges []*Range, threads int, hold int64) (*Prepare
 		return nil
 	})
 	needed, err := exchange.ReduceInts(g, group.Call{Name: "read: members"}, err, []int{slices.Max(lackMember)}, exchange.Max)
-	if err != nil || needed[0] == 0 {
-		return nil, err
+	if p.connected = err == nil && needed[0] > 0; !p.connected {
+		return err
 	}
 
 	links := make([]link, len(p.ranges))
@@ -86,15 +111,11 @@ func Prepare(g *group.Group, ranges []*Range, threads int, hold int64) (*Prepare
 		r.prepared = &prepared{sums: checksums{Unread: true}}
 		return r.inflateAhead(raw, &links[i], hold/int64(len(links)), func() error { return g.Poll(worker) })
 	})
-	if err := p.connect(links, err); err != nil {
-		p.Close()
-		return nil, err
-	}
-	return p, nil
+	return p.connect(links, err)
 }
 
 // nearMember is how much of a file is sooner inflated twice than prepared.
-const nearMember = 1 << 20
+const nearMember = 512 << 10
 
 func (p *Prepared) forEach(threads int, work func(worker, i int, raw *rawFile) error) error {
 	return p.g.Parallel(threads, len(p.ranges), func(worker, i int) error {
@@ -225,7 +246,7 @@ func ofLowerRanks[T any](g *group.Group, step string, local error, nothing, mine
 
 // Verify checks the text that cursors have read against the checksums that span ranges. Collective.
 func (p *Prepared) Verify() error {
-	if p == nil {
+	if !p.connected {
 		return nil
 	}
 	var mine checksums
@@ -248,13 +269,11 @@ func (p *Prepared) Verify() error {
 
 // Close frees the text that no cursor has taken.
 func (p *Prepared) Close() {
-	if p == nil {
-		return
-	}
-	for _, r := range p.ranges {
+	for _, r := range p.all {
 		if r.prepared != nil {
 			r.prepared.held.free()
-			r.prepared.held = nil
+			r.prepared.relayed.free()
+			r.prepared.held, r.prepared.relayed = nil, nil
 		}
 	}
 }
