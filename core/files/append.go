@@ -109,6 +109,12 @@ func Join(path string) (*os.File, error) {
 	return file, err
 }
 
+// Unfinished reports whether an append to a file has been neither committed nor undone.
+func Unfinished(file *os.File) bool {
+	s, size, err := finishedSize(file)
+	return err == nil && size < s.size
+}
+
 // lock reports false if another holds the lock, which lasts until the file is closed. Where the
 // file system has no locks, undisturbed is the only guard.
 func lock(file *os.File, kind int16) bool {

@@ -272,6 +272,12 @@ def test_refusals_reach_all_ranks(rw_comm, rw_tmp_path):
         ({"data": None}, ValueError, "no columns"),
         ({"data": {"u": union}}, TypeError, "Parquet has no form"),
         ({"partition_by": "f"}, TypeError, "partition_by needs"),
+        (
+            {"data": {"x": [1], "k": [["a", "__HIVE_DEFAULT_PARTITION__"][rw_comm.rank]]}}
+            | {"partition_by": "k"},
+            ValueError,
+            "rank 1: .* means null",
+        ),
         ({"compression": "zip"}, ValueError, "compression must be"),
         ({"path": rw_tmp_path / "no" / "t"}, FileNotFoundError, "no/t"),
         ({"path": min(path.iterdir())}, FileExistsError, "a file has"),

@@ -134,7 +134,7 @@ func TestQuotesAnywhereInAString(t *testing.T) {
 	var doubled, escaped strings.Builder
 	for row := range 5000 {
 		var value string
-		for range random.IntN([]int{90, 25}[row/2500]) { // the later ones are short, and have no quotes
+		for range random.IntN([]int{90, 16}[row/2500]) { // the later ones are short, and have no quotes
 			value += []string{"#", "!", "é", `\\`, `\n`, `"`}[random.IntN(6-row/2500)]
 		}
 		builder.Append(value)

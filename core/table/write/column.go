@@ -160,6 +160,14 @@ func offsetsOf[T int32 | int64](data arrow.ArrayData) []T {
 	return mem.As[T](bufferBytes(data, 1))[data.Offset():][:data.Len()+1]
 }
 
+// prefetchTile loads the values of the tile after one. A tile reads too little of each column for
+// the CPU to see the pattern in time.
+func prefetchTile[T any](values []T, from int) {
+	if next := values[min(from+tileRows, len(values)):]; len(next) > 0 {
+		prefetch(mem.BytesOf(next[:min(tileRows, len(next))]))
+	}
+}
+
 // spelled adapts a function, for types whose speed matters less.
 type spelled struct {
 	longest int

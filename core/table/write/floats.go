@@ -72,6 +72,7 @@ func newFloatFormat(dec byte) *floatFormat {
 func (c *floats[T]) bound(from, to int) int { return (to - from) * floatSlot }
 
 func (c *floats[T]) render(t *tile, spans []span, from int) {
+	prefetchTile(c.values, from)
 	values, start := t.floats[:len(spans)], t.slots(len(spans), floatSlot)
 	c.widen(values, c.values[from:][:len(spans)])
 	done, gaps := 0, false

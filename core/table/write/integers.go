@@ -92,6 +92,7 @@ type integers[T integer] struct{ values []T }
 func newIntegers[T integer](data arrow.ArrayData) cells { return &integers[T]{valuesOf[T](data)} }
 
 func (c *integers[T]) render(t *tile, spans []span, from int) {
+	prefetchTile(c.values, from)
 	values, text := c.values[from:][:len(spans)], t.text
 	if _, overflows := any(c).(*integers[uint64]); useVectors && !overflows {
 		var wide []int64

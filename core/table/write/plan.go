@@ -45,6 +45,12 @@ func newPlan(g *group.Group, t *text, chunks []chunk, local error) (*plan, error
 
 func (p *plan) rounds() int { return (p.total + p.g.Size() - 1) / p.g.Size() }
 
+// sends reports whether this rank holds its own section of a round, and a neighbour's too.
+func (p *plan) sends(round int) bool {
+	i := round*p.g.Size() + p.g.Rank() - p.first
+	return p.g.Size() > 1 && len(p.own) > 1 && 0 <= i && i < len(p.own)
+}
+
 // take gives this rank's chunks of a round, and the rows of others that they are made of.
 // Collective. After the first round it includes an agreement, which carries local.
 func (p *plan) take(round int, local error) (chunks []chunk, received []arrow.Record, err error) {

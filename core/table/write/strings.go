@@ -2,6 +2,7 @@ package write
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
@@ -94,19 +95,22 @@ func newOffsetStrings[T int32 | int64](offsets []T, text []byte, s style) cells 
 
 // render has a quicker way for a tile of short strings without quotes, as keys and codes are.
 func (c *offsetStrings[T]) render(t *tile, spans []span, from int) {
-	const short = 32
+	const short = 16
 	offsets := c.offsets[from:][:len(spans)+1]
 	start, end := int(offsets[0]), int(offsets[len(spans)])
+	prefetchTile(c.offsets, from)
+	prefetch(c.text[end:min(end+min(end-start, 1<<10), len(c.text))])
 	if !c.quoted || c.inert || end-start > short*len(spans) || end+short > len(c.text) || bytes.IndexByte(c.text[start:end], '"') >= 0 {
 		c.stringCells.render(t, spans, from)
 		return
 	}
 	source, text, used := c.text, t.text, t.used
 	for i, end := range offsets[1:] {
-		size, dst := int(end)-start, (*[1 + short]byte)(text[used:used+1+short])
-		value := *(*[short]byte)(source[start : start+short])
+		size, dst, src := int(end)-start, text[used:used+1+short], source[start:start+short]
 		dst[0] = '"'
-		if *(*[short]byte)(dst[1:]) = value; size > short {
+		binary.LittleEndian.PutUint64(dst[1:], binary.LittleEndian.Uint64(src))
+		binary.LittleEndian.PutUint64(dst[9:], binary.LittleEndian.Uint64(src[8:]))
+		if size > short {
 			copy(text[used+1:], source[start:end])
 		}
 		text[used+1+size] = '"'

@@ -69,6 +69,11 @@ func vectorJoin(dst, text []byte, spans []span, rows int, sep byte, eol string) 
 	return joinAVX2(dst, text, spans, rows, sep, &end, len(eol))
 }
 
+// prefetch begins to load memory into the cache.
+//
+//go:noescape
+func prefetch(data []byte)
+
 //go:noescape
 func joinAVX2(dst, text []byte, spans []span, rows int, sep byte, eol *[8]byte, eolSize int) (used int)
 

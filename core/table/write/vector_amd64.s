@@ -476,3 +476,14 @@ more:
 	CMPQ    BX, CX
 	JB      more
 	JMP     moved
+
+TEXT ·prefetch(SB), NOSPLIT, $0-24
+	MOVQ data_base+0(FP), SI
+	MOVQ data_len+8(FP), CX
+
+line:
+	PREFETCHT0 (SI)
+	ADDQ       $64, SI
+	SUBQ       $64, CX
+	JG         line
+	RET

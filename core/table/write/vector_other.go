@@ -12,3 +12,5 @@ func vectorIntegers([]byte, int, []span, []int64) (done int) { return 0 }
 func vectorStrings([]byte, int, []span, [][]byte, byte) (done, end int) { return 0, 0 }
 
 func vectorJoin([]byte, []byte, []span, int, byte, string) (used int) { return 0 }
+
+func prefetch([]byte) {}

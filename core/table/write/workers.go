@@ -3,6 +3,7 @@ package write
 import (
 	"slices"
 
+	"rankwise/core/fault"
 	"rankwise/core/group"
 	"rankwise/core/mem"
 )
@@ -78,14 +79,33 @@ func (w *workers) advance(chunks []chunk) error {
 	}
 	return w.g.Parallel(len(w.threads), len(w.outputs), func(worker, task int) (err error) {
 		o := &w.outputs[task]
-		if len(o.data) > 0 {
-			err = w.file.writeAt(o.data, o.offset)
-		}
-		if o.data = nil; err == nil && task < len(chunks) {
+		if err = w.write(o); err == nil && task < len(chunks) {
 			o.data, err = w.threads[worker].encode(chunks[task], w.codec, &o.buffer)
 		}
 		return err
 	})
+}
+
+func (w *workers) write(o *output) (err error) {
+	if len(o.data) > 0 {
+		err = w.file.writeAt(o.data, o.offset)
+	}
+	o.data = nil
+	return err
+}
+
+// writeInBackground writes the outputs. The workers must be left alone until wait has returned.
+func (w *workers) writeInBackground() (wait func() error) {
+	done := make(chan error, 1)
+	go func() {
+		done <- fault.Guard(func() (err error) {
+			for i := 0; i < len(w.outputs) && err == nil; i++ {
+				err = w.write(&w.outputs[i])
+			}
+			return err
+		})
+	}()
+	return func() error { return <-done }
 }
 
 // encode makes in a buffer what a chunk puts in the file.

@@ -14,6 +14,7 @@ import (
 	"rankwise/core/columns"
 	"rankwise/core/exchange"
 	"rankwise/core/fault"
+	"rankwise/core/files"
 	"rankwise/core/group"
 )
 
@@ -74,8 +75,14 @@ func (w *writer) writeRows(schema *arrow.Schema, batches []arrow.Record) error {
 		return err
 	}
 	for round := range plan.rounds() {
+		// A rank that keeps its section has only to wait while others fetch theirs, so it writes
+		// meanwhile. An append may not until an agreement has shown the space to be reserved.
+		wait := func() error { return nil }
+		if plan.sends(round) && !w.file.Append {
+			wait = w.workers.writeInBackground()
+		}
 		chunks, received, failure := plan.take(round, err)
-		if err = w.format(opening, chunks, received, failure); fault.IsShared(err) {
+		if err = w.format(opening, chunks, received, cmp.Or(failure, wait())); fault.IsShared(err) {
 			return err
 		}
 		opening = nil
@@ -88,6 +95,10 @@ func (w *writer) writeRows(schema *arrow.Schema, batches []arrow.Record) error {
 	if err == nil {
 		w.written = true
 		err = cmp.Or(w.workers.advance(nil), w.file.flush())
+	}
+	// From here on rank 0 may publish, so it alone may undo; unless it has already done so.
+	if err == nil && w.file.Append && files.Unfinished(w.file.file) {
+		w.written = false
 	}
 	return w.g.Agree(w.file.step("written"), err)
 }

@@ -69,9 +69,10 @@ def write_parquet(
     rows = own_rows(data, channel, "write_parquet", {"path": name, "partition_by": keys})
     rows = _storable(rows, keys)
     ranks = Comm(channel._patient())
-    is_empty = not ranks.allreduce(len(rows))
-
-    parts = [("", rows)] if is_empty and ranks.rank == 0 else list(_parts(rows, keys, threads))
+    # What can fail on one rank alone comes before an agreement, since all must clear up together.
+    parts = list(_parts(rows, keys, threads))
+    if not ranks.allreduce(len(rows)) and ranks.rank == 0:
+        parts = [("", rows)]
     writer = _Writer(name, compression, group_rows, ranks)
     try:
         writer.write(parts, threads)
@@ -140,6 +141,8 @@ class _Writer:
                 count_file_bytes(sum(pool.map(self._write_file, range(len(parts)), parts)))
             finally:
                 self._stopped = True
+        if self._comm.rank != 0:
+            self._draft = {}  # rank 0 may now publish it at any moment
         self._comm._agree("write_parquet: written")
         if self._comm.rank == 0:
             core.call("rw_folder_finish", {"draft": self._draft, "publish": True})
@@ -171,7 +174,7 @@ class _Writer:
 
     def discard(self) -> None:
         """After a failure that all ranks know of."""
-        # After an interrupt any rank may be the last to stop, so each clears up.
+        # After an interrupt any rank may be the last to stop, so each that was writing clears up.
         if self._draft:
             core.call("rw_folder_finish", {"draft": self._draft, "publish": False})
         with contextlib.suppress(errors.Error):
