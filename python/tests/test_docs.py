@@ -29,6 +29,11 @@ def test_examples_run_on_two_ranks(page, run_job):
     assert job.status == 0, job.stderr
 
 
+def test_the_api_reference_is_current(run_job):
+    job = run_job(ROOT / "python/tools/api_reference.py", None)
+    assert job.stdout == (ROOT / "docs/api.md").read_text(), job.stderr or "run `make api`"
+
+
 def test_the_example_tests_pass(run_job, tmp_path):
     (tmp_path / "test_example.py").write_text(program_of(ROOT / "docs" / "testing.md"))
     job = run_job("import pytest; raise SystemExit(pytest.main())", None, timeout=120)

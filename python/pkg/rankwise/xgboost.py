@@ -126,7 +126,7 @@ def _with_shared_categories(ranks: Comm, data: Any) -> Any:
     own = _categories_of(data)
     shape: Sequence[int] = getattr(data, "shape", ())
     columns = list(own) or (f"{shape[1]} unnamed ones" if len(shape) == 2 else None)
-    described = ranks.allgather([columns, own, shape[:1] == (0,)])
+    described: list[Any] = ranks.allgather([columns, own, shape[:1] == (0,)])
 
     for rank, (theirs, categories, is_empty) in enumerate(described):
         if theirs != described[0][0]:
