@@ -121,16 +121,6 @@ func Release(batches []arrow.Record) {
 	}
 }
 
-// CopyText copies a value to the front of dst, which came from Make. For a short one, a move of
-// fixed size is several times faster than copy.
-func CopyText(dst, text []byte) {
-	if len(text) <= 16 && cap(text) >= 16 {
-		*(*[16]byte)(dst[:16]) = *(*[16]byte)(text[:16])
-	} else {
-		copy(dst, text)
-	}
-}
-
 // Narrow is the reverse of Widen: it returns a buffer of the words as values of type t.
 func (b *Builder) Narrow(t arrow.DataType, words []uint64) *memory.Buffer {
 	switch width, isFloat := BitWidth(t), FamilyOf(t) == Floating; {

@@ -3,6 +3,7 @@ package keyed
 import (
 	"encoding/binary"
 	"math"
+	"unsafe"
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/memory"
@@ -32,7 +33,7 @@ type keyColumn struct {
 }
 
 // shortText is the longest text that is kept in words.
-var shortText = 31
+const shortText = 31
 
 func newKeyLayout(fields []arrow.Field, known []facts) keyLayout {
 	var l keyLayout
@@ -80,6 +81,7 @@ func textType(t arrow.DataType, isWide bool) arrow.DataType {
 	return arrow.BinaryTypes.Binary
 }
 
+// longestText is at least the length of any value, and needs no more words.
 func longestText(data arrow.ArrayData) int {
 	switch id := columns.Storage(data.DataType()).ID(); {
 	case data.Len() == 0:
@@ -98,12 +100,13 @@ func longestText(data arrow.ArrayData) int {
 
 func longestStep[T int32 | int64](offsets []T) int {
 	var longest T
-	start := offsets[0]
-	for _, end := range offsets[1:] {
-		if end-start > longest {
-			longest = end - start
+	for len(offsets) > 1 {
+		// The bits of several steps together bound each of them, and save a branch for each.
+		if o := offsets; len(o) > 8 && (o[1]-o[0])|(o[2]-o[1])|(o[3]-o[2])|(o[4]-o[3])|(o[5]-o[4])|(o[6]-o[5])|(o[7]-o[6])|(o[8]-o[7]) <= longest {
+			offsets = offsets[8:]
+		} else {
+			longest, offsets = max(longest, (offsets[1]-offsets[0])|7), offsets[1:]
 		}
-		start = end
 	}
 	return int(longest)
 }
@@ -121,8 +124,10 @@ func (r *reader) readKeys(keys []arrow.ArrayData, from int) {
 		case key.family == columns.Decimal:
 			readWide(data, from, words)
 		case key.family == columns.Text || key.family == columns.Opaque:
-			columns.Texts(data, from, r.pieces[:b.rows])
-			packText(words, r.pieces[:b.rows])
+			if id := data.DataType().ID(); !(id == arrow.STRING && packInPlace[int32](words, data, from) || id == arrow.LARGE_STRING && packInPlace[int64](words, data, from)) {
+				columns.Texts(data, from, r.pieces[:b.rows])
+				packText(words, r.pieces[:b.rows])
+			}
 		case key.family == columns.Floating:
 			for row, word := range columns.Widen(data, from, words[0]) {
 				words[0][row] = columns.Canonical(word)
@@ -155,30 +160,58 @@ func viewOrCopy(data arrow.ArrayData, from int, scratch []uint64) []uint64 {
 	return scratch
 }
 
-// lowBytes keeps so many of a word's bytes.
-var lowBytes = func() (masks [16]uint64) {
-	for n := range masks {
-		masks[n] = 1<<(8*n) - 1
+// wordMasks keeps, for each word of a text and each length, the bytes that belong to the text.
+var wordMasks = func() (masks [4][32]uint64) {
+	for w := range masks {
+		for length := range masks[w] {
+			masks[w][length] = 1<<(8*max(length-8*w, 0)) - 1
+		}
 	}
 	return masks
 }()
 
+// packInPlace is packText for strings with offsets. It reads whole words, so it gives up near the
+// end of their buffer.
+func packInPlace[T int32 | int64](words [][]uint64, data arrow.ArrayData, from int) bool {
+	text, offsets := columns.Bytes(data, 2), columns.Items[T](data, 1)[from:][:len(words[0])+1]
+	if int(offsets[len(offsets)-1])+8*len(words) > len(text) {
+		return false
+	}
+	for w, column := range words {
+		packWord(column, unsafe.Pointer(&text[8*w]), offsets, &wordMasks[w], lengthUnit(w, words))
+	}
+	return true
+}
+
+func packWord[T int32 | int64](column []uint64, text unsafe.Pointer, offsets []T, masks *[32]uint64, unit uint64) {
+	start, column := offsets[0], column[:len(offsets)-1]
+	for i, end := range offsets[1:] {
+		length := uint64(end-start) & 31
+		column[i], start = *(*uint64)(unsafe.Add(text, start))&masks[length]|length*unit, end
+	}
+}
+
+// lengthUnit moves a length to the last byte of the last word.
+func lengthUnit(w int, words [][]uint64) uint64 {
+	if w == len(words)-1 {
+		return 1 << 56
+	}
+	return 0
+}
+
 func packText(words [][]uint64, texts [][]byte) {
 	for w, column := range words {
-		column, skip, lengthShift := column[:len(texts)], 8*w, uint(64)
-		if w == len(words)-1 {
-			lengthShift = 56
-		}
+		column, skip, unit := column[:len(texts)], 8*w, lengthUnit(w, words)
 		for i, text := range texts {
 			var word uint64
 			if cap(text) >= skip+8 {
-				word = binary.LittleEndian.Uint64(text[skip:skip+8]) & lowBytes[min(max(len(text)-skip, 0), 8)&15]
+				word = binary.LittleEndian.Uint64(text[skip:skip+8]) & wordMasks[w][len(text)&31]
 			} else {
 				for j := len(text) - 1; j >= skip; j-- {
 					word = word<<8 | uint64(text[j])
 				}
 			}
-			column[i] = word | uint64(len(text))<<lengthShift
+			column[i] = word | uint64(len(text))*unit
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 var (
 	// The input is worked on in slabs of up to this many rows, whatever the number of workers.
-	slabRows = 2 << 20
+	slabRows = 4 << 20
 	// With up to this many keys, one table is faster than sorting the rows into buckets.
 	fewKeys = 256 << 10
 	// If hardly any of this many rows repeat a key, the keys will not turn out to be few.

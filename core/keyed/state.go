@@ -2,6 +2,7 @@ package keyed
 
 import (
 	"math"
+	"slices"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
@@ -43,9 +44,17 @@ func (s state) ofFloats() state {
 
 func counting() state {
 	s := oneWord(0, foldSum[uint64])
-	s.read = func(_ arrow.ArrayData, _ int, words [][]uint64) { fill(words[0], 1) }
+	s.read = func(data arrow.ArrayData, _ int, words [][]uint64) {
+		if data == nil {
+			words[0] = ones[:len(words[0])]
+		} else {
+			copy(words[0], ones)
+		}
+	}
 	return s
 }
+
+var ones = slices.Repeat([]uint64{1}, blockRows)
 
 // floatSum starts at -0, because only that leaves every float as it is when added.
 func floatSum() state { return oneWord(math.Copysign(0, -1), foldSum[float64]).ofFloats() }

@@ -5,7 +5,6 @@ import (
 	"math/bits"
 
 	"rankwise/core/exchange"
-	"rankwise/core/rows"
 )
 
 // A block is up to blockRows rows, as views or in scratch memory.
@@ -30,10 +29,10 @@ type table struct {
 	tags  []uint64 // by group
 
 	// For one block.
-	mixed  [blockRows]uint64
-	groups [blockRows]uint32
-	firsts [blockRows + 1]uint16 // the rows that began groups
-	totals [][]uint64
+	blockTags [blockRows]uint64
+	groups    [blockRows]uint32
+	firsts    [blockRows + 1]uint16 // the rows that began groups
+	totals    [][]uint64
 }
 
 // tagMask lets tests make tags collide.
@@ -78,7 +77,71 @@ func spread(tag uint64) uint64 {
 
 // add folds a block's rows into their groups.
 func (t *table) add(b *block) {
-	known, groups, tags := t.size, t.groups[:b.rows], b.words[0]
+	groups := t.groups[:b.rows]
+	if !t.findKnown(b, groups) {
+		t.findOrBegin(b, groups)
+	}
+	for i := range t.states {
+		s := &t.states[i]
+		totals := t.totals[:len(s.identity)]
+		for w := range totals {
+			totals[w] = t.out.words[s.first+w][t.start:]
+		}
+		s.fold(totals, groups, b.words[s.first:])
+	}
+}
+
+// findKnown is the path of few keys: it finds the groups of a block whose keys are all in the table
+// already, and gives up at the first that is not.
+func (t *table) findKnown(b *block, groups []uint32) bool {
+	switch keys := t.out.words; {
+	case t.hasText() || t.keyWords > 2:
+		return false
+	case t.keyWords == 1:
+		return findKnownWords(t.slots, t.tags, b.words[0], groups)
+	default:
+		return findKnownPairs(t.slots, keys[0][t.start:], keys[1][t.start:], b.words[0], b.words[1], groups)
+	}
+}
+
+func findKnownWords(slots []uint32, known, words []uint64, groups []uint32) bool {
+	mask, words := uint64(len(slots)-1), words[:len(groups)]
+	for i, word := range words {
+		for slot := spread(word); ; slot++ {
+			group := slots[slot&mask] - 1
+			if int(group) >= len(known) { // the slot is empty
+				return false
+			}
+			if known[group] == word {
+				groups[i] = group
+				break
+			}
+		}
+	}
+	return true
+}
+
+func findKnownPairs(slots []uint32, knownFirsts, knownSeconds, firsts, seconds []uint64, groups []uint32) bool {
+	mask, knownSeconds := uint64(len(slots)-1), knownSeconds[:len(knownFirsts)]
+	firsts, seconds = firsts[:len(groups)], seconds[:len(groups)]
+	for i, first := range firsts {
+		for slot := spread(mixed(first, seconds[i])); ; slot++ {
+			group := slots[slot&mask] - 1
+			if int(group) >= len(knownFirsts) { // the slot is empty
+				return false
+			}
+			if (knownFirsts[group]^first)|(knownSeconds[group]^seconds[i]) == 0 {
+				groups[i] = group
+				break
+			}
+		}
+	}
+	return true
+}
+
+// findOrBegin finds the groups of any block.
+func (t *table) findOrBegin(b *block, groups []uint32) {
+	known, tags := t.size, b.words[0]
 	isExact := t.keyWords == 1 && !t.hasText()
 	if !isExact {
 		tags = t.mix(b)
@@ -95,23 +158,21 @@ func (t *table) add(b *block) {
 	if !isExact && !t.allMatch(b, groups) {
 		t.separate(b, tags, groups)
 	}
-	for i := range t.states {
-		s := &t.states[i]
-		totals := t.totals[:len(s.identity)]
-		for w := range totals {
-			totals[w] = t.out.words[s.first+w][t.start:]
-		}
-		s.fold(totals, groups, b.words[s.first:])
-	}
+}
+
+// mixed adds a word to a tag.
+func mixed(tag, word uint64) uint64 {
+	high, low := bits.Mul64(tag, 0xd6e8feb86659fd93)
+	return (high ^ low) + word
 }
 
 // mix makes one tag of each key's words.
 func (t *table) mix(b *block) []uint64 {
-	tags := t.mixed[:b.rows]
+	tags := t.blockTags[:b.rows]
 	copy(tags, b.words[0])
 	for _, words := range b.words[1:t.keyWords] {
 		for i, word := range words[:len(tags)] {
-			tags[i] = rows.Scramble(tags[i]) + word
+			tags[i] = mixed(tags[i], word)
 		}
 	}
 	for i := 0; i < len(tags) && tagMask != math.MaxUint64; i++ {

@@ -28,15 +28,9 @@ func magnitudeBits(data arrow.ArrayData) int {
 	words, each := columns.DecimalWords(data, 0)
 	words = words[:data.Len()*each]
 	var seen [4]uint64
-	if each == 1 {
-		var plain, folded uint64
-		for _, word := range words {
-			plain, folded = plain|word, folded|(word^word<<1)
-		}
-		if seen[0] = plain; family == columns.Signed {
-			seen[0] = folded >> 1 // the highest bit that differs from the one above it
-		}
-	} else {
+	// Unless some value is negative, the bits that are set anywhere are enough.
+	if seen[0] = allBits(words); each > 1 || family == columns.Signed && int64(seen[0]) < 0 {
+		seen[0] = 0
 		for i := 0; i < len(words); i += each {
 			for j, word := range words[i : i+each] {
 				seen[j] |= word ^ signOf(words[i+each-1])
@@ -48,6 +42,16 @@ func magnitudeBits(data arrow.ArrayData) int {
 		top--
 	}
 	return 64*top + bits.Len64(seen[top])
+}
+
+func allBits(words []uint64) (all uint64) {
+	for ; len(words) >= 8; words = words[8:] {
+		all |= words[0] | words[1] | words[2] | words[3] | words[4] | words[5] | words[6] | words[7]
+	}
+	for _, word := range words {
+		all |= word
+	}
+	return all
 }
 
 // readWide reads integers or decimals into columns of words, which may be fewer or more than they

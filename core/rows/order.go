@@ -23,11 +23,8 @@ type item struct {
 type sorter struct {
 	keys    []sortColumn
 	scratch []item // as long as the items
-	// If splitters is not 0, the sources from this number on hold splitters, and only the place of
-	// each row among those is wanted.
-	splitters int
-	poll      func() error
-	err       error
+	poll    func() error
+	err     error
 }
 
 // A sortColumn is one key column in all sources.
@@ -183,10 +180,7 @@ func (s *sorter) isDone(items []item) bool {
 	if len(items) >= 1<<10 && s.err == nil {
 		s.err = s.poll()
 	}
-	if len(items) < 2 || s.err != nil {
-		return true
-	}
-	return s.splitters > 0 && !slices.ContainsFunc(items, func(it item) bool { return it.ref.source() >= s.splitters })
+	return len(items) < 2 || s.err != nil
 }
 
 // nullsLast moves the nulls behind the values, and counts the values.
@@ -253,7 +247,7 @@ func (s *sorter) byDigit(items []item, lowest uint64, shift int, ends []int) {
 	copy(items, scratch)
 	switch {
 	case shift == 0:
-	case largest <= fewItems && s.splitters == 0:
+	case largest <= fewItems:
 		insertionSort(items) // no item has far to go
 	default:
 		start = 0

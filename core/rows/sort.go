@@ -144,8 +144,8 @@ func checkDictionaries(batches []arrow.Record) error {
 	return nil
 }
 
-// newRouter sorts the splitters in among a chunk's rows. That leaves the rows roughly in order too,
-// so that their receiver finds neighbours close together in memory.
+// newRouter sorts the splitters in among a chunk's rows. The rows leave in order, so that their
+// receiver reads each batch from front to back, which saves more than sorting twice costs.
 func (s *sorting) newRouter() router {
 	var rows, items, scratch []item
 	samples := each(s.samples, arraysOf)
@@ -161,7 +161,7 @@ func (s *sorting) newRouter() router {
 		scratch = slices.Grow(scratch[:0], len(items))
 
 		sorter := newSorter(append(each(c.batches, s.keyArrays), samples...), s.keys, func() error { return nil })
-		sorter.scratch, sorter.splitters = scratch[:len(items)], len(c.batches)
+		sorter.scratch = scratch[:len(items)]
 		sorter.sort(items, 0, 0)
 		rank := 0
 		refs = refs[:0]
@@ -190,7 +190,7 @@ func (s *sorting) sortLocally(batches []arrow.Record, workers int) ([]arrow.Reco
 		return nil, sorter.err
 	}
 
-	chunks := slices.Collect(slices.Chunk(items, chunkRows))
+	chunks := slices.Collect(slices.Chunk(items, chunkRows/2))
 	sorted, senders := make([][]arrow.Record, len(chunks)), make([]sender, max(min(workers, len(chunks)), 1))
 	err := s.g.Parallel(len(senders), len(chunks), func(worker, task int) (err error) {
 		w := &senders[worker]

@@ -3,6 +3,7 @@ package rows
 import (
 	"math"
 	"sort"
+	"unsafe"
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/bitutil"
@@ -51,8 +52,13 @@ func take(builder *columns.Builder, sources []arrow.Record, refs []ref) (batches
 	add = func(refs []ref) {
 		t := taker{Builder: builder}
 		arrays := make([]arrow.ArrayData, sources[0].NumCols())
+		stretches := stretchesOf(refs, len(sources))
 		for i := range arrays {
-			arrays[i] = t.array(each(sources, func(source arrow.Record) arrow.ArrayData { return source.Column(i).Data() }), refs)
+			column := each(sources, func(source arrow.Record) arrow.ArrayData { return source.Column(i).Data() })
+			for source, rows := range stretches {
+				warm(column[source], int(rows.Start), int(rows.Stop))
+			}
+			arrays[i] = t.array(column, refs)
 		}
 		if !t.tooLong {
 			batches = append(batches, builder.Batch(sources[0].Schema(), len(refs), arrays))
@@ -187,6 +193,13 @@ func takeItems[T any](t *taker, sources []arrow.ArrayData, refs []ref) ([]T, *me
 
 func gather[T any](out []T, items [][]T, refs []ref) {
 	out = out[:len(refs)]
+	if len(items) == 1 {
+		only := items[0]
+		for i, r := range refs {
+			out[i] = only[r]
+		}
+		return
+	}
 	for i, r := range refs {
 		out[i] = items[r.source()][r.row()]
 	}
@@ -218,15 +231,18 @@ func (t *taker) views(sources []arrow.ArrayData, refs []ref, validity *memory.Bu
 	return []*memory.Buffer{viewsBuffer, textBuffer}
 }
 
-// takeOffsets makes the offsets of items whose sources have the given ones.
-func takeOffsets[T int32 | int64](t *taker, offsets [][]T, refs []ref) ([]T, *memory.Buffer) {
+// takeOffsets makes the offsets of items whose sources have the given ones, and notes where each
+// item's values begin.
+func takeOffsets[T int32 | int64](t *taker, offsets [][]T, refs, firsts []ref) ([]T, *memory.Buffer) {
 	out, buffer := columns.Make[T](t.Builder, len(refs)+1)
 	var end int64
 	out[0] = 0
+	ends, firsts := out[1:][:len(refs)], firsts[:len(refs)]
 	for i, r := range refs {
-		bounds := offsets[r.source()][r.row():][:2]
-		end += int64(bounds[1] - bounds[0])
-		out[i+1] = T(end)
+		own := offsets[r.source()]
+		stop, start := own[r.row()+1], own[r.row()]
+		end += int64(stop - start)
+		ends[i], firsts[i] = T(end), refTo(r.source(), int(start))
 	}
 	checkOffset[T](t, end)
 	return out, buffer
@@ -239,23 +255,37 @@ func checkOffset[T int32 | int64](t *taker, end int64) {
 }
 
 func takeText[T int32 | int64](t *taker, sources []arrow.ArrayData, refs []ref) []*memory.Buffer {
-	offsets := itemsOf[T](sources, 1)
-	starts, startsBuffer := takeOffsets(t, offsets, refs)
+	firsts := newRefs(len(refs))
+	defer firsts.block.Free()
+	starts, startsBuffer := takeOffsets(t, itemsOf[T](sources, 1), refs, firsts.refs)
 	if t.tooLong {
 		return nil
 	}
-	texts := each(sources, func(source arrow.ArrayData) []byte { return columns.Bytes(source, 2) })
 	out, buffer := columns.Make[byte](t.Builder, int(starts[len(refs)]))
-	for i, r := range refs {
-		bounds := offsets[r.source()][r.row():][:2]
-		columns.CopyText(out[starts[i]:], texts[r.source()][bounds[0]:bounds[1]])
-	}
+	copyTexts(out, starts, each(sources, func(source arrow.ArrayData) []byte { return columns.Bytes(source, 2) }), firsts.refs[:len(refs)])
 	return []*memory.Buffer{startsBuffer, buffer}
+}
+
+// copyTexts may overrun out, as columns.Make allows: for a short value, a move of fixed size is
+// several times faster than copy.
+func copyTexts[T int32 | int64](out []byte, starts []T, texts [][]byte, firsts []ref) {
+	base, start, ends := unsafe.Pointer(unsafe.SliceData(out)), starts[0], starts[1:][:len(firsts)]
+	for i, first := range firsts {
+		text, at, end := texts[first.source()], first.row(), ends[i]
+		if end-start <= 16 && at+16 <= len(text) {
+			value := *(*[2]uint64)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(text)), at))
+			*(*[2]uint64)(unsafe.Add(base, start)) = value
+		} else if end > start {
+			copy(out[start:end], text[at:])
+		}
+		start = end
+	}
 }
 
 // takeLists serves lists, maps and list views. A list view gets its sizes, and items in order.
 func takeLists[T int32 | int64](t *taker, sources []arrow.ArrayData, refs []ref, buffers []*memory.Buffer) ([]*memory.Buffer, []arrow.ArrayData) {
-	offsets := itemsOf[T](sources, 1)
+	offsets, firsts := itemsOf[T](sources, 1), newRefs(len(refs))
+	defer firsts.block.Free()
 	var starts, sizes []T
 	var startsBuffer, sizesBuffer *memory.Buffer
 	if id := columns.Storage(sources[0].DataType()).ID(); id == arrow.LIST_VIEW || id == arrow.LARGE_LIST_VIEW {
@@ -267,19 +297,19 @@ func takeLists[T int32 | int64](t *taker, sources []arrow.ArrayData, refs []ref,
 		for i, size := range sizes {
 			end += int64(size)
 			starts[i+1] = T(end)
+			firsts.refs = append(firsts.refs, refTo(refs[i].source(), int(offsets[refs[i].source()][refs[i].row()])))
 		}
 		checkOffset[T](t, end)
 		buffers = append(buffers, startsBuffer, sizesBuffer)
 	} else {
-		starts, startsBuffer = takeOffsets(t, offsets, refs)
+		starts, startsBuffer = takeOffsets(t, offsets, refs, firsts.refs)
 		buffers = append(buffers, startsBuffer)
 	}
 	if t.tooLong {
 		return nil, nil
 	}
 	items := newRefs(int(starts[len(refs)]))
-	for i, r := range refs {
-		first := refTo(r.source(), int(offsets[r.source()][r.row()]))
+	for i, first := range firsts.refs[:len(refs)] {
 		for j := range int(starts[i+1] - starts[i]) {
 			items.refs = append(items.refs, first+ref(j))
 		}
