@@ -209,17 +209,31 @@ def test_a_key_has_one_owner(rw_comm):
         return [pa.array(values).cast(kind) for kind in kinds]
 
     for forms in (
-        [ints, [float(n) for n in ints], list(np.int8(ints)), list(map(D, ints)), *arrays(ints, "i1", "i8", "f4", pa.decimal128(30, 4))],
+        [
+            ints,
+            [float(n) for n in ints],
+            list(np.int8(ints)),
+            list(map(D, ints)),
+            *arrays(ints, "i1", "i8", "f4", pa.decimal128(30, 4)),
+        ],
         [large, pa.array(large, pa.uint64()), pa.array(map(float, large)), pa.array(map(D, large))],
-        [eighths, list(map(fractions.Fraction, eighths)), *arrays(eighths, "f2", "f8", pa.decimal256(50, 3))],
+        [
+            eighths,
+            list(map(fractions.Fraction, eighths)),
+            *arrays(eighths, "f2", "f8", pa.decimal256(50, 3)),
+        ],
         [[False, True], [0, 1], pa.array([False, True])],
         [[None, "a"], pa.array([None, "a"])],
-        [words, pa.array(words).dictionary_encode(), *arrays(words, "string", "large_string", "string_view")],
+        [
+            words,
+            pa.array(words).dictionary_encode(),
+            *arrays(words, "string", "large_string", "string_view"),
+        ],
         [days, *arrays(days, "date32", "date64")],
         [times, list(map(pd.Timestamp, times)), *arrays(times, "timestamp[s]", "timestamp[ns]")],
         [ids, pa.array([i.bytes for i in ids], pa.uuid())],
         [list(zip(words, ints, strict=False)), pa.table({"a": words, "b": np.int16(ints[:30])})],
-    ):  # fmt: skip
+    ):
         found = [positions for keys in forms for positions in owned(rw_comm, keys)]
         assert all(positions == found[0] for positions in found), forms[0]
         assert rw_comm.allreduce(len(found[0])) == len(forms[0])
