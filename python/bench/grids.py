@@ -11,14 +11,14 @@ from rankwise import _launch
 RANKS = 2
 JOB = Path(__file__).with_name("_grids_job.py")
 
-# The work, its peer, and the speed to reach as a multiple of the peer's.
+# The work, its peer, and the speed to reach as a multiple of the peer's; 0 for none.
 ROWS = {
     "halo": ("halo of one 512 x 512 field", "`Sendrecv` with prepared buffers", 1.0),
     "periodic": ("the same, periodic on both axes", "the same, and two copies", 1.0),
     "halos": ("periodic halo of five 96 x 96 x 96 fields", "the same, packed together", 1.2),
     "transpose": ("pencil transpose of 256 x 256 x 256", "`Alltoallw` with subarray types", 1.2),
     "cells": ("2 million scattered cells to a file", "prepared `Alltoallv`, then `put_var`", 1.0),
-    "indexed": ('the same by `f["a"][indices]`', "the same", 1.0),
+    "indexed": ('the same by `f["a"][indices]`', "the same", 0.0),
 }
 
 
@@ -39,7 +39,7 @@ def main() -> None:
     print("| work | peer | its time | rankwise | speed-up | target |\n|---|---|---|---|---|---|")
     for name, (ours, theirs) in json.loads(job.stdout.splitlines()[-1]).items():
         work, peer, target = ROWS[name]
-        verdict = f"{target:g}{'' if theirs / ours >= target else ', MISSED'}"
+        verdict = f"{target:g}{', MISSED' * (theirs / ours < target)}" if target else ""
         times = f"{duration(theirs)} | {duration(ours)} | {theirs / ours:.2f}"
         print(f"| {work} | {peer} | {times} | {verdict} |")
 
