@@ -4,6 +4,7 @@ TOOLS=$PWD/.tools
 PY=$PWD/.venv/bin/python
 MPICH=$TOOLS/mpich                     # with PAPI
 CUDA_HEADERS=$TOOLS/cuda
+INTEL_MPI=$TOOLS/intel-mpi
 PARALLEL_NETCDF=$TOOLS/parallel-netcdf # a Python whose netCDF4 is built on MPICH
 
 # Downloads may fail for a moment. Tests are never retried.
@@ -46,6 +47,11 @@ provide_parallel_netcdf() {
         mpi4py pyarrow scipy tqdm pytest pip
 }
 
+provide_intel_mpi() {
+    [[ -x $INTEL_MPI/bin/mpiexec ]] ||
+        retry "$PY" -m pip install --quiet --no-deps --prefix "$INTEL_MPI" impi-rt
+}
+
 # The project in .venv, built, with Open MPI on PATH.
 provide_project() {
     provide_debian openmpi-bin
@@ -66,4 +72,8 @@ provide_test_libraries() {
 # with_mpich COMMAND...: run a command, and the jobs that it starts, on MPICH.
 with_mpich() {
     PATH=$MPICH/bin:$PATH MPI4PY_LIBMPI=$MPICH/lib/libmpi.so.12 "$@"
+}
+
+with_intel_mpi() {
+    PATH=$INTEL_MPI/bin:$PATH I_MPI_ROOT=$INTEL_MPI MPI4PY_LIBMPI=$INTEL_MPI/lib/libmpi.so.12 "$@"
 }

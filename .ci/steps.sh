@@ -1,7 +1,7 @@
 # The checks. Each runs in its own shell under `set -e`, and can be run alone.
 
 ALL_STEPS=(readme lint libraries mpich race cgocheck large neon parallel_netcdf slurm two_hosts
-    notebook packages)
+    intel notebook packages)
 
 # First, so that on a new machine nothing that other steps install can hide what these lack.
 step_readme() {
@@ -83,6 +83,13 @@ step_two_hosts() {
     provide_debian iproute2
     make test-two-hosts
     with_mpich make test-two-hosts
+}
+
+step_intel() {
+    provide_project
+    provide_intel_mpi
+    with_intel_mpi "$PY" -m pytest \
+        python/tests/test_{comm,subcommunicators,launchers,info,operand_faults,pipeline}.py
 }
 
 step_notebook() {

@@ -232,16 +232,30 @@ int rw_leave(const rw_request *request, rw_reply *reply);
 
 /* ---- Tables (docs/tables.md has the rules) ---- */
 
-/* COLLECTIVE. Reads delimited text. The defaults are those of read_table.
- * Options: files (paths or globs), header, sep, quote, dec, thousands,
- *   comment_char, na_strings, skip, nrows, fill, flush, strip_white,
- *   blank_lines_skip, skip_empty_rows, allow_escapes, file_encoding, col_names,
- *   check_names, col_classes (a list), col_classes_by_name, columns, read_method,
- *   balance_method; and, which may differ between ranks: rows ([start, stop]),
- *   threads, kernel. request->progress is given bytes of the whole job.
+/* COLLECTIVE. Reads delimited text. The defaults are those of read_table; an
+ * option that is left out or null is chosen as docs/tables.md says.
+ * Options: files (paths or globs), union_by_name, filename, header, sep,
+ *   default_sep ("," as in read_csv, ";" as in read_csv2: the first choice when
+ *   sep is left out), quote, dec, thousands, comment_char, na_strings, skip,
+ *   nrows, fill, flush, strip_white, blank_lines_skip, skip_empty_rows,
+ *   allow_escapes, file_encoding, col_names, check_names, col_classes (a list of
+ *   R's classes, or Arrow types as pyarrow prints them, but "float32"),
+ *   col_classes_by_name, parse_dates, date_format, date_format_by_name, columns,
+ *   read_method, balance_method; and, which may differ between ranks: rows
+ *   ([start, stop]), threads, kernel. request->progress is given bytes of the whole job.
  * Result: offset, global_rows, files, warnings, kernel, bytes_read; and this
  *   rank's rows as one or more batches. */
 int rw_table_read(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Prepares to read delimited text a part at a time.
+ * Options: those of rw_table_read, but for rows; batch_bytes (of text a rank).
+ * Result: handle (for rw_table_next; release it at any time), count (of parts,
+ *   at least 1), warnings. */
+int rw_table_scan(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Reads the next part of the scan that is the request's object.
+ * Result: as for rw_table_read, with offset and global_rows counted in the part. */
+int rw_table_next(const rw_request *request, rw_reply *reply);
 
 /* LOCAL. Options: kernel, as for rw_table_read ("" for the fastest).
  * Result: the scanner that a read would use: "avx2", "neon" or "portable". */
@@ -254,10 +268,59 @@ int rw_table_kernel(const rw_request *request, rw_reply *reply);
 int rw_table_balance(const rw_request *request, rw_reply *reply);
 
 /* COLLECTIVE. Writes all ranks' batches to one file, in rank order. Every rank
- * passes at least one batch, perhaps empty. The defaults are those of write_table.
- * Options: file, append, quote, quote_columns, qmethod, sep, eol, na, dec,
- *   header, col_names; and threads, which may differ between ranks. */
+ * passes at least one batch, perhaps empty, and all have one schema. The defaults
+ * are those of write_table.
+ * Options: file, append, quote, quote_columns, qmethod, sep, eol, na, dec, header,
+ *   col_names, for_spreadsheet; and threads, which may differ between ranks. */
 int rw_table_write(const rw_request *request, rw_reply *reply);
+
+/* ---- Rows between ranks ---- */
+
+/* Unless it says otherwise, each of these takes this rank's rows as at least one
+ * batch, of one schema on all ranks. Its result is offset and global_rows, and
+ * this rank's batches, none if it has no rows. Columns are given by number. */
+
+/* COLLECTIVE. Sends each row to the owner of its key. Rows arrive by sender, in order.
+ * Arrays: optionally, in place of keys, a packed int64 rank for each row.
+ * Options: keys, compress; and threads, which may differ between ranks. */
+int rw_table_shuffle(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Sorts the whole table, stably, and spreads it as "block". A
+ * dictionary column must have one dictionary everywhere, and sorts by its indices.
+ * Options: keys (a list of {column, descending}); threads. */
+int rw_table_sort(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Gives every rank the table's first rows. Options: rows. */
+int rw_table_head(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Gives root, or else all ranks, the whole table. Options: root, compress. */
+int rw_table_gather(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Finds the rank that owns each row's key. Options: keys, ranks (their number).
+ * Result: one buffer, with a uint32 for each row. */
+int rw_table_owners(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Learns what the ranks say of their data. It takes no batches.
+ * Options: name and agree, as for rw_gather; text.
+ * Result: a list of {text, rank}: each distinct text, and the lowest rank that gave it. */
+int rw_table_survey(const rw_request *request, rw_reply *reply);
+
+/* ---- Files, for a binding that reads and writes other formats ---- */
+
+/* LOCAL. Options: files (paths, folders and globs).
+ * Result: a list of path, and below (its end that a folder or a wildcard supplied). */
+int rw_files_list(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Options: path. Result: path, size and version.
+ * Given such a result as its options, on any host, it fails if the file has changed. */
+int rw_file_version(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Makes a hidden folder that is to replace another. Options: folder, extension.
+ * Result: the draft, with its path and the ending that its files' names must have. */
+int rw_folder_draft(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Options: draft; publish (give it its name, else delete it). */
+int rw_folder_finish(const rw_request *request, rw_reply *reply);
 
 /* ---- Collectives on arrays and keyed columns ---- */
 
@@ -336,12 +399,13 @@ typedef struct {
 int rw_reduce_number(const rw_request *request, int op, int root, rw_number *number, rw_reply *reply);
 
 /* Reduces batches by key. It takes no arrays.
- * Batches: at least one, of one schema: a key column (strings, binary or
- *   integers), then value columns (bools, integers, float32 or float64).
- * Options: ops (a name for each value column); root or scatter, as for rw_reduce;
- *   owners (with scatter, the rank of each batch; default: by the hash of each key);
- *   threads (the most to use; default: 1).
- * Result: one batch, on a rank that gets one. */
+ * Batches: at least one, of one schema: the key columns, of flat types, then the values.
+ * Options: keys (how many; default: 1); ops (a name for each value column), or measures
+ *   (a list of {name, column, op}, where op may also be "size", "count", "mean", "var"
+ *   or "std"); root or scatter, as for rw_reduce; owners (with scatter, the rank of each
+ *   batch; default: by the hash of each key); threads (the most to use; default: 1);
+ *   name (of the call, for messages); one_batch (false saves joining the result).
+ * Result: offset, global_rows; and one batch, on a rank that gets one. */
 int rw_reduce_keyed(const rw_request *request, rw_reply *reply);
 
 /* The correctly rounded sum of all elements on all ranks.
@@ -374,7 +438,9 @@ int rw_ncfile_new(const rw_request *request, rw_reply *reply);
 
 /* COLLECTIVE. Options: path (base64), mode ("r", "r+", "w", "x" or "a"), format
  *   (netCDF4's names), atomic, library (base64: a shared object that is or links
- *   libnetcdf), and for libnetcdf's parallel I/O mpi: {comm, info}, as Fortran handles. */
+ *   libnetcdf), and for libnetcdf's parallel I/O mpi: {comm, info}, as Fortran handles;
+ *   background (a second communicator of the same ranks, on which compressed writes
+ *   go on after their calls return; it needs MPI_THREAD_MULTIPLE). */
 int rw_ncfile_open(const rw_request *request, rw_reply *reply);
 
 /* COLLECTIVE, but local on a closed file or a communicator that has failed. */
@@ -392,7 +458,8 @@ int rw_ncfile_leave(const rw_request *request, rw_reply *reply);
  *   "group": name           {path, groups, descendants, dims, visible_dims, vars}
  *   "dim": name             {name, size, unlimited}
  *   "var": name, atts, access, selection
- *                           {path, type, stored, enum, dims, atts}; with access it
+ *                           {path, type, stored, enum, dims, atts, chunks,
+ *                           compression, written, fill_is_open}; with access it
  *                           fails unless the values in selection can be read
  *   "att": var, name, type  an attribute, converted if type is given
  *   "atts": var             all attributes; var "" is the current group
@@ -410,14 +477,17 @@ int rw_ncfile_set_grp(const rw_request *request, rw_reply *reply);
 int rw_ncfile_edit(const rw_request *request, rw_reply *reply);
 
 /* COLLECTIVE. Options: name, type, dims, atts, compression, level, shuffle, chunks,
- *   no_fill, and dim_size to define a dimension of which this is the coordinate.
+ *   significant_digits, significant_bits, no_fill,
+ *   and dim_size to define a dimension of which this is the coordinate.
  *   With write, options as for rw_ncfile_put_var, array 0 is then written. With
- *   stack as well, its length, the ranks' arrays are joined as a new coordinate. */
+ *   stack as well, its length, the ranks' arrays are joined as a new coordinate,
+ *   in which equal pieces count once. Result, with write: {written, start}. */
 int rw_ncfile_def_var(const rw_request *request, rw_reply *reply);
 
 /* COLLECTIVE. Writes array 0. Options: name, selection (null to write nothing), text,
  *   shape (of an array of strings), single (all ranks name one element, and only
- *   rank 0 has an array), threads. */
+ *   rank 0 has an array), threads, incomplete (if any rank says so, the arguments
+ *   are only checked). Result: whether it wrote. */
 int rw_ncfile_put_var(const rw_request *request, rw_reply *reply);
 
 /* COLLECTIVE, for a writable file. Fills array 0, or for strings gives one buffer.
@@ -427,19 +497,58 @@ int rw_ncfile_get_var(const rw_request *request, rw_reply *reply);
 /* LOCAL. The same, for a read-only file. */
 int rw_ncfile_get_var_local(const rw_request *request, rw_reply *reply);
 
+/* ---- Grids and meshes ---- */
+
 /* COLLECTIVE. Options: count. Result: the sum of the lower ranks' counts. */
 int rw_slab_stack(const rw_request *request, rw_reply *reply);
 
-/* COLLECTIVE. Cuts a grid into blocks. Options: shape, ranks (the process grid; a 0
- * is chosen). Result: {ranks, coords, start, count}. */
+/* COLLECTIVE. Cuts a grid into blocks.
+ * Options: shape, ranks (the process grid; a 0 is chosen), halo, periodic, extra
+ *   (points of shape that go to the last block).
+ * Result: {ranks, coords, start, count}. */
 int rw_decompose(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. A grid on request->comm, with the options of rw_decompose.
+ * Result: the same, and its handle. */
+int rw_grid_new(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. The object is a grid. Array 0 is read and array 1 written; off the root,
+ * the one for the whole grid is not looked at.
+ * Options: root, or other (a grid's handle); label (text that the ranks must share). */
+int rw_grid_gather(const rw_request *request, rw_reply *reply);
+int rw_grid_scatter(const rw_request *request, rw_reply *reply);
+int rw_grid_redistribute(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. An order takes values with any global indices (array 0, int64) to
+ * contiguous ranges.
+ * Result: {handle, start, count, gaps}, and a buffer of int64 if this rank holds only
+ *   those indices of its range. An index map is an order of owned indices that also
+ *   has ghosts (array 1).
+ * Options: size. */
+int rw_order_new(const rw_request *request, rw_reply *reply);
+int rw_index_map_new(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. The object is an order or an index map. Array 0 is read and array 1
+ * written.
+ * Options: label. */
+int rw_order_sort(const rw_request *request, rw_reply *reply);
+int rw_order_unsort(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. The object is a grid or an index map. Fills the halos of all arrays.
+ * Options: corners, label. A rank waits for its neighbours only, so one far from a
+ *   fault may get the error from a later call. rw_halo_begin gives a handle: the
+ *   object of rw_halo_finish, which takes the same arrays. Release it afterwards. */
+int rw_halo_exchange(const rw_request *request, rw_reply *reply);
+int rw_halo_begin(const rw_request *request, rw_reply *reply);
+int rw_halo_finish(const rw_request *request, rw_reply *reply);
 
 /* ---- Contexts and GPUs ----
  *
  * A context is a value, not a handle: the JSON object that rw_context_update
  * returns. Pass it back unchanged as the option context, or leave that out for
  * the defaults. request->comm may be 0, for this process alone; otherwise it
- * tells which ranks share this node. */
+ * tells which ranks share this node. So does the option node, {rank, size}, of
+ * rw_context_update and rw_context_threads, for a caller with no communicator yet. */
 
 /* LOCAL. Changes parameters, all or none. A GPU that is chosen becomes the
  * calling thread's current device.
@@ -447,10 +556,11 @@ int rw_decompose(const rw_request *request, rw_reply *reply);
  *   from rw_context_save).
  * Result: context, with device {kind, ordinal} and each other parameter under
  *   its name; and, if there are any, the lists unknown (keys), warnings and
- *   deprecations. */
+ *   deprecations; and the position that saved holds. */
 int rw_context_update(const rw_request *request, rw_reply *reply);
 
-/* LOCAL. Options: context. Result: text that every later version can load. */
+/* LOCAL. Options: context; position, of the caller's MT19937: {rank, seed, spawned,
+ *   state (base64), next}. Result: text that every later version can load. */
 int rw_context_save(const rw_request *request, rw_reply *reply);
 
 /* LOCAL. Result: the number of threads for this rank to use.
@@ -458,8 +568,14 @@ int rw_context_save(const rw_request *request, rw_reply *reply);
  *   enter (a collective call follows: a bare "cuda" takes this rank's GPU). */
 int rw_context_threads(const rw_request *request, rw_reply *reply);
 
-/* LOCAL. Options: context, iteration. Result: that iteration's seed, unsigned. */
+/* LOCAL. Options: context, iteration; or after (another rank's saved position).
+ * Result: the seed to start a generator from, unsigned. */
 int rw_context_seed(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Fills array 0 (float64, C order) with the random numbers of global positions.
+ * Options: context, stream, normal (else uniform); shape and start, which place the
+ *   array in a grid, unless array 1 (int64) lists the positions. */
+int rw_context_random(const rw_request *request, rw_reply *reply);
 
 /* LOCAL. Result: the model of each visible GPU. With none, it fails with the cause. */
 int rw_gpu_names(const rw_request *request, rw_reply *reply);
@@ -486,8 +602,8 @@ int rw_gpu_upload(const rw_request *request, rw_reply *reply);
  * is unavailable is null. */
 
 /* LOCAL. Makes a stopped counter; it is no error if this machine cannot count.
- * Options: scope ("process", the default, or "thread"), backend ("perf" or
- *   "papi"), event (instead of flops); papi_dir (the only folder to load libpapi
+ * Options: scope ("process", the default, or "thread"), backend ("perf", "papi" or
+ *   "trace"), event (instead of flops); papi_dir (the only folder to load libpapi
  *   from), fallback_dir (one to try after the system's).
  * Result: its handle, for rw_release. */
 int rw_flops_create(const rw_request *request, rw_reply *reply);
@@ -499,16 +615,73 @@ int rw_flops_stop(const rw_request *request, rw_reply *reply);
 /* LOCAL. Declares work of known size. Options: flops (an unsigned integer). */
 int rw_flops_add(const rw_request *request, rw_reply *reply);
 
-/* LOCAL. Result: count; source ("perf", "papi" or "declared") if there is one;
+/* LOCAL. Result: count; source ("perf", "papi", "declared" or "traced"), if any;
  * reason if it was not measured. */
 int rw_flops_read(const rw_request *request, rw_reply *reply);
 
 /* COLLECTIVE. Fails if any thread has not stopped.
  * Result: sum, max, min (each with real, proc, mflops, gflop, gflop_per_s);
  *   ranks (a list of the same, each with its rank); slowest_rank, scaled,
- *   declared_gflop; source, event, reason and notes (a list) where they apply;
+ *   declared_gflop, coverage; source, event, reason and notes (a list) where they apply;
  *   text (to print). */
 int rw_flops_report(const rw_request *request, rw_reply *reply);
+
+/* ---- Tracing ----
+ *
+ * For a binding that hooks NumPy. A counter has a traced count only once
+ * rw_trace_checked has told of a hook that passed. All are LOCAL, and are for
+ * one thread at a time. */
+
+/* Options: loops (a list of ufunc, types such as "dd->d", and original, the loop's
+ *   address).
+ * Result: for each, null if its work is not counted; else address (of its hook, 0
+ *   if none is left), and the shapes and flops of a case to check it with. */
+int rw_trace_loops(const rw_request *request, rw_reply *reply);
+
+/* Hook a loaded library's calls of BLAS and LAPACK, and undo that.
+ * Options: library (its path, in base64). */
+int rw_trace_redirect(const rw_request *request, rw_reply *reply);
+int rw_trace_restore(const rw_request *request, rw_reply *reply);
+
+/* Keeps the calling thread's work out of all counters. Options: on.
+ * Result: the flops kept out since the last call. */
+int rw_trace_divert(const rw_request *request, rw_reply *reply);
+
+/* Options: passed (how many hooks did), failed (the others' names, for reports). */
+int rw_trace_checked(const rw_request *request, rw_reply *reply);
+
+/* ---- Profiles ----
+ *
+ * After rw_profile_create, the profile is request->object. While it is started, it
+ * records every collective operation of the process. */
+
+/* LOCAL. Makes a stopped profile. Options: flops (read the traced ones),
+ *   all_regions (record those of other profiles too).
+ * Result: its handle, for rw_release. */
+int rw_profile_create(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. A repeat does nothing. */
+int rw_profile_start(const rw_request *request, rw_reply *reply);
+int rw_profile_stop(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. Enters or leaves a region on the calling thread. name is UTF-8. */
+void rw_profile_region(rw_handle profile, const char *name, size_t length, int entering);
+
+/* LOCAL. The thread's operations between these two are recorded as one call, or with
+ * length 0 as part of the call before. Only the outermost pair counts.
+ * rw_profile_file_bytes adds I/O that the binding did itself. */
+void rw_profile_begin_call(void);
+void rw_profile_end_call(const char *name, size_t length);
+void rw_profile_file_bytes(int64_t bytes);
+
+/* COLLECTIVE. Result: ranks, coverage, advice; total and rows (a list), each with
+ *   path, name, depth, is_call, calls, seconds_max, seconds_min, slowest_rank,
+ *   wait_seconds, messages, bytes, file_bytes and gflop; title, cells and note (the
+ *   parts of the table) and text (to print). */
+int rw_profile_report(const rw_request *request, rw_reply *reply);
+
+/* COLLECTIVE. Rank 0 writes the timeline, in the Trace Event format. Options: path. */
+int rw_profile_write_trace(const rw_request *request, rw_reply *reply);
 
 #ifdef __cplusplus
 }
