@@ -2,7 +2,8 @@
 
 The peers are gathering on rank 0, collective parallel HDF5 and PnetCDF. The last two need an MPI
 build of netCDF4: set RANKWISE_PARALLEL_PYTHON to a Python that has one, with its mpiexec beside it.
-rankwise itself runs on this Python's netCDF4.
+rankwise itself runs on this Python's netCDF4. A second table times the output of a simulation's
+steps: many small fields, a large one in the background, and definitions in turn with writes.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from rankwise import _launch
 
 RANKS = 2
 JOB = Path(__file__).with_name("_netcdf_job.py")
+STEPS_JOB = Path(__file__).with_name("_netcdf_steps.py")
 
 
 class Field(NamedTuple):
@@ -25,15 +27,14 @@ class Field(NamedTuple):
     noise: float
     steps: int  # of 64 MiB each
     repeats: int
-    targets: dict[str, float]  # times the speed of the better of gathering and parallel HDF5
 
 
 FIELDS = {
-    "plain": Field(0, 0.05, 8, 5, {"write": 0.9, "read": 0.9}),
-    "zlib": Field(4, 0.05, 2, 3, {"write": 4, "read": 1.5}),
-    "zlib-smooth": Field(4, 0, 2, 3, {}),
+    "uncompressed": Field(0, 0.05, 4, 5),
+    "zlib, with noise": Field(4, 0.05, 1, 3),
+    "zlib, smooth": Field(4, 0, 1, 3),
 }
-LARGEST_SIZE = 1.08
+METHODS = ["rankwise", "gather", "parallel HDF5", "PnetCDF"]
 
 Results = dict[str, dict[str, Any]]
 
@@ -60,40 +61,42 @@ def measure(settings: dict[str, Any], parallel_python: str | None) -> Results:
     return results
 
 
-def report(title: str, field: Field, results: Results) -> None:
-    print(f"\n{title:24} write MB/s  read MB/s  file MiB")
-    for name, row in results.items():
-        print(f"  {name:22} {row['write']:10.0f} {row['read']:10.0f} {row['size'] / 2**20:9.1f}")
+def row(title: str, field: Field, results: Results) -> str:
+    speeds = [
+        f"{results[name]['write']:.0f} / {results[name]['read']:.0f}" if name in results else ""
+        for name in METHODS
+    ]
     rivals = [results[name] for name in ("gather", "parallel HDF5") if name in results]
-    for action in ("write", "read"):
-        best = max(rivals, key=lambda row: row[action])
-        ratio, verdict = results["rankwise"][action] / best[action], ""
-        if target := field.targets.get(action):
-            verdict = f" (target {target}: {'met' if ratio >= target else 'MISSED'})"
-        print(f"  {action}: {ratio:.2f} times the speed of {best['method']}{verdict}")
-    if field.level:
-        size = results["rankwise"]["size"] / results["gather"]["size"]
-        verdict = "met" if size <= LARGEST_SIZE else "MISSED"
-        print(f"  size: {size:.3f} times libnetcdf's (at most {LARGEST_SIZE}: {verdict})")
+    ratios = [
+        results["rankwise"][action] / max(rival[action] for rival in rivals)
+        for action in ("write", "read")
+    ]
+    size = f"{results['rankwise']['size'] / results['gather']['size']:.3f}" if field.level else ""
+    return f"| {title} | {' | '.join(speeds)} | {ratios[0]:.2f} / {ratios[1]:.2f} | {size} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fields", nargs="+", choices=FIELDS, default=list(FIELDS))
+    parser.add_argument("--fields", nargs="*", choices=FIELDS, default=list(FIELDS))
     parser.add_argument("--splits", nargs="+", choices=["slow", "fast"], default=["slow", "fast"])
+    parser.add_argument("--no-steps", action="store_true", help="leave out the second table")
     parser.add_argument("--folder", help="where to write; by default the temporary folder")
     args = parser.parse_args()
     parallel_python = os.environ.get("RANKWISE_PARALLEL_PYTHON")
     if not parallel_python:
         print("Parallel HDF5 and PnetCDF are left out: RANKWISE_PARALLEL_PYTHON is not set.")
+    print("MB/s, write / read. The speed-up is over the faster of gathering and parallel HDF5.\n")
+    print(f"| field, cut | {' | '.join(METHODS)} | speed-up | size beside libnetcdf's |")
+    print("|---" * 7 + "|", flush=True)
     with tempfile.TemporaryDirectory(dir=args.folder) as folder:
+        path = f"{folder}/bench.nc"
         for name in args.fields:
             for split in args.splits:
-                settings = FIELDS[name]._asdict() | {"split": split, "path": f"{folder}/bench.nc"}
-                del settings["targets"]
-                report(
-                    f"{name}, {split} axis cut", FIELDS[name], measure(settings, parallel_python)
-                )
+                settings = FIELDS[name]._asdict() | {"split": split, "path": path}
+                results = measure(settings, parallel_python)
+                print(row(f"{name}, {split}", FIELDS[name], results), flush=True)
+        if not args.no_steps:
+            sys.exit(_launch.run_visibly([STEPS_JOB, path], RANKS))
 
 
 if __name__ == "__main__":

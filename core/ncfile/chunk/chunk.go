@@ -26,7 +26,7 @@ type Pipeline struct {
 // Bound is the most that Encode makes of n bytes.
 func Bound(n int) int { return n + n/64 + 256 }
 
-// Encode filters raw into stored, which has room for Bound(len(raw)), and
+// Encode filters raw into stored, which has Bound(len(raw)) bytes, and
 // returns the length used. Scratch is as long as raw.
 func (p Pipeline) Encode(stored, raw, scratch []byte) (int, error) {
 	planes := 1
@@ -36,7 +36,7 @@ func (p Pipeline) Encode(stored, raw, scratch []byte) (int, error) {
 	}
 	switch p.Method {
 	case Zlib:
-		return deflate(stored, raw, p.Level, planes)
+		return zlibEncode(stored, raw, p.Level, planes)
 	case Zstd:
 		return zstdEncode(stored, raw, p.Level, planes)
 	}
@@ -61,7 +61,7 @@ func (p Pipeline) Decode(raw, stored, scratch []byte, skipped uint32) error {
 			err = errLength
 		}
 	case p.Method == Zlib:
-		err = inflate(into, stored)
+		err = zlibDecode(into, stored)
 	default:
 		err = zstdDecode(into, stored)
 	}

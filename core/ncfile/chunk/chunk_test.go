@@ -2,6 +2,7 @@ package chunk
 
 import (
 	"bytes"
+	"compress/flate"
 	"compress/zlib"
 	"hash/adler32"
 	"io"
@@ -94,6 +95,33 @@ func TestRoundTrip(t *testing.T) {
 	}
 }
 
+func FuzzDeflate(f *testing.F) {
+	rng := rand.New(rand.NewPCG(6, 6))
+	for range 20 {
+		f.Add(mixed(rng, 1+rng.IntN(3000)), uint8(rng.Int()))
+	}
+	skewed := []byte{} // counts that grow as Fibonacci's make the longest codes
+	for value, a, b := byte(0), 1, 1; value < 22; value, a, b = value+1, b, a+b {
+		skewed = append(skewed, bytes.Repeat([]byte{value}, a)...)
+	}
+	rng.Shuffle(len(skewed), func(i, j int) { skewed[i], skewed[j] = skewed[j], skewed[i] })
+	f.Add(skewed, uint8(0))
+	f.Fuzz(func(t *testing.T, seed []byte, repeats uint8) {
+		text := bytes.Clone(seed)
+		for i := range int(repeats) * len(seed) / 4 { // near repeats, to reach beyond the window
+			text = append(text, seed[i%len(seed)]+byte(i/len(seed)*(i%7/6)))
+		}
+		if len(text) == 0 {
+			return
+		}
+		out := make([]byte, Bound(len(text)))
+		back, err := io.ReadAll(flate.NewReader(bytes.NewReader(out[:deflateQuickly(out, text, 1, 3)])))
+		if err != nil || !bytes.Equal(back, text) {
+			t.Fatalf("%d bytes: %v", len(text), err)
+		}
+	})
+}
+
 func TestDamageIsAnError(t *testing.T) {
 	raw := mixed(rand.New(rand.NewPCG(4, 4)), 4000)
 	for _, method := range []Method{None, Zlib, Zstd} {
@@ -120,7 +148,7 @@ func field(noise float64, decimals float64) []byte {
 	return mem.BytesOf(values)
 }
 
-// Rounded values leave the low bytes uneven yet without matches, which flate's fast levels would store.
+// Rounded values leave the low bytes uneven yet without matches.
 func TestUnevenBytesAreCompressed(t *testing.T) {
 	raw := field(0.05, 100)
 	fast, best := len(encode(t, Pipeline{4, Zlib, 4}, raw)), len(encode(t, Pipeline{4, Zlib, 6}, raw))
@@ -131,15 +159,15 @@ func TestUnevenBytesAreCompressed(t *testing.T) {
 
 func BenchmarkZlib(b *testing.B) {
 	p, raw := Pipeline{4, Zlib, 4}, field(0.05, 1e9)
-	stored, room, scratch := encode(b, p, raw), make([]byte, Bound(len(raw))), make([]byte, len(raw))
+	stored, out, scratch := encode(b, p, raw), make([]byte, Bound(len(raw))), make([]byte, len(raw))
 	b.Run("encode", func(b *testing.B) {
 		for b.SetBytes(int64(len(raw))); b.Loop(); {
-			_, _ = p.Encode(room, raw, scratch)
+			_, _ = p.Encode(out, raw, scratch)
 		}
 	})
 	b.Run("decode", func(b *testing.B) {
 		for b.SetBytes(int64(len(raw))); b.Loop(); {
-			_ = p.Decode(room[:len(raw)], stored, scratch, 0)
+			_ = p.Decode(out[:len(raw)], stored, scratch, 0)
 		}
 	})
 }
