@@ -220,11 +220,11 @@ func (f *File) define(change func() C.int) error {
 // Commit leaves define mode. New variables then exist in the file, and their
 // storage is settled.
 func (f *File) Commit() error {
-	enter()
-	defer leave()
 	if !f.defining {
 		return nil
 	}
+	enter()
+	defer leave()
 	var free C.size_t
 	if f.created {
 		free = headerSpace // asking again later would itself move the data

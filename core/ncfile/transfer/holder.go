@@ -22,10 +22,16 @@ func (t *transfer) prepare() error {
 		bytes = catalog.Product(append(t.v.Shape(), storedString))
 	}
 	switch {
-	case t.Direct:
-		if err := t.nc.Reserve(libnc.Need{}); err != nil {
+	case t.Direct && t.dataset.Early && !slices.Equal(t.Extent, t.before): // growing it stores the new chunks
+		added := t.Tiles.count(box{make([]int, len(t.Extent)), t.Extent}.selection())
+		if !slices.Contains(t.before, 0) {
+			added -= t.Tiles.count(box{make([]int, len(t.Extent)), t.before}.selection())
+		}
+		if err := t.nc.Reserve(libnc.Need{Now: catalog.Product([]int{added, t.chunkBytes()})}); err != nil {
 			return err
 		}
+		fallthrough
+	case t.Direct:
 		return t.dataset.Grow(t.Extent)
 	case !t.nc.Format.IsHDF5():
 		return t.nc.Reserve(t.classicNeed())

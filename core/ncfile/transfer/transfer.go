@@ -30,6 +30,7 @@ type transfer struct {
 	mine    *portion // nil if this rank does not
 	threads int      // this rank's
 	busiest int      // the most threads of any rank
+	around  box      // the region, once it is known
 	route
 
 	incomplete, single    bool // any rank's write is
@@ -125,7 +126,13 @@ func (t *transfer) end() {
 
 func (t *transfer) isRoot() bool { return t.g.Rank() == Root }
 
-func (t *transfer) region() box { return bounds(selectionsOf(t.shares)...) }
+// region is the box around all shares, of which there must be one.
+func (t *transfer) region() box {
+	if t.around.shape == nil {
+		t.around = bounds(selectionsOf(t.shares)...)
+	}
+	return t.around
+}
 
 func (t *transfer) bytes(elements int) int { return elements * t.v.Element.Size() }
 

@@ -159,7 +159,7 @@ def put(link: Link, name: str, where: Where, data: Any) -> None:
     """`NcFile.put_var`."""
     array = array_to_write(link, where, data)
     if array is None or (
-        array.dtype.kind in "biuf" and not np.ma.isMaskedArray(array) and not link.chosen_marks
+        type(array) is np.ndarray and array.dtype.kind in "biuf" and not link.chosen_marks
     ):
         options, arrays = write_options(link, where, array, "")
         if not link.call("put_var", {"name": name, **options}, arrays).value:

@@ -13,6 +13,7 @@ Array = npt.NDArray[Any]
 
 CHAR, STRING = "char", "string"
 UNDECODED = ("none", "None", "bytes")  # the values of _Encoding with which characters stay bytes
+_PLAIN_TYPES = frozenset(map(np.dtype, "?bBhHiIqQfd"))
 
 
 def type_name(dtype: Any) -> str:
@@ -47,6 +48,8 @@ def to_array(data: Any) -> Array:
 
     It is masked where `data` is masked or null.
     """
+    if type(data) is np.ndarray and data.dtype in _PLAIN_TYPES:
+        return data
     array = masks.to_host(data)
     if times.are_dates(array):
         return array
