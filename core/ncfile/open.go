@@ -98,9 +98,7 @@ func (f *File) start(format libnc.Format) (err error) {
 			err = libnc.Failed(err, "read the metadata of %s", f.options.Path)
 		}
 	}
-	if err == nil {
-		f.values, err = transfer.NewStore(f.g, f.options.Background, f.nc, f.writable(), f.parallel())
-	}
+	f.values = transfer.NewStore(f.g, f.options.Background, f.nc, f.writable(), f.parallel())
 	if f.writable() && !f.parallel() {
 		described, err = group.BroadcastValue(f.g, group.Call{}, err, transfer.Root, described)
 	} else {

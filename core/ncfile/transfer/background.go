@@ -120,6 +120,7 @@ func (j *job) keepChunk(chunk box, stored []byte) {
 // drain is local. It waits for all writes in the background, and stores them.
 func (s *Store) drain() error { return s.storeBackground(0, func() error { return s.g.Poll(0) }) }
 
+// isInBackground may differ between ranks, so only local steps can depend on it.
 func (s *Store) isInBackground(v *catalog.Variable) bool {
 	return s.background != nil && slices.ContainsFunc(s.background.jobs, func(j *job) bool { return j.v == v })
 }

@@ -52,7 +52,7 @@ func (s *Store) findRoute(t *transfer, writing bool) (err error) {
 		t.fail(ErrParallelStrings(t.v))
 	}
 	region := t.region()
-	if t.postponed = writing && !s.isInBackground(t.v) && s.postpone(t); t.postponed {
+	if t.postponed = writing && s.postpone(t); t.postponed {
 		s.settle()
 		delete(s.layouts, t.v)
 		t.Tiles = blocksOf(region, ones(len(t.v.Dims)), blockSize/t.v.Element.Size())

@@ -31,14 +31,13 @@ const scratchSize = 2 << 20
 
 // NewStore returns the store of a file that g has just opened. Nc is nil on a
 // rank that does not hold it. With a second group of the same ranks, compressed
-// writes run in the background. Even after an error, the store must be closed.
-func NewStore(g, second *group.Group, nc *libnc.File, writable, parallel bool) (s *Store, err error) {
-	s = &Store{g: g, nc: nc, writable: writable, parallel: parallel, layouts: map[*catalog.Variable]*layout{}}
+// writes run in the background.
+func NewStore(g, second *group.Group, nc *libnc.File, writable, parallel bool) *Store {
+	s := &Store{g: g, nc: nc, writable: writable, parallel: parallel, layouts: map[*catalog.Variable]*layout{}}
 	if writable && !parallel {
-		s.scratch, err = mem.Alloc(scratchSize)
 		s.background = newBackground(second)
 	}
-	return s, err
+	return s
 }
 
 // Close is local. It finishes the writes in the background, and returns their error.

@@ -9,6 +9,7 @@ import (
 	"rankwise/core/exchange"
 	"rankwise/core/fault"
 	"rankwise/core/group"
+	"rankwise/core/mem"
 	"rankwise/core/ncfile/cast"
 	"rankwise/core/ncfile/catalog"
 	"rankwise/core/ncfile/libnc"
@@ -119,6 +120,9 @@ func (s *Store) Put(call group.Call, v *catalog.Variable, w Write) (written bool
 		mine = &portion{w.Selection, w.Data}
 	}
 	earlier := s.storeBackground(mostBackgroundBytes, nil)
+	if s.scratch == nil && earlier == nil {
+		s.scratch, earlier = mem.Alloc(scratchSize)
+	}
 	t, err := s.begin(s.g, call, earlier, v, mine, offer{w.Threads, w.Incomplete, w.Single})
 	if err != nil || t.incomplete {
 		return false, err
@@ -137,7 +141,8 @@ func (s *Store) Put(call group.Call, v *catalog.Variable, w Write) (written bool
 		return false, err
 	}
 	if err = s.write(t); err != nil {
-		s.incomplete = true
+		s.scratch.Free() // a message that was given up may still reach it
+		s.incomplete, s.scratch = true, nil
 		s.recountRecords(v)
 		return false, err
 	}
