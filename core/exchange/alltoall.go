@@ -154,18 +154,6 @@ func AllToAllSmall(g *group.Group, call group.Call, local error, parts [][]byte)
 	})
 }
 
-// AllToAllInts gives each rank r the numbers values[r] of every rank.
-func AllToAllInts(g *group.Group, call group.Call, local error, values []int) ([]int, error) {
-	parts := make([][]byte, len(values))
-	for rank, value := range values {
-		if value != 0 {
-			parts[rank] = binary.AppendVarint(nil, int64(value))
-		}
-	}
-	parts, err := AllToAllSmall(g, call, local, parts)
-	return decodeInts(parts), err
-}
-
 // bruck is the all-to-all of Bruck et al.: a part that is bound for the rank d further on moves
 // once for each bit of d. It also tells all ranks whether any raised its flag.
 func (f framer) bruck(parts [][]byte, flag bool) ([][]byte, bool, error) {

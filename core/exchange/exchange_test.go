@@ -84,11 +84,12 @@ func TestBroadcastFromEveryRoot(t *testing.T) {
 	eachLink(t, func(g *group.Group, l Link) error {
 		for root := range min(g.Size(), 6) {
 			for _, longest := range []int{99, 9000} {
-				var mine []byte
+				want := sample(root, 1, longest)
+				got := make([]byte, len(want))
 				if g.Rank() == root {
-					mine = sample(root, 1, longest)
+					copy(got, want)
 				}
-				if got, err := l.BroadcastBytes(call, nil, root, mine); err != nil || !bytes.Equal(got, sample(root, 1, longest)) {
+				if err := l.Broadcast(root, got); err != nil || !bytes.Equal(got, want) {
 					return fmt.Errorf("root %d: wrong bytes, or %v", root, err)
 				}
 			}
@@ -170,13 +171,13 @@ func TestIntegers(t *testing.T) {
 		rank, size := g.Rank(), g.Size()
 		reduced, err1 := ReduceInts(g, call, nil, []int{rank, -rank, rank}, Sum, Min, Max)
 		before, total, err2 := PrefixSums(g, call, nil, 1, rank)
-		sent := make([]int, size)
+		sent := make([][]byte, size)
 		for peer := range sent {
-			sent[peer] = rank - peer
+			sent[peer] = fmt.Append(nil, rank-peer)
 		}
-		received, err3 := AllToAllInts(g, call, nil, sent)
-		got := fmt.Sprint(reduced, before, total, received[size-1])
-		want := fmt.Sprint([]int{size * (size - 1) / 2, 1 - size, size - 1}, []int{rank, rank * (rank - 1) / 2}, []int{size, size * (size - 1) / 2}, size-1-rank)
+		received, err3 := AllToAllSmall(g, call, nil, sent)
+		got := fmt.Sprint(reduced, before, total, string(received[size-1]))
+		want := fmt.Sprint([]int{size * (size - 1) / 2, 1 - size, size - 1}, []int{rank, rank * (rank - 1) / 2}, []int{size, size * (size - 1) / 2}, fmt.Sprint(size-1-rank))
 		return errors.Join(err1, err2, err3, check(got == want, "got %s, not %s", got, want))
 	})
 }

@@ -1,7 +1,6 @@
 package exchange
 
 import (
-	"cmp"
 	"math/bits"
 
 	"rankwise/core/group"
@@ -81,8 +80,8 @@ func reachOf(place, size int) int {
 	return place & -place
 }
 
-// Allgather fills in all, of which each rank has its own block, on every rank.
-func (l Link) Allgather(all []byte, blocks Blocks) error {
+// allgather fills in all, of which each rank has its own block, on every rank.
+func (l Link) allgather(all []byte, blocks Blocks) error {
 	rank, size := l.g.Rank(), l.g.Size()
 	// add takes count blocks from first on, going round from the last to block 0.
 	add := func(m *Messages, peer, first, count int) {
@@ -116,7 +115,7 @@ func (l Link) Allgather(all []byte, blocks Blocks) error {
 func (l Link) Gather(target Target, mine, all []byte, blocks Blocks) error {
 	if target == ToAll {
 		Copy(blocks.Of(all, l.g.Rank()), mine)
-		return l.Allgather(all, blocks)
+		return l.allgather(all, blocks)
 	}
 	return l.Exchange(Messages{{Peer: int(target), Data: mine}}, l.blocksAt(int(target), all, blocks))
 }
@@ -133,21 +132,6 @@ func (l Link) blocksAt(root int, all []byte, blocks Blocks) (m Messages) {
 		}
 	}
 	return m
-}
-
-// BroadcastBytes is Broadcast for data whose length only root knows. Root gets its own data back.
-func (l Link) BroadcastBytes(call group.Call, local error, root int, data []byte) ([]byte, error) {
-	length, err := group.BroadcastValue(l.g, call, cmp.Or(local, l.arena.Err()), root, len(data))
-	if err != nil {
-		return nil, err
-	}
-	if l.g.Rank() != root {
-		data = Make[byte](l.arena, length)
-	}
-	if err := l.g.Agree(call, l.arena.Err()); err != nil {
-		return nil, err
-	}
-	return data, l.Broadcast(root, data)
 }
 
 // GatherBytes is Gather for data whose length only its rank knows. It returns every rank's on the

@@ -23,13 +23,13 @@ const (
 func (t Target) Receivers(g *group.Group) Team {
 	switch t {
 	case ToAll, ToPrefixes:
-		return Everyone(g)
+		return Team{0, g.Size()}
 	case ToExclusivePrefixes:
-		return Team{1, 1, g.Size() - 1}
+		return Team{1, g.Size() - 1}
 	case ToOwners:
 		return Team{}
 	}
-	return Only(int(t))
+	return Team{int(t), 1}
 }
 
 // Contributors is how many ranks, from rank 0 on, make up this rank's result.

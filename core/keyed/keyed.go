@@ -102,7 +102,7 @@ func (p *plan) reduceAtOwners(runs []run, err error) ([]arrow.Record, error) {
 	// The threads of a process first combine in memory, each for some of the owners.
 	if siblings := exchange.Siblings(p.g); 1 < siblings.Size && siblings.Size < p.g.Size() {
 		var combined []run
-		err = p.send(runs, err, func(owner int) int { return siblings.Rank(owner % siblings.Size) }, func(arrived []run) (err error) {
+		err = p.send(runs, err, func(owner int) int { return siblings.First + owner%siblings.Size }, func(arrived []run) (err error) {
 			combined, err = p.merge(arrived)
 			return err
 		})

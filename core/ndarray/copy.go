@@ -18,8 +18,8 @@ func Copy(dst, src View) {
 	}
 	// Inner axes that are contiguous on both sides become one run of bytes.
 	run := dst.ItemSize
-	var room [8]axis
-	axes := room[:0] // innermost first
+	var few [8]axis
+	axes := few[:0] // innermost first
 	for i, size := range slices.Backward(dst.Shape) {
 		switch {
 		case size == 1:

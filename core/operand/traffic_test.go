@@ -20,7 +20,7 @@ func (m meteredTransport) Receive(peer, tag int, into []byte) group.Request {
 	return m.Transport.Receive(peer, tag, into)
 }
 
-// busiest is the most bytes that any rank made room to receive.
+// busiest is the most bytes that any rank was ready to receive.
 func busiest(t *testing.T, ranks int, body func(g *group.Group) error) int {
 	received := make([]int, ranks)
 	var running sync.WaitGroup

@@ -1,5 +1,6 @@
 """Tells arrays, Arrow tables and other values apart, without importing their libraries."""
 
+import array
 import sys
 from typing import Any
 
@@ -10,6 +11,13 @@ from rankwise._convert.host import HostArray
 
 # The dtypes that the core moves and computes with.
 NUMERIC = frozenset(map(np.dtype, "?bhilqBHILQfdFD"))
+# The kinds of array that a rank can give back although it passed None.
+_SAMPLES = {type(x).__name__: x for x in (bytearray(), array.array("b"), memoryview(b""))}
+
+
+def sample(x: object, root_kind: str) -> object:
+    """An array of the kind to give back: `x` if it is one, or else one of root's kind."""
+    return x if is_array(x) else _SAMPLES.get(root_kind)
 
 
 def is_array(x: object) -> bool:
@@ -47,16 +55,16 @@ def has_nulls(x: object) -> bool:
 
 def to_host(x: Any) -> HostArray:
     """The array in host memory, and numbers in native byte order."""
-    array = host.to_host(x)
-    if not array.dtype.isnative and array.dtype.newbyteorder() in NUMERIC:
-        return array.astype(array.dtype.newbyteorder())
-    return array
+    values = host.to_host(x)
+    if not values.dtype.isnative and values.dtype.newbyteorder() in NUMERIC:
+        return values.astype(values.dtype.newbyteorder())
+    return values
 
 
 def to_writable(x: Any) -> HostArray:
     """`to_host` for an array that is pickled: a read-only one would arrive so."""
-    array = to_host(x)
-    return array if array.flags.writeable else array.copy()
+    values = to_host(x)
+    return values if values.flags.writeable else values.copy()
 
 
 def is_numeric(host: HostArray) -> bool:
@@ -72,6 +80,15 @@ def to_numbers(x: Any, purpose: str) -> HostArray:
             f"not of {host.dtype}; convert it with astype"
         )
     return host if is_masked(host) else np.asarray(host)
+
+
+def to_whole_array(x: object, out: object) -> HostArray:
+    """The `x` of a call with `ranges=`."""
+    if not is_array(x):
+        raise TypeError(f"with ranges=, every rank passes the whole array, not {type(x).__name__}")
+    if any(is_masked(given) and np.ma.is_masked(given) for given in (x, out)):
+        raise TypeError("ranges= cannot use an array with masked elements; pass x.filled(value)")
+    return to_numbers(x, "ranges=")
 
 
 class Out:

@@ -1,6 +1,5 @@
 """The calls that only move data. Arrays of numbers move as they are, the rest encoded."""
 
-import array
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,6 @@ from rankwise._keyed import dicts
 from rankwise._operands.call import Call
 
 _ENCODED = "encoded bytes"
-# The kinds of array that a rank can give back although it passed None.
-_SAMPLES = {type(x).__name__: x for x in (bytearray(), array.array("b"), memoryview(b""))}
 
 
 def bcast(call: Call, x: Any, out: Any, key: Any) -> Any:
@@ -47,7 +44,7 @@ def _from_root(call: Call, entry: str, data: object, x: Any, out: Any, **options
     result = call.move(entry, data, target.host, root=call.root, **options)
     assert result is not None
     if result.label != _ENCODED:
-        return target.finish(result.array, x if kinds.is_array(x) else _SAMPLES.get(result.label))
+        return target.finish(result.array, kinds.sample(x, result.label))
     (value,) = encoding.decode(result.array, call.serializer)
     call.finish()
     return value
@@ -104,12 +101,8 @@ def alltoall(call: Call, parts: Any) -> list[Any]:
 def move_ranges(call: Call, entry: str, x: Any, ranges: Ranges, out: Any) -> Any:
     """Work in place on a full-length array, or on `out`."""
     pairs = splits.to_ranges(ranges)
-    if not kinds.is_array(x):
-        raise TypeError(f"with ranges=, every rank passes the whole array, not {type(x).__name__}")
+    array = kinds.to_whole_array(x, out)
     call.expect(operand="an array with ranges")
-    array = kinds.to_numbers(x, "ranges=")
-    if any(kinds.is_masked(given) and np.ma.is_masked(given) for given in (array, out)):
-        raise TypeError("ranges= cannot use an array with masked elements; pass x.filled(value)")
     if entry == "rw_gather" and not call.receives:
         return call.move(entry, array, root=call.root, ranges=pairs)
     if out is None and isinstance(x, np.ndarray) and not x.flags.writeable:
