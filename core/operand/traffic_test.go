@@ -7,7 +7,6 @@ import (
 
 	"rankwise/core/exchange"
 	"rankwise/core/group"
-	"rankwise/core/operator"
 )
 
 type meteredTransport struct {

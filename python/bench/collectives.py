@@ -5,9 +5,10 @@
 In the keyed cases each rank holds N distinct keys in random order, half of them common to all
 ranks, with float64 values, and must end with the sum for each key. Every method is checked against
 an independent answer. A time is the slowest rank's, and the median of R runs after a warm-up
-(at most 2 for dicts). Inputs are built and results freed outside the timed region. The methods take turns, except that
-the keyed columns are timed both ways: a virtual machine may give freed pages back to its host
-within seconds, which makes the first call after a pause slower than those in a loop.
+(at most 2 for dicts). Inputs are built and results freed outside the timed region. The methods take
+turns, except that the keyed columns are timed both ways: a virtual machine may give freed pages
+back to its host within seconds, which makes the first call after a pause slower than those in a
+loop.
 """
 
 import argparse

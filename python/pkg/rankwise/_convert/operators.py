@@ -314,7 +314,7 @@ def _join_arithmetic(name: str, a: Any, b: Any) -> Any:
 
 
 def _check_not_wrapped(name: str, total: Any, pair: Sequence[Any]) -> None:
-    """Columns and labelled arrays wrap their integers, which leaves them far from a float's result."""
+    """Columns and labelled arrays wrap integers, which leaves them far from a float's result."""
     package = type(total).__module__.partition(".")[0]
     dtype = str(getattr(total, "dtype", "")).lower()
     if package in ("pandas", "polars", "xarray") and (bits := re.match(r"u?int(\d+)", dtype)):
