@@ -135,6 +135,11 @@ func commReset(request *C.rw_request, reply *C.rw_reply) C.int {
 	return collective(request, reply, "reset", func(c *call) error { return c.group.Reset() })
 }
 
+//export commCount
+func commCount(request *C.rw_request, reply *C.rw_reply) C.int {
+	return local(request, reply, func(c *call) error { return c.answer(group.OpenChannels()) })
+}
+
 //export commTraffic
 func commTraffic(request *C.rw_request, reply *C.rw_reply) C.int {
 	return local(request, reply, func(c *call) error {

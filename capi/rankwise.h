@@ -195,6 +195,9 @@ int rw_comm_interrupt(const rw_request *request, rw_reply *reply);
 /* COLLECTIVE. Makes a communicator usable again after a timeout or an interrupt. */
 int rw_comm_reset(const rw_request *request, rw_reply *reply);
 
+/* LOCAL. Result: how many communicators of several ranks this process has open. */
+int rw_comm_count(const rw_request *request, rw_reply *reply);
+
 /* LOCAL. Result: messages, bytes and off_node_bytes that this rank has sent. */
 int rw_comm_traffic(const rw_request *request, rw_reply *reply);
 

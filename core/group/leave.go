@@ -33,6 +33,14 @@ func register(g *Group) {
 	channels.open[g] = true
 }
 
+// OpenChannels counts this process's groups of several ranks.
+func OpenChannels() int {
+	CloseFreed()
+	channels.Lock()
+	defer channels.Unlock()
+	return len(channels.open)
+}
+
 // heedGoodbyes fails if a rank left before the present agreement.
 func (g *Group) heedGoodbyes() error {
 	var first *notice

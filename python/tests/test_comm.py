@@ -332,3 +332,30 @@ def test_a_timeout_covers_calls_that_get_no_comm(rw_comm, rw_tmp_path):
         rw_comm.mpi.Barrier()
     assert caught.value.missing == [1]
     rw_comm.reset()
+
+
+@pytest.fixture(scope="module")
+def semicolons(rw_comm, rw_module_tmp_path):
+    if rw_comm.rank == 0:
+        (rw_module_tmp_path / "t.csv").write_text("a;b\n1;2\n3;4\n")
+    rw_comm.barrier()
+    return rw_module_tmp_path / "t.csv"
+
+
+@pytest.mark.ranks(1, 3)
+def test_every_rank_can_expect_a_warning_about_a_modules_file(semicolons, rw_tmp_path):
+    with pytest.warns(rw.TableWarning):
+        rw.read_csv(semicolons, sep=",")
+    assert not os.listdir(rw_tmp_path)
+
+
+def test_one_ranks_bad_comm_raises_on_all(run_job):
+    source = """
+        import rankwise as rw
+        comm = rw.Comm()
+        try:
+            rw.read_csv("a.csv", comm="world" if comm.rank else comm)
+        except TypeError as error:
+            comm.print(comm.allgather(error.rank))
+    """
+    assert run_job(source, 2).stdout == "[1, 1]\n"

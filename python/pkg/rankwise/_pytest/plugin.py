@@ -3,17 +3,19 @@
 pytest loads this into every run of every project, so it must not start MPI or the Go runtime.
 """
 
-from collections.abc import Generator
+import contextlib
+from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
+from _pytest.recwarn import WarningsChecker
 
 import rankwise
 from rankwise._pytest import marker
 from rankwise._pytest.inplace import InPlaceRunner
 from rankwise._pytest.supervisor import Supervisor
-from rankwise._runtime import launchers, uncaught
+from rankwise._runtime import errors, launchers, uncaught
 from rankwise._runtime.channel import given_timeouts
 
 if TYPE_CHECKING:
@@ -55,10 +57,30 @@ def pytest_runtest_call() -> Generator[None, None, None]:
     """Keep one test's `rw.Comm(timeout=...)` from limiting the calls of the next."""
     before = dict(given_timeouts)
     try:
-        return (yield)
+        with _warnings_where_expected():
+            return (yield)
     finally:
         given_timeouts.clear()
         given_timeouts.update(before)
+
+
+@contextlib.contextmanager
+def _warnings_where_expected() -> Iterator[None]:
+    """Give the warnings that rank 0 shows to every rank that is inside `pytest.warns`."""
+    enter, leave = WarningsChecker.__enter__, WarningsChecker.__exit__
+
+    def entering(checker: WarningsChecker) -> object:
+        errors.warning_expectations.append(checker)
+        return enter(checker)
+
+    def leaving(checker: WarningsChecker, *exception: Any) -> None:
+        errors.warning_expectations[:] = errors.warning_expectations[:-1]
+        leave(checker, *exception)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(WarningsChecker, "__enter__", entering)
+        patch.setattr(WarningsChecker, "__exit__", leaving)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -71,4 +93,16 @@ def rw_comm() -> "Comm":
 def rw_tmp_path(request: pytest.FixtureRequest, tmp_path: Path) -> Path:
     """An empty folder for this test, the same on all its ranks."""
     folder: Path = request.config.pluginmanager.getplugin(RUNNER).shared_folder(tmp_path)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def rw_module_tmp_path(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> Path:
+    """A folder for the tests of this module, the same on all ranks of a job and empty at first."""
+    runner = request.config.pluginmanager.getplugin(RUNNER)
+    shared: Path = runner.shared_folder(tmp_path_factory.mktemp("rankwise-module-"))
+    folder = shared.with_name(f"{shared.name}.module")  # beside that of the test that asked first
+    folder.mkdir(exist_ok=True)
     return folder

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, ParamSpec, TypeVar
 
 from rankwise import _native
 from rankwise._runtime import core, errors, recording
-from rankwise._runtime.channel import Channel, channel_of
+from rankwise._runtime.channel import Channel, channel_of, open_world
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -48,9 +48,21 @@ def _channel_finder(
     if "comm" not in parameters and next(iter(parameters), None) == "self":
         return lambda args, _: args[0] if isinstance(args[0], Channel) else args[0]._comm
     positional = [name for name, p in parameters.items() if p.kind is p.POSITIONAL_OR_KEYWORD]
-    return lambda args, kwargs: channel_of(
+    return lambda args, kwargs: _channel_of_argument(
         (dict(zip(positional, args, strict=False)) | kwargs).get("comm")
     )
+
+
+def _channel_of_argument(comm: Any) -> Channel:
+    """If `comm` is no communicator at all, tell the others where they can only be in one."""
+    try:
+        return channel_of(comm)
+    except TypeError as error:
+        world = open_world()
+        if world is None or core.call("rw_comm_count").value != 1:
+            raise
+        with world._turn.lock:
+            raise_on_all(world, error)
 
 
 def raise_on_all(channel: Channel, error: BaseException) -> NoReturn:

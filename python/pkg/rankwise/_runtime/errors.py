@@ -8,6 +8,8 @@ from typing import Any
 Fault = dict[str, Any]
 
 world_rank = 0  # whom a local error blames; set once MPI is bound
+# The `pytest.warns` blocks that are open. Inside one, not only rank 0 shows a TableWarning.
+warning_expectations: list[object] = []
 
 
 class Error(Exception):

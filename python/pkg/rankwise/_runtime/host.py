@@ -1,7 +1,6 @@
 """What the core asks of Python in the middle of a call: about stalls, and about threads."""
 
 import contextlib
-import hashlib
 import os
 import re
 import sys
@@ -9,6 +8,7 @@ import threading
 import time
 import traceback
 import weakref
+import zlib
 from pathlib import Path
 from types import FrameType
 
@@ -64,9 +64,8 @@ def thread_number(thread: threading.Thread | None = None) -> int:
     if thread not in _numbers:
         namesakes = [other for other in threading.enumerate() if other.name == thread.name]
         name = f"{thread.name} {namesakes.index(thread) if thread in namesakes else 0}"
-        digest = hashlib.blake2b(name.encode(errors="replace"), digest_size=7).digest()
         in_pool = getattr(getattr(thread, "_target", None), "__name__", "") in ("_worker", "worker")
-        _numbers[thread] = int.from_bytes(digest) << 2 | 2 | _POOLED * in_pool
+        _numbers[thread] = zlib.crc32(name.encode(errors="replace")) << 2 | 2 | _POOLED * in_pool
     return _numbers[thread]
 
 

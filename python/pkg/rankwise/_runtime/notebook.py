@@ -1,8 +1,8 @@
 """Tells the core of each cell that an ipyparallel engine runs, so that it can share a failure."""
 
 import datetime
-import hashlib
 import sys
+import zlib
 from typing import Any
 
 from rankwise._runtime import core, errors
@@ -46,7 +46,7 @@ def _describe(request: dict[str, Any], engine: int) -> dict[str, object] | None:
     if not count.isdecimal():
         return None
     return {
-        "source": hashlib.blake2b(client.encode() + code + function, digest_size=8).hexdigest(),
+        "source": f"{zlib.crc32(client.encode() + code + function):x}",
         "message": int(count),
         "engine": engine,
         "sent": datetime.datetime.fromisoformat(str(header["date"])).timestamp(),

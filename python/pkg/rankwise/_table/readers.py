@@ -14,7 +14,7 @@ from rankwise._convert.arguments import flag, optional
 from rankwise._runtime import core
 from rankwise._runtime.channel import Channel, CommLike, channel_of
 from rankwise._runtime.collective import collective
-from rankwise._runtime.errors import TableWarning
+from rankwise._runtime.errors import TableWarning, warning_expectations
 from rankwise._table.options import (
     BalanceMethod,
     Classes,
@@ -218,7 +218,7 @@ def call_reader(
 
 def conclude(call: str, reply: core.Reply, channel: Channel) -> None:
     """Show the core's warnings on rank 0, where a filter may make one an error for all ranks."""
-    if channel.rank == 0:
+    if channel.rank == 0 or warning_expectations:
         for message in reply.value["warnings"] or ():
             warnings.warn(message, TableWarning, stacklevel=_callers_level())
     channel._agree(f"{call}: done")
