@@ -24,6 +24,18 @@ func (p *Process) Add(g *Group, id uint64, jobRanks []int) {
 	if g.size == 1 {
 		return
 	}
+	// Another rank may have opened the group from inside a scope that this one has quit.
+	quits := map[scope]*fault.Error{}
+	p.eachFree(nil, func(other *Group) {
+		for _, n := range other.post.notices {
+			if other.isOwnQuitting(n) {
+				quits[n.Scopes[0]] = n.Cause
+			}
+		}
+	})
+	for s, cause := range quits {
+		g.announceQuitting(s, cause, false)
+	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if p.groups == nil {

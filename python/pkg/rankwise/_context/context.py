@@ -210,7 +210,7 @@ class Context:
         """Local. Whether a GPU that is not there is an error."""
         return bool(self._state["require_device"])
 
-    def rng(self, iteration: int = 0) -> np.random.Generator:
+    def rng(self, iteration: int = 0) -> "np.random.Generator":
         """Local. This context's MT19937 generator, with a stream of its own on each rank.
 
         It carries on from call to call, until `seed` changes. With `seed_per_iteration`, each call

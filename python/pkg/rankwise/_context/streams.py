@@ -11,12 +11,12 @@ Position: TypeAlias = dict[str, Any]
 _WORD = np.dtype("<u4")
 
 
-def start(seed: int, rank: int, spawned: int = 0) -> np.random.Generator:
+def start(seed: int, rank: int, spawned: int = 0) -> "np.random.Generator":
     sequence = np.random.SeedSequence(seed, spawn_key=(rank,), n_children_spawned=spawned)
     return np.random.Generator(np.random.MT19937(sequence))
 
 
-def position_of(generator: np.random.Generator) -> Position:
+def position_of(generator: "np.random.Generator") -> Position:
     sequence = cast(np.random.SeedSequence, generator.bit_generator.seed_seq)
     state = generator.bit_generator.state["state"]
     return {
@@ -28,7 +28,7 @@ def position_of(generator: np.random.Generator) -> Position:
     }
 
 
-def resume(position: Position) -> np.random.Generator:
+def resume(position: Position) -> "np.random.Generator":
     generator = start(position["seed"], position["rank"], position["spawned"])
     generator.bit_generator.state = {
         "bit_generator": "MT19937",
