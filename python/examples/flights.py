@@ -15,9 +15,10 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import numpy.typing as npt
 
 import rankwise as rw
 
@@ -46,9 +47,8 @@ def total_by_key(comm: rw.Comm, table: rw.Table, key: str, values: list[str]) ->
     return rw.sort(totals, key, comm=comm)
 
 
-def describe(comm: rw.Comm, table: rw.Table, name: str) -> str:
+def describe(comm: rw.Comm, name: str, values: npt.NDArray[Any]) -> str:
     """The mean and standard deviation of a column over all ranks."""
-    values = np.from_dlpack(table.local[name].drop_null().combine_chunks())
     count, total = comm.allreduce(np.array([len(values), values.sum()]))
     if count < 2:
         return f"{name} unknown"
@@ -91,8 +91,10 @@ def run(comm: rw.Comm, file: str | None, key: str, values: list[str], output: Pa
             table = rw.read_csv(path, columns=[key, *values], col_classes=classes, comm=comm)
         with profile.region("group"):
             totals = total_by_key(comm, table, key, values)
-        with profile.region("describe"), counter:
-            described = [describe(comm, table, name) for name in values]
+        with profile.region("describe"):
+            known = {name: table.local[name].drop_null().combine_chunks() for name in values}
+            with counter:
+                described = [describe(comm, name, np.from_dlpack(known[name])) for name in values]
         with profile.region("save"):
             save(comm, totals, key, output)
 
