@@ -166,7 +166,8 @@ def test_an_operator_that_raises(rw_comm):
     x = X.copy()
     expect_broken(rw_comm, lambda: rw_comm.allreduce(x, op, out=x))
     assert x.tolist() == X.tolist()
-    expect_broken(rw_comm, lambda: rw_comm.allreduce(TABLE, op, key="k"))
+    keys_for_all = pa.table({"k": list(MANY), "v": list(MANY.values())})  # so rank 1 owns some
+    expect_broken(rw_comm, lambda: rw_comm.allreduce(keys_for_all, op, key="k"))
     expect_broken(rw_comm, lambda: rw_comm.reduce_scatter(MANY, op))
     for operand in (X, LONG, 1, {"a": 1}, MANY):
         expect_broken(rw_comm, lambda x=operand: rw_comm.allreduce(x, op))
