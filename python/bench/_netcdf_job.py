@@ -13,7 +13,7 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 import netCDF4
 import numpy as np
@@ -122,7 +122,7 @@ class Rankwise:
         with rw.NcFile(case.path, "w") as f:
             for name, size in zip(DIMS, (None, *SHAPE), strict=True):
                 f.def_dim(name, size)
-            compression = "zlib" if case.level else None
+            compression: Literal["zlib"] | None = "zlib" if case.level else None
             f.def_var("field", "f4", DIMS, compression=compression, level=case.level, chunks=CHUNKS)
             for step, block in enumerate(case.blocks):
                 f.put_var("field", self.slab(case).at(step), block)

@@ -1,4 +1,4 @@
-"""The second table of the NetCDF benchmark, as one MPI job. Times are the slowest rank's medians."""
+"""The NetCDF benchmark's second table, as one MPI job. Times are the slowest rank's medians."""
 
 import statistics
 import sys

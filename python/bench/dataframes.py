@@ -65,7 +65,7 @@ def timed(
     frame = read(result)
     sums = np.array([len(frame), *(frame[v].sum() for v in VALUES if v in frame.columns)], "f8")
     if comm:
-        samples, sums = comm.allreduce(np.array(samples), "max"), comm.allreduce(sums)
+        samples, sums = comm.allreduce(np.array(samples), "max").tolist(), comm.allreduce(sums)
     return statistics.median(samples[1:]), sums.tolist()
 
 
@@ -110,7 +110,7 @@ def duckdb(path: Path, repeats: int) -> dict[str, Timing]:
         queries[name] = f"select {', '.join(by + values)} from x group by all"
 
     def read(_: object) -> pl.DataFrame:
-        return database.sql("select columns('^v')::double from answer").pl()
+        return pl.DataFrame(database.sql("select columns('^v')::double from answer").pl())
 
     return {
         name: timed(

@@ -30,9 +30,9 @@ class Field(NamedTuple):
 
 
 FIELDS = {
-    "uncompressed": Field(0, 0.05, 4, 5),
-    "zlib, with noise": Field(4, 0.05, 1, 3),
-    "zlib, smooth": Field(4, 0, 1, 3),
+    "uncompressed": Field(0, 0.05, 8, 5),
+    "zlib, with noise": Field(4, 0.05, 2, 3),
+    "zlib, smooth": Field(4, 0, 2, 3),
 }
 METHODS = ["rankwise", "gather", "parallel HDF5", "PnetCDF"]
 

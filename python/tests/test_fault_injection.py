@@ -7,19 +7,20 @@ from types import SimpleNamespace
 import numpy as np
 import pyarrow as pa
 import pytest
+import xarray as xr
 
 import rankwise as rw
 from rankwise._comm import Together
 from rankwise._netcdf.attributes import Attributes
-from rankwise._netcdf.variable import Variable
 
 ROWS = pa.table({"k": ["a", "b"], "v": [1, 2]})
+DATASET = xr.Dataset({"v": ("x", [1.0])})
 
 # For each call, from a `scene`: the function and arguments that work.
 CALLS = {
     "Comm.barrier": lambda s: (s.comm.barrier,),
     "Comm.reset": lambda s: (s.comm.reset,),
-    "Comm.together": lambda s: (lambda *a, **k: enter_and_leave(s.comm.together(*a, **k)),),
+    "Comm.together": lambda s: (entered(s.comm.together),),
     "Comm.threads": lambda s: (s.comm.threads, 2),
     "Comm.split": lambda s: (s.comm.split, 0, 1),
     "Comm.dup": lambda s: (s.comm.dup,),
@@ -40,9 +41,32 @@ CALLS = {
     "write_table": lambda s: (rw.write_table, ROWS, s.folder / "out.txt"),
     "write_csv": lambda s: (rw.write_csv, ROWS, s.folder / "out.csv"),
     "write_csv2": lambda s: (rw.write_csv2, ROWS, s.folder / "out.csv"),
+    "scan_table": lambda s: (rw.scan_table, s.folder / "in.csv"),
+    "scan_csv": lambda s: (rw.scan_csv, s.folder / "in.csv"),
+    "scan_csv2": lambda s: (rw.scan_csv2, s.folder / "in.csv"),
+    "read_parquet": lambda s: (rw.read_parquet, written(rw.write_parquet, ROWS, s.folder / "in")),
+    "scan_parquet": lambda s: (rw.scan_parquet, written(rw.write_parquet, ROWS, s.folder / "in")),
+    "write_parquet": lambda s: (rw.write_parquet, ROWS, s.folder / "out"),
+    "shuffle": lambda s: (rw.shuffle, ROWS, "k"),
+    "sort": lambda s: (rw.sort, ROWS, "k"),
+    "aggregate": lambda s: (rw.aggregate, ROWS, "k", {"total": ("v", "sum")}),
+    "Table.head": lambda s: (rw.balance(ROWS).head, 3),
+    "read_xarray": lambda s: (rw.read_xarray, written(write_on_x, DATASET, s.folder / "in.nc")),
+    "write_xarray": lambda s: (write_on_x, DATASET, s.folder / "out.nc"),
+    "Profile.report": lambda s: (rw.Profile().report,),
+    "Profile.write_trace": lambda s: (rw.Profile().write_trace, s.folder / "trace.json"),
     "FlopCounter.report": lambda s: (rw.FlopCounter().report,),
     "Slab.stacked": lambda s: (rw.Slab.stacked, 2),
     "Decomposition": lambda s: (rw.Decomposition, (4, 4)),
+    "Decomposition.along": lambda s: (ring().along, 0),
+    "Decomposition.exchange": lambda s: (ring().exchange, np.ones(3)),
+    "Decomposition.exchanging": lambda s: (entered(ring().exchanging), np.ones(3)),
+    "Decomposition.gather": lambda s: (ring().gather, np.ones(3), 0),
+    "Decomposition.scatter": lambda s: (ring().scatter, np.ones(s.comm.size), 0),
+    "Decomposition.redistribute": lambda s: (ring().redistribute, np.ones(3), ring()),
+    "IndexMap": lambda s: (rw.IndexMap, [s.comm.rank], s.comm.size),
+    "IndexMap.exchange": lambda s: (mesh(s.comm).exchange, np.ones(s.comm.size)),
+    "IndexMap.exchanging": lambda s: (entered(mesh(s.comm).exchanging), np.ones(s.comm.size)),
     "NcFile": lambda s: (lambda *a, **k: rw.NcFile(*a, **k).close(), s.folder / "new.nc", "w"),
     "NcFile.open": lambda s: (s.closed.open, s.folder / "new.nc", "w"),
     "NcFile.close": lambda s: (s.file.close,),
@@ -73,7 +97,7 @@ CALLS = {
 # These come before there is a channel on which to tell the others, or take no argument at all.
 WITHOUT_A_FAULT = {"Comm", "Comm.thread_barrier", "Together.__enter__"}
 # Only root's data counts in these, so a poisoned value elsewhere does no harm.
-FROM_ROOT = {"Comm.bcast", "Comm.scatter"}
+FROM_ROOT = {"Comm.bcast", "Comm.scatter", "Decomposition.scatter"}
 
 
 def enter_and_leave(block, *arguments, **options):
@@ -81,9 +105,32 @@ def enter_and_leave(block, *arguments, **options):
     block.__exit__(None, None, None)
 
 
+def entered(make_block):
+    return lambda *arguments, **options: enter_and_leave(make_block(*arguments, **options))
+
+
+def written(write, data, path):
+    write(data, path)
+    return path
+
+
+def write_on_x(*arguments, **options):
+    rw.write_xarray(*arguments, split="x", **options)
+
+
+def ring():
+    """One cell a rank. Up to 3 ranks, all are neighbours and so hear of a fault at once."""
+    return rw.Decomposition((rw.Comm().size,), halo=1, periodic=True)
+
+
+def mesh(comm):
+    others = [rank for rank in range(comm.size) if rank != comm.rank]
+    return rw.IndexMap([comm.rank], comm.size, ghosts=others)
+
+
 def public_calls():
     """Every public function, class, method and property, by its name in CALLS."""
-    for item in [*(getattr(rw, name) for name in rw.__all__), Variable, Attributes, Together]:
+    for item in [*(getattr(rw, name) for name in rw.__all__), Attributes, Together]:
         if not inspect.isclass(item):
             yield item.__name__, item
         elif not issubclass(item, Exception):

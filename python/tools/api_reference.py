@@ -1,7 +1,9 @@
 """Print docs/api.md, from the signatures and docstrings of the public names."""
 
 import ast
+import dataclasses
 import inspect
+import re
 import textwrap
 from collections.abc import Iterator
 from typing import Any
@@ -32,14 +34,27 @@ def signature(name: str, function: Any) -> str:
     return "```text\n" + lines.replace("\0", " ") + "\n```"
 
 
+def description(item: Any) -> str:
+    """The docstring, with the entries of a section such as "Args:" as a list."""
+    paragraphs = (inspect.getdoc(item) or "").split("\n\n")
+    for at, paragraph in enumerate(paragraphs):
+        if re.match(r"(Args|Attributes):\n", paragraph):
+            entries = textwrap.dedent(paragraph.partition("\n")[2])
+            paragraphs[at] = re.sub(r"^(\S.*?):", r"- `\1`:", entries, flags=re.MULTILINE)
+    return "\n\n".join(paragraphs)
+
+
 def is_ours(function: Any) -> bool:
     return inspect.isfunction(function) and function.__module__.startswith("rankwise")
 
 
 def describe_class(name: str, kind: type) -> Iterator[str]:
-    if is_ours(constructor := inspect.getattr_static(kind, "__init__")):
+    constructor = inspect.getattr_static(kind, "__init__")
+    if dataclasses.is_dataclass(kind) and not constructor.__code__.co_filename.endswith(".py"):
+        yield "Fields: " + ", ".join(f"`{field.name}`" for field in dataclasses.fields(kind))
+    elif is_ours(constructor):
         yield signature(name, constructor)
-    yield inspect.getdoc(kind) or ""
+    yield description(kind)
     members = {key: getattr(kind, key) for key in dir(kind) if not key.startswith("_")}
     properties = [
         f"| `{key}` | {' '.join((value.__doc__ or '').split())} |"
@@ -50,7 +65,7 @@ def describe_class(name: str, kind: type) -> Iterator[str]:
         yield "\n".join(["| property | |", "|---|---|", *properties])
     for key, value in members.items():
         if is_ours(method := getattr(value, "__func__", value)):
-            yield from (f"### {name}.{key}", signature(key, method), inspect.getdoc(method) or "")
+            yield from (f"### {name}.{key}", signature(key, method), description(method))
 
 
 def sections() -> Iterator[str]:
@@ -62,7 +77,7 @@ def sections() -> Iterator[str]:
         if inspect.isclass(value := public[name]):
             yield from describe_class(name, value)
         else:
-            yield from (signature(name, value), inspect.getdoc(value) or "")
+            yield from (signature(name, value), description(value))
 
 
 if __name__ == "__main__":
