@@ -23,7 +23,19 @@ func Head(g *group.Group, schema *arrow.Schema, batches []arrow.Record, n int64)
 	if err := g.Agree(callOn("head", schema, group.Int("n", int(n))), nil); err != nil {
 		return Held{}, err
 	}
-	return Move(g, schema, retained(batches), func(int64) Run { return Run{0, n} })
+	// By way of one rank, so that all get the same bytes. A rank's own rows would be slices of its
+	// batches, and a digest of those differs from that of their copies.
+	if g.Rank() > 0 {
+		n = 0
+	}
+	first, err := Move(g, schema, retained(batches), func(int64) Run { return Run{0, n} })
+	if err != nil {
+		return Held{}, err
+	}
+	defer first.Release()
+	held, err := Collect(g, Table{Schema: schema, Batches: first.Batches}, exchange.ToAll)
+	held.GlobalRows = first.GlobalRows
+	return held, err
 }
 
 // Collect gives the target, a root or all ranks, the whole table. Collective.

@@ -280,6 +280,52 @@ def test_categories_sort_by_value_unless_ordered(rw_comm):
             rw.sort({"size": pa.array(turned)}, "size")
 
 
+@pytest.mark.ranks(1, 3)
+def test_extremes_keep_their_columns_order_and_type(rw_comm):
+    sizes, ids = ["small", "medium", "large"], [uuid.UUID(int=i) for i in range(4)]
+    mine = pl.DataFrame({"k": [1, 1, 1, 2], "size": [*sizes, None]}).cast({"size": pl.Enum(sizes)})
+    mine = mine.to_arrow().append_column("id", [pa.array([i.bytes for i in ids], pa.uuid())])
+    wanted = {"low": ("size", "min"), "high": ("size", "max"), "id": ("id", "max")}
+    got = rw.aggregate(None if rw_comm.rank == 1 else mine, "k", wanted)
+    assert got.schema.field("low").type == mine["size"].type
+    assert rw.sort(got, "k").head().to_pylist() == [
+        {"k": 1, "low": "small", "high": "large", "id": ids[2]},
+        {"k": 2, "low": None, "high": None, "id": ids[3]},
+    ]
+
+
+@pytest.mark.ranks(3)
+def test_widened_columns_stay_wide_in_pandas(rw_comm):
+    narrow = pd.DataFrame({"n": pd.array([1], "Int32"), "x": pd.array([0.5], "Float32")})
+    wide = pd.DataFrame({"n": [2**40], "x": [0.1]})
+    got = rw.shuffle(wide if rw_comm.rank else narrow, to=0).head().to_pandas()
+    assert got.to_dict("list") == {"n": [1, 2**40, 2**40], "x": [0.5, 0.1, 0.1]}
+
+
+@pytest.mark.ranks(1)
+def test_an_index_that_repeats_a_column_counts_once(rw_comm):
+    mine = pd.DataFrame({"k": [2, 1], "v": [3, 4]}).set_index("k", drop=False)
+    assert rw.sort(mine, "k").local.to_pydict() == {"k": [1, 2], "v": [4, 3]}
+
+
+@pytest.mark.ranks(3)
+def test_a_head_counts_once_whatever_its_layout(rw_comm):
+    whole = every_type()
+    texts = [f"a text too long for its view, {rw_comm.rank} {i}" for i in range(ROWS)]
+    whole = whole.append_column("views", pl.Series([[text] for text in texts]).to_arrow())
+    table = rw.shuffle(whole, to=rw_comm.rank)
+    for rows in (3, ROWS + 3):
+        assert rw.balance(table.head(rows)).global_rows == rows
+
+
+@pytest.mark.ranks(3)
+def test_dictionaries_that_cannot_be_joined_count_once(rw_comm):
+    names = pa.array([f"{rw_comm.rank} {i}" for i in range(100)])
+    codes = pa.DictionaryArray.from_arrays(pa.array(range(100), pa.int8()), names)
+    everyones = pa.concat_tables(rw_comm.allgather(pa.table({"name": codes})))
+    assert rw.balance(everyones).global_rows == 300
+
+
 @pytest.mark.ranks(2)
 def test_a_common_table_counts_once(rw_comm, rw_tmp_path):
     rw.write_csv({"k": [1, 2, 1], "v": [1, 2, 3]}, rw_tmp_path / "t.csv")

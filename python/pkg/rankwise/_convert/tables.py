@@ -63,9 +63,19 @@ def _is_arrow(data: object) -> bool:
 def _from_frame(frame: Any, with_index: bool | None = None) -> pa.Table:
     if with_index is None:  # an index is data if it has a name, and otherwise only labels the rows
         with_index = any(name is not None for name in frame.index.names)
-    columns = frame.reset_index() if with_index else frame
+    columns = frame.drop(columns=_also_in_index(frame)).reset_index() if with_index else frame
     table = pa.Table.from_pandas(columns, preserve_index=False, nthreads=1)
     return marked(table) if frame.attrs.get(_MARK) else table
+
+
+def _also_in_index(frame: Any) -> list[object]:
+    """The columns that the index repeats, as after `set_index(drop=False)`."""
+    index, names = sys.modules["pandas"].Index, list(frame.columns)
+    return [
+        name
+        for name in frame.index.names
+        if names.count(name) == 1 and frame.index.get_level_values(name).equals(index(frame[name]))
+    ]
 
 
 def _column(name: str, values: object) -> pa.ChunkedArray:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from rankwise._convert.operators import CODES, Operator
+from rankwise._convert.operators import CODES, ORDERING, Operator
 from rankwise._convert.tables import batches_of, from_batches
 from rankwise._keyed.folds import can_fold, fold_by_key, is_text
 from rankwise._runtime import core
@@ -143,9 +143,12 @@ class Reduction:
         return fold_by_key(from_batches(reply.batches, rows.schema), operators)
 
     def _named(self, result: pa.Table, given: pa.Schema) -> pa.Table:
-        """The result with its names, and with its keys in the types that the core lacks."""
+        """The result with its names, and its keys and extremes in the types that the core lacks."""
         columns = result.columns
-        for i, name in enumerate(self.keys):
+        extremes = [m.column if m.operator.name in ORDERING else None for m in self.measures]
+        for i, name in enumerate([*self.keys, *extremes]):
+            if name is None:
+                continue
             kind = plain_type(given.field(name).type)
             if isinstance(kind, pa.BaseExtensionType) or pa.types.is_decimal(kind):
                 columns[i] = columns[i].cast(kind)

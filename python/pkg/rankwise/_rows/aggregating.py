@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias, get_args
 
+import pyarrow as pa
+
 from rankwise._context import Context, worker_count
 from rankwise._convert.arguments import text, wrong_type
-from rankwise._convert.operators import Operator
+from rankwise._convert.operators import ORDERING, Operator
 from rankwise._convert.tables import column_names, positions
 from rankwise._keyed.measures import Measure, Reduction
-from rankwise._runtime.channel import CommLike, channel_of
+from rankwise._rows.categories import with_one_dictionary
+from rankwise._runtime.channel import Channel, CommLike, channel_of
 from rankwise._runtime.collective import collective
 from rankwise._table.inputs import some_rows
 from rankwise._table.result import Table
@@ -52,11 +55,39 @@ def aggregate(
     rows = some_rows(data, channel, "aggregate", {"by": keys, "aggregates": asked})
     positions(rows.schema, [*keys, *(m.column for m in measures if m.column is not None)])
     measures = [m._replace(column=None) if m.operator.name == "size" else m for m in measures]
-    threads = worker_count(context, channel)
-    result, place = Reduction(channel._patient(), "aggregate", keys, measures, threads).run([rows])
+    later, threads = channel._patient(), worker_count(context, channel)
+    rows, measures, categories = _by_category(rows, measures, later)
+    result, place = Reduction(later, "aggregate", keys, measures, threads).run([rows])
+    assert result is not None
+    for name, empty in categories.items():
+        codes = result[name].combine_chunks().cast(empty.type.index_type)
+        column = pa.DictionaryArray.from_arrays(codes, empty.dictionary, ordered=True)
+        result = result.set_column(result.column_names.index(name), name, column)
     table = Table(result, place, channel)
     channel._agree("aggregate")
     return table
+
+
+def _by_category(
+    rows: pa.Table, measures: list[Measure], channel: Channel
+) -> tuple[pa.Table, list[Measure], dict[str, pa.DictionaryArray]]:
+    """Collective. Turn the extremes of ordered categories into those of added columns of codes.
+
+    Also gives, for each such measure, an empty array with the dictionary that decodes its result.
+    """
+    changed, categories = [], {}
+    for measure in measures:
+        source = measure.column or ""
+        kind = rows[source].type if measure.operator.name in ORDERING else pa.null()
+        if pa.types.is_dictionary(kind) and kind.ordered:
+            # A rank without chunks needs the dictionary too.
+            given = pa.chunked_array([*rows[source].chunks, pa.nulls(0, kind)], kind)
+            chunks = with_one_dictionary(given, source, channel, by_value=False).chunks
+            name = max(rows.column_names, key=len) + "'"
+            rows = rows.append_column(name, pa.chunked_array([chunk.indices for chunk in chunks]))
+            measure, categories[measure.name] = measure._replace(column=name), chunks[-1]
+        changed.append(measure)
+    return rows, changed, categories
 
 
 def _measure(name: object, request: object, keys: list[str]) -> Measure:

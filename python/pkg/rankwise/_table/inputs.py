@@ -93,7 +93,14 @@ class _Hasher(io.RawIOBase):
 
 
 def _digest(rows: pa.Table) -> str:
-    sink = _Hasher()
+    sink, columns = _Hasher(), map(_in_one_chunk, rows.columns)
     with pa.ipc.new_stream(pa.PythonFile(sink, "w"), rows.schema) as writer:
-        writer.write_table(rows.combine_chunks())
+        writer.write_table(pa.Table.from_arrays(list(columns), schema=rows.schema))
     return sink.hash.hexdigest()
+
+
+def _in_one_chunk(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    try:
+        return pa.table([column], [""]).combine_chunks().column(0)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # dictionaries that have no union
+        return column

@@ -48,7 +48,20 @@ def common_schema(call: str, offers: Sequence[Offer]) -> pa.Schema:
         _common_field(call, [(o.rank, o.schema[i]) for o, i in zip(deciding, places, strict=True)])
         for places in zip(*orders, strict=True)
     ]
-    return pa.schema(fields, deciding[0].schema.metadata)
+    return pa.schema(fields, _metadata_for(fields, deciding[0].schema))
+
+
+def _metadata_for(fields: list[pa.Field], given: pa.Schema) -> dict[bytes, bytes] | None:
+    """The metadata, without pandas' dtypes of widened columns: `to_pandas` would narrow them."""
+    metadata: dict[bytes, bytes] | None = given.metadata
+    if metadata is None or (notes := given.pandas_metadata) is None:
+        return metadata
+    kept = {(field.name, field.type) for field in given}
+    widened = {field.name for field in fields if (field.name, field.type) not in kept}
+    for column in notes["columns"]:
+        if column.get("field_name") in widened:
+            column |= {"pandas_type": "object", "numpy_type": "object", "metadata": None}
+    return metadata | {b"pandas": json.dumps(notes).encode()} if widened else metadata
 
 
 def conform(rows: pa.Table, schema: pa.Schema) -> pa.Table:
