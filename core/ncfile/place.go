@@ -99,7 +99,7 @@ func checkExisting(path string, o Options) error {
 	}
 	defer file.Close()
 	if libnc.NeedsRecovery(file) {
-		return recoverFile(path, o)
+		return recoverFile(path, file, o)
 	}
 	info, err := file.Stat()
 	if err != nil {
@@ -116,23 +116,36 @@ func checkExisting(path string, o Options) error {
 	return nil
 }
 
-// recoverFile finishes the sync in which the file's writer was killed. A file
-// that is in use, or that a reader may not write, is left as it is.
-func recoverFile(path string, o Options) error {
-	file, err := os.OpenFile(path, os.O_RDWR, 0)
+// recoverFile finishes the sync in which the file's writer was killed. If it
+// cannot, it refuses the file, which may be half old and half new.
+func recoverFile(path string, logged *os.File, o Options) error {
+	// A living writer may hold no lock, but is soon done with its sync.
+	before, err := logged.Stat()
 	if err != nil {
-		return nil
+		return err
+	}
+	time.Sleep(200 * time.Millisecond)
+	if after, err := logged.Stat(); err != nil || !libnc.NeedsRecovery(logged) {
+		return err
+	} else if !after.ModTime().Equal(before.ModTime()) {
+		return lockedError(o)
+	}
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return libnc.SystemRefusal(int(errno), errno, "cannot open %s: its writer was killed during a sync, which cannot be finished (%v); "+
+			"open it once with permission to write, or open a copy", o.Path, errno)
+	} else if err != nil {
+		return err
 	}
 	defer file.Close()
-	if unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == unix.EWOULDBLOCK {
-		return nil
-	}
-	if o.Mode == "r" { // a living writer may hold no lock, but is soon done with its sync
-		before, _ := file.Stat()
-		time.Sleep(200 * time.Millisecond)
-		if after, err := file.Stat(); err != nil || before == nil || !after.ModTime().Equal(before.ModTime()) {
+	// Ranks that each open it by themselves all come here at once.
+	for try := 0; unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == unix.EWOULDBLOCK; try++ {
+		if !libnc.NeedsRecovery(logged) {
 			return nil
+		} else if try == 20 {
+			return lockedError(o)
 		}
+		time.Sleep(50 * time.Millisecond)
 	}
 	return libnc.Recover(file)
 }

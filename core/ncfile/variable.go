@@ -179,7 +179,7 @@ func (f *File) draftVariable(d Definition) (*catalog.Variable, error) {
 func (d Definition) rounding() (r libnc.Rounding, option, attribute string) {
 	switch {
 	case d.SignificantDigits != nil:
-		return libnc.Rounding{Mode: libnc.KeepDigits, Precision: *d.SignificantDigits}, "significant_digits", "_QuantizeGranularBitRoundNumberOfSignificantDigits"
+		return libnc.Rounding{Mode: libnc.KeepDigits, Precision: *d.SignificantDigits}, "significant_digits", catalog.DigitsName
 	case d.SignificantBits != nil:
 		return libnc.Rounding{Mode: libnc.KeepBits, Precision: *d.SignificantBits}, "significant_bits", "_QuantizeBitRoundNumberOfSignificantBits"
 	}

@@ -195,9 +195,15 @@ def test_dates(f, path):
     model = [cftime.Datetime360Day(2001, 2, 30), cftime.Datetime360Day(2001, 3, 1)]
     f.defput_dim("time", model, HOURS | {"calendar": "360_day"})
     f.def_var("bare", "f8", "x")
+    f.defput_var("short", "x", rw.Slab(0, 4), dates, HOURS, dtype="f4")
+    for name in ("packed", "packed_index"):
+        f.def_var(name, "i4", "x", HOURS | {"scale_factor": 0.5, "add_offset": 12.0})
+    f.put_var("packed", rw.Slab(0, 4), dates)
+    f["packed_index"][:] = dates
     for name, date, error, words in [
         ("bare", dates[0], TypeError, "units"),
         ("index", np.datetime64("2000-01-01T00:30"), ValueError, "whole number"),
+        ("short", np.datetime64("2024-02-29T12:00:10"), ValueError, "would move"),
         ("put", model[1], ValueError, "calendar 360_day"),
         ("time", np.datetime64("2001-01-31"), ValueError, "cannot hold"),
     ]:
@@ -205,7 +211,7 @@ def test_dates(f, path):
             f.put_var(name, (0,), date)
     f.close()
     d = xr.load_dataset(path)
-    for name in ("put", "index", "single", "new"):
+    for name in ("put", "index", "single", "new", "short", "packed", "packed_index"):
         assert_array_equal(d[name], dates)
     assert d["time"].values.tolist() == model
 

@@ -198,9 +198,25 @@ def test_a_sync_that_was_cut_short_is_finished(path, mode):
         at, size = struct.unpack("<QQ", log[:16])
         damaged[at : at + size], log = bytes(size), log[16 + size :]
     path.write_bytes(damaged)
+    with path.open("rb") as reader:
+        fcntl.flock(reader, fcntl.LOCK_SH)
+        with pytest.raises(OSError, match="locked"):
+            rw.NcFile(path, mode)
     with rw.NcFile(path, mode) as f:
         assert f["new"][:].tolist() == [1, 2, 7, 8]
     assert assert_old(path) == 2
+
+
+@pytest.mark.ranks(2)
+def test_a_second_writer_in_one_program_is_refused(path):
+    write_old(path)
+    with rw.NcFile(path, "a") as f:
+        with pytest.raises(OSError, match="open for writing"):
+            rw.NcFile(path, "r+")
+        f.put_att("first", 1)
+    with rw.NcFile(path, "r+") as f:
+        f.put_att("second", 1)
+    assert assert_old(path) == 3
 
 
 @pytest.mark.ranks(2)

@@ -86,6 +86,33 @@ def test_rounding_keeps_missing_values_and_refuses_nonsense(path):
         assert_array_equal(v[:5], [np.nan, 1.125, 2.125, 3.125, 4.0])
 
 
+@pytest.mark.ranks(2)
+def test_no_infinity_or_nan_is_rounded_to_zero(path):
+    grid = rw.Decomposition(4000)
+    values = np.r_[np.ones(3999), -np.inf]
+    with rw.NcFile(path, "w") as f:
+        f.def_dim("x", values.size)
+        f.def_var("plain", "f4", "x", significant_digits=3)
+        f.def_var("bits", "f4", "x", significant_bits=3)
+        f.def_var("filled", "f8", "x", significant_digits=3, fill_value=-np.inf)
+        f.def_var("packed", "f4", "x", significant_digits=3, compression="zlib")
+        for name in ("bits", "filled", "packed"):
+            f.put_var(name, grid.slab, values[grid.slices])
+        with pytest.raises(ValueError, match="infinity"):
+            f.put_var("plain", grid.slab, values[grid.slices])
+        with pytest.raises(ValueError, match="infinity"):
+            f.put_var("packed", (5,), np.inf)
+        assert f["plain"][:].mask.all()
+        try:
+            f.put_var("plain", (0,), np.nan)
+        except ValueError:
+            assert netCDF4.__netcdf4libversion__.startswith(("4.9.", "4.10.0"))
+        else:
+            assert np.isnan(f["plain"][0])
+        for name in ("bits", "filled", "packed"):
+            assert_array_equal(f.get_var(name), values)
+
+
 def field(step):
     return np.random.default_rng(step).random(SHAPE, "f4")
 

@@ -6,6 +6,7 @@ import "C"
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"unsafe"
 )
 
@@ -85,6 +86,15 @@ const (
 	KeepDigits = C.rw_NC_QUANTIZE_GRANULARBR
 	KeepBits   = C.rw_NC_QUANTIZE_BITROUND
 )
+
+// RoundsNaN reports whether libnetcdf's KeepDigits makes zeros of NaNs, as it
+// does of infinities. 4.9.3 does, and 4.10.1 does not.
+func RoundsNaN() bool {
+	enter()
+	defer leave()
+	version := C.GoString(C.call_nc_inq_libvers())
+	return strings.HasPrefix(version, "4.9.") || strings.HasPrefix(version, "4.10.0")
+}
 
 // Rounding tells how libnetcdf rounds the values written to v.
 func (f *File) Rounding(v Ref) Rounding {

@@ -112,6 +112,11 @@ func open(path string, writable bool, mpi *MPI) (*File, error) {
 func attach(f *File, path string, open func(id *C.int) error) (*File, error) {
 	enter()
 	defer leave()
+	if f.Writable && !f.created {
+		if err := checkSoleWriter(path); err != nil {
+			return nil, err
+		}
+	}
 	// The classic format has no flag: it is the default, which netCDF4 changes.
 	// The default is also what a file of no known format is taken for.
 	var old C.int
@@ -178,7 +183,7 @@ func (f *File) watch(path string) (err error) {
 
 func (f *File) unwatch() {
 	if f.journal != nil {
-		C.rw_journal_end(f.journal.state)
+		f.journal.end()
 	}
 	if f.disk != nil {
 		_ = f.disk.Close() // libnetcdf's own close has reported what a network file system defers

@@ -65,7 +65,32 @@ func startJournal(hdf5 C.int64_t) *journal {
 		C.rw_journal_end(state)
 		return nil
 	}
-	return &journal{state, os.NewFile(uintptr(descriptor), "")}
+	j := &journal{state, os.NewFile(uintptr(descriptor), "")}
+	journals[j] = true
+	return j
+}
+
+// journals are those that have not ended. The library's lock guards them.
+var journals = map[*journal]bool{}
+
+func (j *journal) end() {
+	delete(journals, j)
+	C.rw_journal_end(j.state)
+}
+
+// checkSoleWriter refuses a file that has a journal. HDF5 would let a second
+// writer in this process share it, and that one's syncs would only be held.
+func checkSoleWriter(path string) error {
+	wanted, err := os.Stat(path)
+	if err != nil {
+		return nil // libnetcdf will report it
+	}
+	for j := range journals {
+		if held, err := j.file.Stat(); err == nil && os.SameFile(held, wanted) {
+			return SystemRefusal(EHDF, unix.EWOULDBLOCK, "cannot open %s: it is locked, because this program has it open for writing; close it there first", path)
+		}
+	}
+	return nil
 }
 
 func (j *journal) isFull() bool {

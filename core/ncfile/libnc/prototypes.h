@@ -52,6 +52,7 @@
   X(int, nc_inq_var_chunking, (int id, int var, int *storage, size_t *chunks), (id, var, storage, chunks)) \
   X(int, nc_inq_var_filter_ids, (int id, int var, size_t *n, unsigned *filters), (id, var, n, filters)) \
   X(int, nc_inq_var_endian, (int id, int var, int *order), (id, var, order)) \
+  X(const char *, nc_inq_libvers, (void), ()) \
   X(int, nc_inq_var_quantize, (int id, int var, int *mode, int *digits), (id, var, mode, digits)) \
   X(int, nc_put_vars, (int id, int var, const size_t *start, const size_t *count, const ptrdiff_t *step, const void *values), (id, var, start, count, step, values)) \
   X(int, nc_get_vars, (int id, int var, const size_t *start, const size_t *count, const ptrdiff_t *step, void *values), (id, var, start, count, step, values)) \

@@ -177,6 +177,9 @@ func (s *Store) write(t *transfer) (err error) {
 	if err := s.findRoute(t, true); err != nil {
 		return err
 	}
+	if err := t.refuseNonFinite(); err != nil {
+		return err
+	}
 	if s.nc != nil && !s.parallel && t.err == nil {
 		t.fail(libnc.Failed(t.prepare(), "write %s", t.v))
 	}
@@ -203,6 +206,24 @@ func (s *Store) write(t *transfer) (err error) {
 		return err
 	}
 	t.fail(t.protect())
+	return t.agree()
+}
+
+// refuseNonFinite keeps such values from libnetcdf's rounding to digits, which makes zeros of them.
+func (t *transfer) refuseNonFinite() error {
+	if _, rounds := t.v.Atts.Get(catalog.DigitsName); !rounds || t.filtered() || !t.v.Element.ID.IsFloat() {
+		return nil
+	}
+	fill := make([]float64, 1) // which is not rounded
+	cast.Copy(ndarray.Over(mem.BytesOf(fill), ndarray.Float64, nil), t.v.Element.Over(t.v.Fill(), nil))
+	nan, what := libnc.RoundsNaN(), "an infinity"
+	if nan {
+		what += " or NaN"
+	}
+	if t.mine != nil && cast.HasNonFinite(t.mine.data, fill[0], nan) {
+		t.fail(libnc.Refusal(libnc.ERange, "the array for %s has %s, which libnetcdf would round to 0 "+
+			"for significant_digits; write a finite fill value there, or use significant_bits", t.v, what))
+	}
 	return t.agree()
 }
 

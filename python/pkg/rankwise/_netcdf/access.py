@@ -52,8 +52,7 @@ class Stored:
     def without_dates(self, array: Array) -> Array:
         if not times.are_dates(array):
             return array
-        whole = "int" in self.type and "scale_factor" not in self.atts
-        return times.to_numbers(array, self.name, self.atts, whole=whole)
+        return times.to_numbers(array, self.name, self.atts, self.type)
 
     def read_in_blocks(self, most: int) -> Iterator[Array]:
         """Collective. All the values, shared out among the ranks, `most` or fewer at a time."""

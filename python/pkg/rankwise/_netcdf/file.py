@@ -248,8 +248,7 @@ class NcFile(Structure):
         array = access.array_to_write(self._link, slab, data)
         if array is not None and times.are_dates(array):
             dtype = "f8" if dtype is None else dtype
-            whole = "int" in values.type_name(dtype)
-            array = times.to_numbers(array, definition["name"], atts or {}, whole=whole)
+            array = times.to_numbers(array, definition["name"], atts or {}, values.type_name(dtype))
         incomplete = array is not None and bool(np.ma.is_masked(array))
         if dtype is None and array is not None and data is not None:
             dtype = array.dtype

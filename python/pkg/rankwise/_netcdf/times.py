@@ -25,8 +25,8 @@ def are_dates(array: Array) -> bool:
     return isinstance(first, datetime.date) or bool(cftime and isinstance(first, cftime.datetime))
 
 
-def to_numbers(dates: Array, name: str, atts: Mapping[str, Any], *, whole: bool) -> Array:
-    """The numbers to store, masked where a date is masked or NaT; `whole` ones for integers."""
+def to_numbers(dates: Array, name: str, atts: Mapping[str, Any], stored: str) -> Array:
+    """The numbers to store as the type `stored`, packed, and masked for a masked date or NaT."""
     import cftime
 
     units, calendar = str(atts.get("units", "")), str(atts.get("calendar", "standard")).lower()
@@ -49,7 +49,20 @@ def to_numbers(dates: Array, name: str, atts: Mapping[str, Any], *, whole: bool)
         raise errors.error(
             "value", f"variable {name!r}, in {units!r} ({calendar}), cannot hold a date: {error}"
         ) from error
-    if whole and (inexact := np.flatnonzero(counts % 1)).size:
+    scale, offset = atts.get("scale_factor", 1), atts.get("add_offset", 0)
+    if scale != 1 or offset != 0:
+        counts = (counts - offset) / scale
+        counts = np.around(counts) if "int" in stored else counts
+    if stored == "float32" and given:
+        zero, one = cftime.num2date([0, 1], units, calendar)
+        seconds = abs((counts.astype("f4") - counts) * scale) * (one - zero).total_seconds()
+        if seconds.max() >= 0.5:
+            raise errors.error(
+                "value",
+                f"variable {name!r} holds float32, which in {units!r} would move "
+                f'{given[seconds.argmax()]} by {seconds.max():.3g} s; use the type "f8"',
+            )
+    if "int" in stored and (inexact := np.flatnonzero(counts % 1)).size:
         raise errors.error(
             "value",
             f"{given[inexact[0]]} is no whole number of {units!r}, and variable {name!r} holds "

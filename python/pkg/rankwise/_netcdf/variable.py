@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from rankwise._netcdf import access, display, scattered, values
+from rankwise._netcdf import access, display, scattered, times, values
 from rankwise._netcdf.attributes import Attributes
 from rankwise._netcdf.conventions import Conventions
 from rankwise._netcdf.indexing import Index
@@ -24,8 +24,8 @@ def dtype_of(link: Link, name: str) -> Any:
 class Variable(Linked):
     """A variable of an `NcFile`, from `f["name"]`.
 
-    Each rank indexes it in its own way. Assigning is collective, and so is reading unless the
-    file's mode is "r"; a rank with nothing to do takes an empty slice. Indices, masks, scale and
+    Each rank indexes it in its own way. Assigning is collective, and so is reading, except that it
+    is local in mode "r"; a rank with nothing to do takes an empty slice. Indices, masks, scale and
     offset are netCDF4's.
     """
 
@@ -112,11 +112,14 @@ class Variable(Linked):
     def __setitem__(self, key: Any, value: Any) -> None:
         """Collective. Write this rank's part; where parts overlap the highest rank wins."""
         stored = access.Stored(self._link, self._path)
-        array = stored.without_dates(values.to_array(value))
-        if stored.type == values.CHAR:
+        array = values.to_array(value)
+        if times.are_dates(array):
+            array = stored.without_dates(array)
+        elif stored.type == values.CHAR:
             counts = Index(key, stored.dims, ()).counts
             array = values.to_chars(array, counts[-1] if counts else 1, stored.encoding)
-        array = stored.conventions().pack(array)
+        else:
+            array = stored.conventions().pack(array)
         if scattered.assign(self._link, stored, key, array):
             return
         index = Index(key, stored.dims, array.shape)
