@@ -104,9 +104,7 @@ KILLED = """
 """
 
 
-@pytest.mark.parametrize(
-    "ending, grown, victim", [("csv", 20_000_000, 1), ("csv.gz", 200_000, 0)]
-)
+@pytest.mark.parametrize("ending, grown, victim", [("csv", 20_000_000, 1), ("csv.gz", 200_000, 0)])
 def test_a_killed_append_loses_nothing(run_job, tmp_path, ending, grown, victim):
     path = tmp_path / f"t.{ending}"
     first = b'"s"\n"earlier"\n'

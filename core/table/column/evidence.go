@@ -26,6 +26,7 @@ const (
 	sawOwnDec   // a number that the other decimal mark cannot read
 	sawOtherDec // a number that only the other decimal mark can read
 	sawProof    // a number that can only have digits in groups
+	sawForeign  // a number with a mark, in a file whose own decimal mark is not the table's
 
 	sawDate
 	sawClock
@@ -54,7 +55,7 @@ func (f facts) has(all facts) bool { return f&all == all }
 // kind returns the narrowest that can be inferred to hold the values, without changing any option.
 func (f facts) kind() Kind {
 	switch families := f & (sawBool | sawNumber | sawDate); {
-	case f&(sawText|sawAnyMark|sawOtherDec) != 0 || bits.OnesCount32(uint32(families)) > 1 || f.has(sawNanos|sawFar):
+	case f&(sawText|sawAnyMark|sawOtherDec|sawForeign) != 0 || bits.OnesCount32(uint32(families)) > 1 || f.has(sawNanos|sawFar):
 		return String
 	case f&(sawReal|sawWide) != 0:
 		return Float64
@@ -111,6 +112,13 @@ func (e *Evidence) count(values int, fit bool) {
 	}
 }
 
+// FromOtherDec notes that the values come from a file whose own decimal mark is not the one that read them.
+func (e *Evidence) FromOtherDec() {
+	if e.facts&(sawReal|sawAnyMark) != 0 {
+		e.facts |= sawForeign
+	}
+}
+
 // Filled reports whether any field is not empty.
 func (e *Evidence) Filled() bool { return e.facts.has(sawFilled) }
 
@@ -132,6 +140,7 @@ const (
 	LongIntegers       // stand among floats
 	DigitGroups        // that nothing proves to be such
 	OtherMark          // its numbers have the other decimal mark
+	MixedMarks         // its numbers come from files that differ in their decimal mark
 	MixedZones         // only some of its times have a zone
 	BeyondNanos        // its times need nanoseconds, and reach beyond them
 )
@@ -179,7 +188,7 @@ func (s *Syntax) Judge(given []*Rules, evidence []Evidence) []Verdict {
 
 // allNumbers allows one mark between groups of digits.
 func (f facts) allNumbers() bool {
-	return f&(sawText|sawBool|sawDate|sawOtherDec) == 0 && bits.OnesCount32(uint32(f&sawAnyMark)) <= 1
+	return f&(sawText|sawBool|sawDate|sawOtherDec|sawForeign) == 0 && bits.OnesCount32(uint32(f&sawAnyMark)) <= 1
 }
 
 func (s *Syntax) judge(r Rules, e *Evidence, proven facts) (_ Rules, v Verdict) {
@@ -218,6 +227,8 @@ func (s *Syntax) infer(f facts, e *Evidence) (Type, Doubt) {
 		return text, NoDoubt
 	case f&(sawBool|sawDate|sawOtherDec) == sawOtherDec:
 		return text, OtherMark
+	case f&(sawBool|sawDate|sawForeign) == sawForeign:
+		return text, MixedMarks
 	case f&(sawBool|sawNumber|sawNanos|sawFar) == sawNanos|sawFar:
 		return text, BeyondNanos
 	case kind == Float64 && f.has(sawInexact):

@@ -150,6 +150,26 @@ func TestFilesJoinedByName(t *testing.T) {
 	wantMentions(t, readJoined(t, 2, o, fine).Err, "4.csv", "union_by_name")
 }
 
+func TestJoinedFilesWithOtherDecimalMarksChangeNoValue(t *testing.T) {
+	for _, c := range []struct{ first, second, want, warning string }{
+		{"a,b\n1.5,1\n", "a;b\n1.200;2\n", "a string: 1.5|1.200; b int64: 1|2", "decimal mark"},
+		{"a;b\n1.200,5;1\n", "a,b\n1.200,2\n", "a string: 1.200,5|1.200; b int64: 1|2", "decimal mark"},
+		{"a;b\n1,5;1\n", "a,b\n3,2\n", "a float64: 1.5|3; b int64: 1|2", ""},
+		{"a;b\n3;1\n", "a,b\n1.5,2\n", "a float64: 3|1.5; b int64: 1|2", ""},
+	} {
+		folder, o := t.TempDir(), csvDefaults()
+		o.Files, o.UnionByName = []string{writeFile(t, folder, "1.csv", c.first), writeFile(t, folder, "2.csv", c.second)}, true
+		for _, ranks := range []int{1, 3} {
+			scanned, _ := scanJoined(t, ranks, o, 7)
+			got := readJoined(t, ranks, o, fine)
+			if got.summary() != c.want || scanned.summary() != c.want || (c.warning == "") != (len(got.Warnings) == 0) {
+				t.Errorf("%q and %q: got %s with %q, and in batches %s", c.first, c.second, got.summary(), got.Warnings, scanned.summary())
+			}
+			wantMentions(t, strings.Join(got.Warnings, " "), c.warning)
+		}
+	}
+}
+
 func TestSmallFilesShareABatch(t *testing.T) {
 	o := csvOf(t, numbered(0, 3))
 	o.Files = slices.Repeat(o.Files, 500)

@@ -68,7 +68,7 @@ func newJob(g *group.Group, options Options, z sizes) (*job, error) {
 			err = j.limitExtent()
 		}
 	}
-	received := j.layout
+	var received layout
 	if g.Size() == 1 {
 		err = g.Agree(j.step("head"), err)
 	} else if received, err = group.BroadcastValue(g, j.step("head"), err, 0, j.layout); err == nil && g.Rank() > 0 {

@@ -12,8 +12,13 @@ import (
 // mergeEvidence adds to the job's evidence that of all ranks' pieces of one window.
 func (j *job) mergeEvidence(pieces []*piece) error {
 	evidence := make([]column.Evidence, len(j.plans))
+	mixed := j.layout.mixesDecimalMarks()
 	for _, p := range pieces {
+		foreign := mixed && j.layout.shapeOf(p.File).Choice.Dec != j.syntax.Dec
 		add := func(i int, e column.Evidence) {
+			if foreign {
+				e.FromOtherDec()
+			}
 			e.Stray.Piece = int32(p.number)
 			evidence[i].Then(&e)
 		}

@@ -53,3 +53,9 @@ func (j *job) surveyEach(files []source.File) (l layout, err error) {
 	}
 	return l, nil
 }
+
+// mixesDecimalMarks reports files that would each be read with another mark. One reads them all, so
+// the 1.200 of a file with decimal commas must not pass for a number.
+func (l *layout) mixesDecimalMarks() bool {
+	return slices.ContainsFunc(l.Shapes, func(sh *shape) bool { return sh.Choice.Dec != l.Shapes[0].Choice.Dec })
+}

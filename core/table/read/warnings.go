@@ -72,6 +72,8 @@ func (j *job) reason(v column.Verdict) string {
 		return reason
 	case column.OtherMark:
 		return fmt.Sprintf("its values are numbers only with dec=%q; pass that if it is the file's decimal mark", string(column.OtherDec(j.syntax.Dec)))
+	case column.MixedMarks:
+		return "the files seem to differ in their decimal mark; if they do, read them apart, and if not, pass it as dec"
 	case column.MixedZones:
 		return `only some of its times have a zone; if the others are in UTC, give it the class "POSIXct" in col_classes`
 	}
