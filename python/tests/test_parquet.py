@@ -354,3 +354,18 @@ def test_string_views_can_be_filtered_and_partitioned(rw_comm, rw_tmp_path):
     rw.write_parquet(table, rw_tmp_path / "out", partition_by="s")
     read = rw.read_parquet(rw_tmp_path / "out", filters=[("s", "in", ["a"])])
     assert joined(rw_comm, read) == whole[:1].to_pydict()
+
+
+@on_two
+def test_spark_timestamps_beyond_nanoseconds_do_not_wrap(rw_comm, rw_tmp_path):
+    near, far = datetime.datetime(2024, 2, 29, 1, 2, 3, 4), datetime.datetime(9999, 12, 31)
+    first = datetime.datetime(1, 1, 1)
+    tables = {
+        rw_tmp_path / "1.parquet": {"t": [near], "many": [[near]]},
+        rw_tmp_path / "2.parquet": {"t": [far], "many": [[None, first]]},
+    }
+    store(rw_comm, tables, use_deprecated_int96_timestamps=True, store_schema=False)
+    for name, want in {"t": [near, far], "many": [[near], [None, first]]}.items():
+        assert joined(rw_comm, rw.read_parquet(rw_tmp_path, columns=[name])) == {name: want}
+    assert rw.read_parquet(rw_tmp_path, filters=[("t", ">", near)]).global_rows == 1
+    assert rw.read_parquet(rw_tmp_path / "1.parquet").schema[0].type == pa.timestamp("ns")

@@ -41,11 +41,14 @@ class File:
         core.call("rw_file_version", self.version)
 
 
-def parquet_reader(file: pa.NativeFile, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:
+def parquet_reader(
+    file: pa.NativeFile, footer: pq.FileMetaData | None = None, int96_unit: str = "ns"
+) -> pq.ParquetFile:
     # Reading ahead would take whole row groups into memory, on threads of pyarrow's own.
     return pq.ParquetFile(
         file,
         metadata=footer,
+        coerce_int96_timestamp_unit=int96_unit,
         pre_buffer=False,
         buffer_size=1 << 20,
         page_checksum_verification=True,

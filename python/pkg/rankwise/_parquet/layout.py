@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from rankwise._comm import Comm
 from rankwise._convert.tables import positions, unmarked
-from rankwise._parquet import hive
+from rankwise._parquet import hive, int96
 from rankwise._parquet.files import File, parquet_reader
 from rankwise._parquet.filters import Filter
 from rankwise._parquet.views import without_views
@@ -60,6 +60,9 @@ class Layout:
         # Each rank reads some of the footers.
         start, stop = (len(self.files) * (comm.rank + i) // comm.size for i in (0, 1))
         footers = {i: _footer(self.files[i]) for i in range(start, stop)}
+        used = request.columns if request.filters is None else None
+        far = any(int96.has_far_times(self.files[i], footer, used) for i, footer in footers.items())
+        self.int96_unit = "us" if comm.allreduce(int(far), op="max") else "ns"
         self.whole = self._agree_on_columns(call, footers, comm)
         wanted = self.whole.names if request.columns is None else request.columns
         if request.filename is not None and request.filename not in wanted:
@@ -81,8 +84,9 @@ class Layout:
     ) -> pa.Schema:
         first_with: dict[str, int] = {}
         for i, footer in footers.items():
-            with self.files[i].open():
-                first_with.setdefault(spell(footer.schema.to_arrow_schema()).decode(), i)
+            with self.files[i].open() as opened:
+                schema = parquet_reader(opened, footer, self.int96_unit).schema_arrow
+                first_with.setdefault(spell(schema).decode(), i)
         first_with_any: dict[str, int] = {}
         for theirs in comm.allgather(json.dumps(first_with)):
             first_with_any = json.loads(theirs) | first_with_any

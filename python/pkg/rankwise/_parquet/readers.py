@@ -130,7 +130,7 @@ def _pieces(layout: Layout, groups: list[Group], rows: int) -> Iterator[pa.Table
     for index, in_file in itertools.groupby(groups, lambda group: group.file):
         file = layout.files[index]
         with file.open() as opened:
-            reader = parquet_reader(opened)
+            reader = parquet_reader(opened, int96_unit=layout.int96_unit)
             # pyarrow would take "a.b" for a part of the column "a" too.
             leaves = [
                 i for i, at in enumerate(reader.reader.column_paths) if at[0] in layout.needed
