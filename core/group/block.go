@@ -14,9 +14,12 @@ type Block struct {
 	g             *Group
 	id            blockID
 	osThread      int // that entered it
+	thread        Thread
 	onAbandon     func()
 	guardsChannel bool
 	abandoned     atomic.Pointer[fault.Error]
+	entered       uint64        // on the clock of the process
+	ended         atomic.Uint64 // when it was abandoned
 }
 
 // A blockID is the position of the agreement that entered a block, as one number.
@@ -50,6 +53,7 @@ func (g *Group) EnterTogether() (*Block, error) {
 
 func (g *Group) enterBlock(onAbandon func(), guardsChannel bool) *Block {
 	b := &Block{g: g, id: blockID(g.at.number()), osThread: g.caller.osThread(), onAbandon: onAbandon, guardsChannel: guardsChannel}
+	b.thread, b.entered = g.caller.Thread, g.process.clock.Add(1)
 	g.blocks = append(g.blocks, b)
 	if g.size > 1 {
 		g.process.enter(b)
@@ -89,10 +93,20 @@ func (b *Block) abandon(inCall *Group, cause *fault.Error) {
 	if !b.abandoned.CompareAndSwap(nil, cause) {
 		return
 	}
+	b.ended.Store(b.g.process.clock.Add(1))
 	if b.g.size > 1 {
-		b.g.process.eachFree(inCall, func(g *Group) { g.announceQuitting(b.scope(), cause, g.within(b.g)) })
+		b.g.process.eachFree(inCall, func(g *Group) { g.announceQuitting(b.scope(), cause, b) })
 	}
 	b.onAbandon()
+}
+
+// covers reports whether the block still bears on the call that g, which may be nil, is in.
+// One that is abandoned and guards nothing is over, but for a step that was begun in it.
+func (b *Block) covers(g *Group) bool {
+	if b.guardsChannel || b.Abandoned() == nil {
+		return true
+	}
+	return g != nil && g.steps.awaited != nil && b.entered <= g.steps.awaited.begun && g.steps.awaited.begun < b.ended.Load()
 }
 
 // abandonBlocks abandons a block of this group and those inside it.

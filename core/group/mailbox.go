@@ -38,7 +38,13 @@ type mailboxes struct {
 }
 
 // number keeps the order of positions.
-func (p position) number() uint64 { return uint64(p.Epoch)<<44 | p.Turn }
+func (p position) number() uint64 { return uint64(p.Epoch)<<turnBits | p.Turn }
+
+const turnBits = 44
+
+func positionOf(number uint64) position {
+	return position{Epoch: uint32(number >> turnBits), Turn: number & (1<<turnBits - 1)}
+}
 
 func (g *Group) mailboxBytes() int {
 	return int(unsafe.Sizeof(mailbox{})) * bits.Len(uint(g.size-1))

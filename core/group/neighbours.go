@@ -21,6 +21,9 @@ import (
 // StampSize is the number of bytes at the start of a step's messages that are the group's.
 const StampSize = 32
 
+// threadOffset is where the sending Thread follows the stamp.
+const threadOffset = 24
+
 // A stamp names a step.
 type stamp struct {
 	Before position // the agreement that follows it
@@ -33,15 +36,13 @@ func (s stamp) precedes(other stamp) bool {
 }
 
 func (s stamp) encode(to []byte) {
-	order.PutUint64(to, s.Before.Turn)
-	order.PutUint64(to[8:], uint64(s.Before.Epoch))
-	order.PutUint64(to[16:], uint64(s.Number))
-	order.PutUint64(to[24:], s.Digest)
+	order.PutUint64(to, s.Before.number())
+	order.PutUint64(to[8:], uint64(s.Number))
+	order.PutUint64(to[16:], s.Digest)
 }
 
 func decodeStamp(from []byte) stamp {
-	at := position{Turn: order.Uint64(from), Epoch: uint32(order.Uint64(from[8:]))}
-	return stamp{at, int(order.Uint64(from[16:])), order.Uint64(from[24:])}
+	return stamp{positionOf(order.Uint64(from)), int(order.Uint64(from[8:])), order.Uint64(from[16:])}
 }
 
 // steps is what a group knows of its steps and its neighbours.
@@ -158,6 +159,8 @@ type Step struct {
 	connected uint64 // the turn of its Connect
 	stamp     stamp
 	era       Era
+	thread    Thread // that began it
+	begun     uint64 // on the clock of the process's blocks
 	pending   []stepPiece
 	tested    int // pieces at the start of pending that are done
 	probe     probeTimer
@@ -188,10 +191,12 @@ func (g *Group) Begin(s *Step) error {
 	digest := (bits.RotateLeft64(last.Digest, 27)+s.connected)*0x9E3779B97F4A7C15 + s.Call.digest(&g.agreement.scratch)
 	g.steps.last = stamp{last.Before, last.Number + 1, digest}
 	s.g, s.stamp, s.era, s.err = g, g.steps.last, g.Era(), nil
+	s.thread, s.begun = g.caller.Thread, g.process.clock.Load()
 	s.pending, s.tested, s.probe = s.pending[:0], 0, probeTimer{}
 	size := g.stepPiece()
 	for _, e := range s.Envelopes {
 		s.stamp.encode(e.Out)
+		order.PutUint64(e.Out[threadOffset:], uint64(s.thread))
 		for data := range slices.Chunk(e.Out, size) {
 			s.pending = append(s.pending, stepPiece{piece: piece{g.transport.Send(e.Peer, stepTag, data), data, false}})
 		}
@@ -239,6 +244,9 @@ func (g *Group) await(s *Step) error {
 	err := w.lookBeforeWaiting()
 	if err == nil {
 		_, err = w.until((*stepRequest)(s))
+	}
+	if err == nil {
+		err = g.checkStepThreads(s)
 	}
 	if err == nil {
 		g.at.Turn--

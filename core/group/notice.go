@@ -43,11 +43,13 @@ type notice struct {
 	Timeout time.Duration `json:",omitempty"`
 	ToAll   bool          `json:",omitempty"` // a goodbye that went to every rank, not to neighbours only
 	Scopes  []scope       `json:",omitempty"` // the one quit, or those around an abandoned agreement
+	Doubt   bool          `json:",omitempty"` // the agreement was abandoned because threads may have been paired wrongly
 
 	// These do not travel.
-	heardAt    time.Duration
-	answered   bool
-	wholeGroup bool // all ranks were in the scope that this rank quit
+	heardAt     time.Duration
+	answered    bool
+	block       *Block // the one that this rank quit, if all ranks of the group were in it
+	usedInBlock bool   // the group is that block's, or was last used by its thread
 }
 
 func (n notice) ofExit() bool { return n.Kind == goodbye || n.Kind == relayed }

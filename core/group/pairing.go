@@ -19,7 +19,7 @@ type Thread uint64
 const pooled Thread = 1
 
 type pairing struct {
-	previous Thread // made the last agreement
+	previous Thread // made the last agreement or step
 	checking bool
 	// After a doubt, calls of equal threads may be out of step too. Only main threads that
 	// have failed equally often can end that.
@@ -36,7 +36,7 @@ func (g *Group) threadDigest() uint64 {
 	case thread == 0:
 		return p.mainFailures
 	case p.inDoubt, thread != p.previous && thread&p.previous&pooled != 0:
-		return uint64(thread) + uint64(g.rank) // differs between ranks, which forces a check
+		return uint64(thread) + uint64(g.rank) + 1 // differs between ranks, which forces a check
 	}
 	return uint64(thread)
 }
@@ -75,13 +75,38 @@ func (g *Group) checkThreads(name string, callDigest uint64) (callsDiffer bool, 
 	running := func(other Thread) bool { return other != mine.thread && g.caller.Host.MayCall(other) }
 	var doubt error
 	if p.inDoubt || slices.ContainsFunc(slices.Compact(others), running) {
-		doubt = fault.New(fault.Mismatch, "several threads make calls on this communicator, so %s could meet another thread's call on "+
-			"another rank; give each thread a comm.dup() of its own, made beforehand, or use comm.threads(n)", name)
+		doubt = threadsInDoubt(name)
 	}
 	if err = g.Agree(Call{}, doubt); fault.Is(err, fault.Mismatch) {
-		if p.inDoubt = true; mine.thread == 0 {
-			p.mainFailures++
-		}
+		p.refuse(mine.thread)
 	}
 	return callsDiffer, err
+}
+
+// checkStepThreads follows a step whose messages have all come. Only neighbours
+// see that their threads differ, so a doubt abandons the next agreement.
+func (g *Group) checkStepThreads(s *Step) error {
+	running := func(other Thread) bool {
+		return other != s.thread && other != g.caller.Thread && g.siblings == nil && g.caller.Host.MayCall(other)
+	}
+	sentByOther := func(e Envelope) bool { return running(Thread(order.Uint64(e.Inbox[threadOffset:]))) }
+	p := &g.pairing
+	if s.thread&p.previous&pooled != 0 && running(p.previous) || slices.ContainsFunc(s.Envelopes, sentByOther) {
+		g.announce(notice{Kind: abandoned, At: g.at, Cause: g.blame(threadsInDoubt(s.Call.Name)), Block: noBlock, Doubt: true})
+		return g.giveUpAgreement()
+	}
+	p.previous = s.thread
+	return nil
+}
+
+// refuse notes that a thread's call has failed because of a doubt.
+func (p *pairing) refuse(thread Thread) {
+	if p.inDoubt = true; thread == 0 {
+		p.mainFailures++
+	}
+}
+
+func threadsInDoubt(call string) error {
+	return fault.New(fault.Mismatch, "several threads make calls on this communicator, so %s could meet another thread's call on "+
+		"another rank; give each thread a comm.dup() of its own, made beforehand, or use comm.threads(n)", call)
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"rankwise/core/fault"
 )
@@ -15,6 +16,7 @@ type Process struct {
 	groups map[*Group]bool
 	blocks []*Block // outermost first
 	cells  cells
+	clock  atomic.Uint64 // counts the blocks entered and abandoned
 }
 
 // Add is local. id names the group alike on all its ranks, and jobRanks gives
@@ -34,7 +36,7 @@ func (p *Process) Add(g *Group, id uint64, jobRanks []int) {
 		}
 	})
 	for s, cause := range quits {
-		g.announceQuitting(s, cause, false)
+		g.announceQuitting(s, cause, nil)
 	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -88,7 +90,7 @@ func (p *Process) around(g *Group, caller Caller) ([]*Block, *Cell) {
 	defer p.mutex.Unlock()
 	var blocks []*Block
 	for _, b := range p.blocks {
-		if (b.osThread == thread || b.g == g) && (b.guardsChannel || b.Abandoned() == nil) {
+		if (b.osThread == thread || b.g == g) && b.covers(g) {
 			blocks = append(blocks, b)
 		}
 	}
@@ -144,7 +146,7 @@ func (p *Process) EndCell(cause *fault.Error) {
 	cell := p.cells.end()
 	p.mutex.Unlock()
 	if cell != nil && cause != nil {
-		p.eachFree(nil, func(g *Group) { g.announceQuitting(scope{Cell: cell}, g.blame(cause), false) })
+		p.eachFree(nil, func(g *Group) { g.announceQuitting(scope{Cell: cell}, g.blame(cause), nil) })
 	}
 }
 

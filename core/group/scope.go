@@ -27,10 +27,14 @@ var errSkipped = errors.New("the agreement belongs to a block that this rank has
 
 func (g *Group) next() position { return position{g.at.Epoch, g.at.Turn + 1} }
 
-// announceQuitting takes whether all ranks of the group are in the scope.
-func (g *Group) announceQuitting(s scope, cause *fault.Error, wholeGroup bool) {
+// announceQuitting takes the scope's block, if it is known to be one.
+func (g *Group) announceQuitting(s scope, cause *fault.Error, b *Block) {
 	g.post.notices = slices.DeleteFunc(g.post.notices, g.outdated)
-	g.announce(notice{Kind: quit, At: g.at, Cause: cause, Scopes: []scope{s}, wholeGroup: wholeGroup})
+	n := notice{Kind: quit, At: g.at, Cause: cause, Scopes: []scope{s}}
+	if b != nil && g.within(b.g) {
+		n.block, n.usedInBlock = b, g == b.g || g.pairing.previous == b.thread
+	}
+	g.announce(n)
 }
 
 func (g *Group) isOwnQuitting(n notice) bool {
@@ -151,6 +155,9 @@ func (g *Group) giveUpAgreement() error {
 			}
 		}
 	}
+	if slices.ContainsFunc(g.post.notices, func(n notice) bool { return spoke(n) && n.Doubt }) {
+		g.pairing.refuse(g.caller.Thread)
+	}
 	e.abandon(g, cause)
 	g.abandonBlocks(outermost, cause)
 	return cause
@@ -203,9 +210,13 @@ func (g *Group) NeedsConnect() bool {
 		return false
 	}
 	quitters := map[int]bool{}
-	for _, n := range g.post.notices {
-		if g.isOwnQuitting(n) && n.wholeGroup {
-			return true
+	for i, n := range g.post.notices {
+		if g.isOwnQuitting(n) && n.block != nil {
+			if n.usedInBlock || g.caller.Thread == n.block.thread {
+				return true
+			}
+			// The group is another thread's, whose steps the block does not end.
+			g.post.notices[i].block = nil
 		} else if n.Kind == quit && n.Scopes[0].Cell != nil && !g.outdated(n) {
 			quitters[n.From] = true
 		}

@@ -5,6 +5,7 @@ import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 
 import pytest
 
@@ -109,7 +110,10 @@ def test_one_thread_at_a_time_may_be_any_thread(rw_comm):
         for _ in range(6):
             pool.submit(work).result()
     asyncio.run(asyncio.to_thread(work)) if comm.rank else work()
-    assert outcomes == [True] * 9
+    with ThreadPool(3) as pool:
+        for _ in range(3):
+            pool.apply(work)
+    assert outcomes == [True] * 12
 
 
 @pytest.mark.ranks(2)
@@ -123,3 +127,45 @@ def test_a_block_leaves_another_threads_communicator_alone(rw_comm):
         if rw_comm.rank == 0:
             total = pool.submit(own.allreduce, 1)
         assert total.result() == 2
+
+
+def halo_is_right(grid, value):
+    u = grid.zeros()
+    u[grid.interior] = value
+    grid.exchange(u)
+    return (u == value).all()
+
+
+@pytest.mark.ranks(2, 3)
+def test_halos_are_not_filled_from_another_threads_exchange(rw_comm):
+    grid = rw.Decomposition((6,), halo=1, periodic=True, comm=rw_comm.dup())
+    refusals, both_run, first_is_done = [], threading.Barrier(2), threading.Event()
+    assert halo_is_right(grid, 1)
+
+    def work(index):
+        both_run.wait()
+        if index != (rw_comm.rank == 0):
+            first_is_done.wait()
+        try:
+            halo_is_right(grid, index)
+        except rw.MismatchError as error:
+            refusals.append("comm.dup()" in str(error))
+        first_is_done.set()
+
+    run_threads(lambda: work(0), lambda: work(1))
+    assert refusals == [True, True]
+    assert halo_is_right(grid, 2)
+
+
+@pytest.mark.ranks(2)
+def test_a_block_leaves_another_threads_halos_alone(rw_comm):
+    grid = rw.Decomposition((6,), halo=1, periodic=True, comm=rw_comm.dup())
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(halo_is_right, grid, 1).result()
+        with pytest.raises((KeyError, rw.PeerError)), rw_comm.together():
+            if rw_comm.rank == 0:
+                raise KeyError
+            assert pool.submit(halo_is_right, grid, 2).result()
+        if rw_comm.rank == 0:
+            assert pool.submit(halo_is_right, grid, 2).result()
+        assert pool.submit(halo_is_right, grid, 3).result()

@@ -80,6 +80,22 @@ def test_halos_of_another_communicator_work_after_a_block(rw_comm):
         assert u.tolist() == [steps[0]] * 4
 
 
+@pytest.mark.ranks(2, 3)
+def test_a_files_block_ends_an_exchange_that_is_under_way(rw_comm, rw_tmp_path):
+    grid = rw.Decomposition((6,), halo=1, periodic=True, comm=rw_comm.dup())
+    u = grid.zeros("i8")
+    grid.exchange(u)
+    with pytest.raises((KeyError, rw.PeerError)), rw.NcFile(rw_tmp_path / "a.nc", "w"):
+        if rw_comm.rank == 0:
+            raise KeyError
+        with grid.exchanging(u):
+            rw_comm.barrier()
+    assert rw_comm.allreduce(1) == rw_comm.size
+    u[grid.interior] = 7
+    grid.exchange(u)
+    assert u.tolist() == [7] * u.size
+
+
 def test_freeing_with_requests_under_way(run_job):
     source = """
         import numpy as np

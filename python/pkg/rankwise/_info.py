@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import rankwise
 from rankwise import _context, _launch, _netcdf, _table
@@ -113,6 +114,6 @@ def _netcdf_library() -> str:
     return "; ".join(findings)
 
 
-def _counter(backend: str) -> str:
+def _counter(backend: Literal["perf", "papi"]) -> str:
     counter = rankwise.FlopCounter(backend=backend)
     return "counts flops" if counter.source == backend else f"unavailable: {counter.reason}"

@@ -20,8 +20,10 @@ _SECONDS_TO_SETTLE = 0.25  # for a thread that has started another to get to its
 # Where a thread only waits for others to finish, or for work.
 _PARKED = re.compile(
     r"/(threading\.py:(join|_shutdown)|selectors\.py:select"
-    r"|concurrent/futures/_base\.py:(result|exception|wait|as_completed))$"
+    r"|concurrent/futures/_base\.py:(result|exception|wait|as_completed)"
+    r"|multiprocessing/pool\.py:wait)$"
 )
+_WORKER_LOOPS = ("/concurrent/futures/thread.py:_worker", "/multiprocessing/pool.py:worker")
 
 _numbers: weakref.WeakKeyDictionary[threading.Thread, int] = weakref.WeakKeyDictionary()
 
@@ -84,5 +86,5 @@ def _is_parked(thread: threading.Thread) -> bool:
     if top is None:
         return False  # it is about to start
     places = [f"{f.f_code.co_filename}:{f.f_code.co_name}" for f, _ in traceback.walk_stack(top)]
-    is_idle_worker = places[0].endswith("/concurrent/futures/thread.py:_worker")
+    is_idle_worker = places[0].endswith(_WORKER_LOOPS)
     return is_idle_worker or any(_PARKED.search(place) for place in places[:3])
