@@ -62,7 +62,7 @@ func (g *Group) answerProbes(w *wait) {
 		return true
 	})
 	if cause != nil && !known {
-		g.announce(notice{Kind: abandoned, At: g.at, Cause: cause, Block: w.leaving})
+		g.announce(notice{Kind: abandoned, At: g.at, Cause: cause, Block: w.leaving, Scopes: g.scopesAround()})
 	}
 }
 

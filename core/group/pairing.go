@@ -92,7 +92,7 @@ func (g *Group) checkStepThreads(s *Step) error {
 	sentByOther := func(e Envelope) bool { return running(Thread(order.Uint64(e.Inbox[threadOffset:]))) }
 	p := &g.pairing
 	if s.thread&p.previous&pooled != 0 && running(p.previous) || slices.ContainsFunc(s.Envelopes, sentByOther) {
-		g.announce(notice{Kind: abandoned, At: g.at, Cause: g.blame(threadsInDoubt(s.Call.Name)), Block: noBlock, Doubt: true})
+		g.announce(notice{Kind: abandoned, At: g.at, Cause: g.blame(threadsInDoubt(s.Call.Name)), Block: noBlock, Scopes: g.scopesAround(), Doubt: true})
 		return g.giveUpAgreement()
 	}
 	p.previous = s.thread

@@ -70,15 +70,27 @@ func (g *Group) endedScopes(caller Caller, agreement position) (e ending) {
 	if e.cause == nil {
 		return e
 	}
+	e.scopes, e.blocks = scopesNear(blocks, outermost, cell), blocks[outermost:]
+	return e
+}
+
+// scopesAround names the innermost scopes of this call. A rank that is far from a step's
+// fault may quit them by an error in another group, and must then skip this agreement.
+func (g *Group) scopesAround() []scope {
+	blocks, cell := g.process.around(g, g.caller)
+	return scopesNear(blocks, len(blocks), cell)
+}
+
+// scopesNear names the cell, and the blocks about a depth.
+func scopesNear(blocks []*Block, depth int, cell *Cell) (scopes []scope) {
 	if cell != nil {
-		e.scopes = append(e.scopes, scope{Cell: cell})
+		scopes = append(scopes, scope{Cell: cell})
 	}
 	const reach = 8 // keeps a notice small
-	for _, b := range blocks[max(0, outermost-reach):min(len(blocks), outermost+reach)] {
-		e.scopes = append(e.scopes, b.scope())
+	for _, b := range blocks[max(0, depth-reach):min(len(blocks), depth+reach)] {
+		scopes = append(scopes, b.scope())
 	}
-	e.blocks = blocks[outermost:]
-	return e
+	return scopes
 }
 
 func (e ending) abandon(inCall *Group, cause *fault.Error) {

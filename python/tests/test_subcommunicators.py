@@ -96,6 +96,16 @@ def test_a_files_block_ends_an_exchange_that_is_under_way(rw_comm, rw_tmp_path):
     assert u.tolist() == [7] * u.size
 
 
+@pytest.mark.ranks(3)
+def test_a_rank_far_from_a_bad_field_is_in_step_after_the_block(rw_comm):
+    grid, other = rw.Decomposition((6,), halo=1, comm=rw_comm), rw_comm.dup()
+    grid.exchange(grid.zeros())
+    with pytest.raises(rw.Error), rw_comm.together():
+        grid.exchange(grid.zeros("f8" if rw_comm.rank else "f4"))
+        other.barrier()  # where the last rank hears of it
+    assert rw_comm.allreduce(1) == 3
+
+
 def test_freeing_with_requests_under_way(run_job):
     source = """
         import numpy as np
