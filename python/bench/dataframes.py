@@ -209,17 +209,17 @@ def report_queries(options: argparse.Namespace) -> None:
     print_header("question (ms)", "rankwise", "polars", "DuckDB", "over the faster peer")
     ratios = [compare(name, mine[name], *(peer[name] for peer in peers)) for name in mine]
     mean = math.prod(ratios) ** (1 / len(ratios))
-    print_row("geometric mean (target 1.3, none below 0.8)", "", "", "", f"**{mean:.2f}**")
+    print_row("geometric mean", "", "", "", f"**{mean:.2f}**")
 
 
 def report_shuffles(options: argparse.Namespace) -> None:
-    print_header("all nine columns (ms)", "rankwise", "polars and `Alltoallv`", "ratio (target 2)")
+    print_header("all nine columns (ms)", "rankwise", "polars and `Alltoallv`", "speed-up")
     for name, timings in measure("shuffles", CORES, options).items():
         compare(name, *timings)
 
 
 def report_scale(options: argparse.Namespace) -> None:
-    print_header("ms for", "0.5 million rows", "5 million", "ratio (target at most 12)")
+    print_header("ms for", "0.5 million rows", "5 million", "ratio")
     for name, (few, many) in measure("scale", CORES, options).items():
         print_row(name, f"{1000 * few:.1f}", f"{1000 * many:.1f}", f"{many / few:.1f}")
 
