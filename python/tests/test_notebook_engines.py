@@ -16,10 +16,14 @@ cluster.config.MPILauncher.mpi_cmd = sys.argv[1:]
 with cluster as client:
     def outcomes(result):
         values = result.get(15, return_exceptions=True)
+        result.wait_for_output(15)
         return [getattr(v, "ename", None) or v.data["text/plain"] for v in values]
 
     def cell(code, targets=(0, 1)):
         return client[list(targets)].execute(code, silent=False)
+
+    # A kernel drops what it is sent just after an error, which only a program is quick enough for.
+    cell("get_ipython().kernel._abort_queues = lambda *_, **__: None").get(30)
 
     failing = "1 / comm.rank\\ncomm.allreduce(1)"
     following = "comm.allreduce(1000)"

@@ -37,6 +37,7 @@ def test_dropped_communicators_are_freed(rw_comm):
 @pytest.mark.ranks(1, 2)
 def test_traffic_counts_agreements_and_data(rw_comm):
     comm = rw_comm.dup()
+    comm.barrier()  # the first call also settles blocks that earlier tests have failed
     start = comm.traffic
     comm.barrier()
     assert comm.traffic.messages - start.messages == comm.size - 1
