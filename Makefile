@@ -57,9 +57,10 @@ notebook: $(VENV)/.with-notebook build mpi
 build: $(VENV)/.with-demo
 	@$(PY) python/tools/binaries.py
 
+# With -trimpath, vet would look for cgo sources in whichever checkout first filled the build cache.
 lint: $(VENV)/.with-lint
 	! gofmt -l capi core | grep .
-	go vet -trimpath $(GO_PACKAGES)
+	go vet $(GO_PACKAGES)
 	go run $(STATICCHECK) $(GO_PACKAGES)
 	$(PY) -m ruff format --check
 	$(PY) -m ruff check
