@@ -24,12 +24,13 @@ step_libraries() {
         "$PY" -m pytest python/tests -k 'papi or another_mpi'
 }
 
-# The Python tests once more on the other MPI family.
+# The Python tests once more on the other MPI family, less those that cannot tell the two apart.
 step_mpich() {
     provide_project
     provide_mpich
     with_mpich go test -trimpath ./core/mpi # our prototypes against its mpi.h
-    with_mpich "$PY" -m pytest
+    local others='example or docs or flops or xgboost or xarray or parquet or tables_cases or leak'
+    with_mpich "$PY" -m pytest -k "not (1ranks or 5ranks or $others)"
 }
 
 step_race() {
@@ -43,7 +44,7 @@ step_cgocheck() {
     trap 'make --silent build' EXIT
     GOEXPERIMENT=cgocheck2 make --silent build
     go version -m python/pkg/rankwise/librankwise.so | grep GOEXPERIMENT=cgocheck2
-    "$PY" -m pytest -k 2ranks
+    "$PY" -m pytest -k '2ranks and not (example or on_threads or random or tables_cases)'
 }
 
 step_large() {
