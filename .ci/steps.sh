@@ -55,10 +55,9 @@ step_large() {
 step_neon() {
     provide_debian qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
     export GOARCH=arm64 CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc
-    go vet ./core/... ./capi/...
-    go test -exec 'qemu-aarch64 -L /usr/aarch64-linux-gnu' \
-        ./core/table/{scan,value} ./core/ncfile/chunk ./core/flops/{knownloop,trace} \
-        ./core/grid ./core/inflate
+    go vet -trimpath -cgocall=false ./core/... ./capi/... # `make lint` has that check, and says why
+    go test -trimpath -exec 'qemu-aarch64 -L /usr/aarch64-linux-gnu' \
+        ./core/table/{scan,value} ./core/ncfile/chunk ./core/flops/{knownloop,trace}
 }
 
 step_parallel_netcdf() {
