@@ -57,7 +57,7 @@ def test_string_keys(rw_comm):
     offsets = np.arange(rows + 1, dtype=np.int32) * width
     keys = pa.StringArray.from_buffers(rows, pa.py_buffer(offsets), pa.py_buffer(text))
     total = rw_comm.allreduce(pa.table({"k": keys, "row": np.arange(rows)}), key="k")
-    assert total["k"].type == pa.large_string()
+    assert total["k"].type == pa.string() and total["k"].num_chunks > 1
     assert len(total) == 2 * rows
     for i in (0, rows, 2 * rows - 1):
         assert int(total["k"][i].as_py()[-4:]) == total["row"][i].as_py()
