@@ -24,7 +24,7 @@ step_libraries() {
         "$PY" -m pytest python/tests -k 'papi or another_mpi'
 }
 
-# The Python tests once more on the other MPI family, less those that cannot tell the two apart.
+# The Python tests once more on the other MPI family, less some slow ones, to save time.
 step_mpich() {
     provide_project
     provide_mpich
@@ -83,7 +83,8 @@ step_two_hosts() {
     provide_debian iproute2
     make test-two-hosts
     # These hang across hosts on MPICH: see "Known problems" in docs/clusters.md.
-    PYTEST_ADDOPTS="-k 'not (catches_the_exit or no_goodbye_reaches)'" with_mpich make test-two-hosts
+    local hanging='catches_the_exit or (no_goodbye_reaches and not SystemExit)'
+    PYTEST_ADDOPTS="-k 'not ($hanging)'" with_mpich make test-two-hosts
 }
 
 step_intel() {
