@@ -68,7 +68,7 @@ func checkMeasure(m Measure, schema *arrow.Schema) error {
 // needsMagnitude reports whether the size of the state depends on that of the values.
 func needsMagnitude(op string, t arrow.DataType) bool {
 	family := columns.FamilyOf(t)
-	return op == "sum" && family != columns.Floating || family == columns.Decimal && (op == "max" || op == "min")
+	return (op == "sum" || op == "var" || op == "std") && family != columns.Floating || family == columns.Decimal && (op == "max" || op == "min")
 }
 
 // use returns the number of a state, which it adds to the row if it is new.
@@ -102,17 +102,20 @@ func (p *plan) newOutput(m Measure, known []facts) output {
 	use := func(s state) { out.main = p.use(m.Op, m.Column, s) }
 	isMax := m.Op == "max"
 	switch op := m.Op; {
+	case op == "mean" && (t.ID() == arrow.DURATION || t.ID() == arrow.TIMESTAMP):
+		use(exactSum(2))
+		out.count, out.compute = p.useCount(m.Column, known), computeMeanTimes
 	case op == "mean":
 		out.main, out.count = p.use("float sum", m.Column, floatSum()), p.useCount(m.Column, known)
-		if out.compute = computeMeans; t.ID() == arrow.DURATION || t.ID() == arrow.TIMESTAMP {
-			out.compute = computeMeanTimes
-		} else {
-			out.kind = arrow.PrimitiveTypes.Float64
-		}
+		out.kind, out.compute = arrow.PrimitiveTypes.Float64, computeMeans
 	case op == "var" || op == "std":
+		s := floatMoments()
+		if family == columns.Decimal || size > exactFloatBits {
+			s = wideMoments(wordsFor(size + 1))
+		}
 		out.kind, out.least = arrow.PrimitiveTypes.Float64, 2
-		out.main, out.count = p.use("moments", m.Column, moments()), p.useCount(m.Column, known)
-		out.compute = func(words [][]uint64, _ []uint64) { computeSpreads(words, op == "std") }
+		out.main, out.count = p.use("moments", m.Column, s), p.useCount(m.Column, known)
+		out.compute = func(words [][]uint64, _ []uint64) { computeSpreads(words, unitOf(t), op == "std") }
 	case op == "sum" && family == columns.Floating:
 		out.main = p.use("float sum", m.Column, floatSum())
 	case op == "sum":
@@ -175,28 +178,6 @@ func (p *plan) productFits(out output, estimate int) func(r *run, row int) bool 
 		}
 		distance := math.Abs(math.Float64frombits(r.words[p.states[estimate].first][row]) - product)
 		return distance < 1<<62 || math.IsNaN(distance)
-	}
-}
-
-func computeMeans(words [][]uint64, counts []uint64) {
-	sums := columns.As[float64](words[0])
-	for row, count := range counts {
-		sums[row] /= float64(count)
-	}
-}
-
-func computeMeanTimes(words [][]uint64, counts []uint64) {
-	for row, sum := range columns.As[float64](words[0]) {
-		words[0][row] = uint64(int64(math.Round(sum / float64(max(counts[row], 1)))))
-	}
-}
-
-func computeSpreads(words [][]uint64, isRoot bool) {
-	counts, _, sums, squares := asMoments(words)
-	for row, n := range counts {
-		if counts[row] = max(squares[row]-sums[row]*(sums[row]/n), 0) / (n - 1); isRoot {
-			counts[row] = math.Sqrt(counts[row])
-		}
 	}
 }
 

@@ -77,40 +77,6 @@ func extreme[T word](largest bool, lowest, highest T) state {
 	return oneWord(highest, foldMin[T])
 }
 
-// moments are a count, one of the values, and the sums of the values' distances from that one and of
-// their squares. The distances keep the variance of large values that lie close together exact,
-// without the division for each row that a running mean takes.
-func moments() state {
-	return state{identity: make([]uint64, 4), fold: foldMoments, read: func(data arrow.ArrayData, from int, words [][]uint64) {
-		fill(words[0], math.Float64bits(1))
-		words[1] = readFloats(data, from, words[1])
-		clear(words[2])
-		clear(words[3])
-	}}
-}
-
-func asMoments(words [][]uint64) (counts, origins, sums, squares []float64) {
-	return columns.As[float64](words[0]), columns.As[float64](words[1]), columns.As[float64](words[2]), columns.As[float64](words[3])
-}
-
-func foldMoments(totals [][]uint64, groups []uint32, words [][]uint64) {
-	counts, origins, sums, squares := asMoments(totals)
-	moreCounts, moreOrigins, moreSums, moreSquares := asMoments(words)
-	for i, group := range groups {
-		n := moreCounts[i]
-		if n == 0 {
-			continue
-		}
-		if counts[group] == 0 {
-			origins[group] = moreOrigins[i]
-		}
-		shift := moreOrigins[i] - origins[group]
-		counts[group] += n
-		sums[group] += moreSums[i] + n*shift
-		squares[group] += moreSquares[i] + shift*(2*moreSums[i]+n*shift)
-	}
-}
-
 func foldSum[T word](totals []T, groups []uint32, values []T) {
 	for i, group := range groups {
 		totals[group] += values[i]

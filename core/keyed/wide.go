@@ -3,6 +3,7 @@ package keyed
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/decimal256"
@@ -151,6 +152,25 @@ func fitsIn(t arrow.DataType, words [][]uint64, row int) bool {
 	return value.Less(limit) && limit.Negate().Less(value)
 }
 
+// exactFloatBits is the size of the largest integers that are all floats.
+const exactFloatBits = 53
+
+func wideToFloat(number []uint64) float64 {
+	sign, magnitude := signOf(number[len(number)-1]), 0.0
+	for _, word := range slices.Backward(number) {
+		magnitude = magnitude*(1<<64) + float64(word^sign)
+	}
+	return math.Copysign(magnitude+float64(sign&1), float64(int64(sign)))
+}
+
+// unitOf is the stored number that stands for 1.
+func unitOf(t arrow.DataType) float64 {
+	if decimal, ok := t.(arrow.DecimalType); ok {
+		return math.Pow10(int(decimal.GetScale()))
+	}
+	return 1
+}
+
 // readFloats reads numbers of any type as floats, which it may return as a view.
 func readFloats(data arrow.ArrayData, from int, scratch []uint64) []uint64 {
 	floats := columns.As[float64](scratch)
@@ -161,14 +181,9 @@ func readFloats(data arrow.ArrayData, from int, scratch []uint64) []uint64 {
 		columns.Convert(floats, columns.Widen(data, from, scratch))
 	case columns.Decimal:
 		words, each := columns.DecimalWords(data, from)
-		unit := math.Pow10(int(data.DataType().(arrow.DecimalType).GetScale()))
+		unit := unitOf(data.DataType())
 		for row := range floats {
-			value, magnitude := words[row*each:][:each], 0.0
-			sign := signOf(value[each-1])
-			for w := each - 1; w >= 0; w-- {
-				magnitude = magnitude*(1<<64) + float64(value[w]^sign)
-			}
-			floats[row] = math.Copysign(magnitude+float64(sign&1), float64(int64(sign))) / unit
+			floats[row] = wideToFloat(words[row*each:][:each]) / unit
 		}
 	default:
 		return viewOrCopy(data, from, scratch)

@@ -259,6 +259,20 @@ def test_totals_are_exact_or_an_error(rw_comm):
             total(values, kind, "sum")
     near = (1e9 + np.random.default_rng(7).normal(size=3000)).tolist()
     assert total(near, "f8", "var") == pytest.approx(statistics.variance(near), rel=1e-12)
+    for values, kind in [
+        ([2**62 + i for i in (1, 4, 2, 9)], "i8"),
+        ([-(2**63), 2**63 - 1, 5], "i8"),
+        ([2**64 - i for i in (1, 2, 7)], "u8"),
+        ([0, 2**64 - 1], "u8"),
+        ([D(f"-{'9' * 35}{i}.0{i}") for i in (1, 2, 7)], digits),
+        ([D("1000000000000.01"), D("1000000000000.02")], digits),
+    ]:
+        exact = float(statistics.variance(map(fractions.Fraction, values)))
+        assert total([None, *values], kind, "var") == pytest.approx(exact, rel=1e-12)
+    for ticks in ([2**63 - 1] * 3, [-(2**63)] * 4, [-(2**60) - 1, 2**60 - 8, -2], [2**61 + 1]):
+        mine = {"v": pa.array(block_of(rw_comm, [None, *ticks]), pa.duration("ns"))}
+        mean = rw.aggregate(mine, [], {"v": ("v", "mean")}).head()["v"].cast("i8")[0].as_py()
+        assert mean == round(fractions.Fraction(sum(ticks), len(ticks)))
     assert total([1.0], "f8", "std") is None
     assert math.isnan(total([1.0, math.nan], "f8", "max"))
     assert total([NOON, NOON + datetime.timedelta(2)], None, "mean") == NOON + datetime.timedelta(1)
@@ -274,6 +288,11 @@ def test_categories_sort_by_value_unless_ordered(rw_comm):
     want = [size for size in sizes for _ in range(40 * rw_comm.size)]
     for data in (mine, pl.from_pandas(mine).cast({"size": pl.Enum(sizes)})):
         assert rw.sort(data, "size").local["size"].to_pylist() == block_of(rw_comm, want)
+    floats, ties = [math.nan, 0.0, -0.0, -1.0, None, 0.0, math.nan], [1, 3, 2, 9, 0, 1, 0]
+    coded = pa.array(block_of(rw_comm, floats), "f8").dictionary_encode()
+    given = {"x": coded, "tie": pa.array(block_of(rw_comm, ties), "i8")}
+    result = rw.sort(given, ["x", "tie"]).head(7)
+    assert result["tie"].to_pylist() == [9, 1, 2, 3, 0, 1, 0] and result.column_names == [*given]
     if rw_comm.size > 1:
         turned = pd.Categorical(sizes, sizes[::-1] if rw_comm.rank else sizes, ordered=True)
         with pytest.raises(rw.MismatchError, match="different orders"):

@@ -13,6 +13,7 @@ from rankwise._runtime.channel import CommLike, channel_of
 from rankwise._runtime.collective import collective
 from rankwise._table.inputs import some_rows
 from rankwise._table.result import Table
+from rankwise._table.schemas import plain
 
 
 @collective
@@ -43,8 +44,13 @@ def sort(
     flags = _flags(descending, len(names))
     rows = some_rows(data, channel, "sort", {"by": names, "descending": flags})
     keys, later = positions(rows.schema, names), channel._patient()
-    for i, field in enumerate(rows.schema):
+    schema = rows.schema
+    for i, field in enumerate(schema):
         if pa.types.is_dictionary(field.type):
+            if i in keys and pa.types.is_floating(field.type.value_type) and not field.type.ordered:
+                # 0.0 and -0.0 are one key with two codes.
+                keys = [rows.num_columns if key == i else key for key in keys]
+                rows = rows.append_column("", plain(rows.column(i)))
             column = with_one_dictionary(rows.column(i), field.name, later, by_value=i in keys)
             rows = rows.set_column(i, field.with_type(column.type), column)
     options = {
@@ -52,7 +58,8 @@ def sort(
         "threads": worker_count(context, channel),
     }
     reply = core.call("rw_table_sort", options, comm=later, batches=batches_of(rows))
-    table = Table(from_batches(reply.batches, rows.schema), reply.value, channel)
+    result = from_batches(reply.batches, rows.schema).select(range(len(schema)))
+    table = Table(result, reply.value, channel)
     channel._agree("sort")
     return table
 
