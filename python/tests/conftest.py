@@ -1,10 +1,13 @@
 import itertools
+import os
 import textwrap
 from pathlib import Path
 
 import pytest
 
 from rankwise import _launch
+
+STARTUP = Path(__file__).parent / "startup"
 
 
 @pytest.fixture
@@ -21,6 +24,9 @@ def run_job(tmp_path):
         if not isinstance(source, Path):
             program = tmp_path / f"job{next(numbers)}.py"
             program.write_text(textwrap.dedent(source))
+        env = dict(env or {})
+        given = env.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(STARTUP), given]))
         return _launch.run([program, *args], ranks, timeout=timeout, env=env, cwd=tmp_path)
 
     return run
