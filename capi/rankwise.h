@@ -115,7 +115,7 @@ typedef struct {
 typedef struct {
     /* Reports a long wait, given words such as "has waited 120 s for rank 2". Default: on stderr. */
     void (*stalled)(void *user, const char *operation, const char *words);
-    /* Whether that thread is running in this process, and so could make a call. Default: it is. */
+    /* Whether that thread, or another task like it, could call on this communicator here. Default: yes. */
     int (*may_call)(void *user, uint64_t thread);
 } rw_host;
 
@@ -137,7 +137,8 @@ typedef struct {
      * the operation ends. It cannot fail: carry a failure in the value, and agree on it afterwards. */
     rw_bytes (*combine)(void *user, rw_bytes lower, rw_bytes higher);
     /* Names the calling thread alike on all ranks, so that calls of different threads are not taken
-     * for one: 0 for the main thread, or to go unchecked; odd for a pool's worker. */
+     * for one: 0 for the main thread, or to go unchecked. An odd number names a pool's task instead;
+     * its top 16 bits tell it from tasks that look the same, and need not be alike on all ranks. */
     uint64_t thread;
     const rw_host *host; /* may be NULL */
     void *reserved[1];

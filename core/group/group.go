@@ -83,7 +83,7 @@ type Host interface {
 	OSThread() int
 	// Stalled reports a long wait, in words that follow the name of the call.
 	Stalled(words string)
-	// MayCall reports whether another thread is running, and so could be about to make a call.
+	// MayCall reports whether that thread, or another task like it, could be about to call on the group.
 	MayCall(other Thread) bool
 }
 

@@ -10,13 +10,17 @@ import (
 // Threads that share a group take turns in an order that may differ between
 // ranks, so a call could meet another thread's. The calling thread is therefore
 // part of a call's digest. Where only that differs, the call stands if no rank
-// has another of those threads running.
+// has another of those threads that could call on the group.
 
 // A Thread names a thread of the host program alike on all ranks. 0 is the main one.
 type Thread uint64
 
-// pooled marks a thread that takes whichever task is next, so its name does not tell which.
-const pooled Thread = 1
+const (
+	// pooled marks a pool's task. Others may look the same, so its first call is always checked.
+	pooled Thread = 1
+	// serial tells tasks that look the same apart, on one rank.
+	serial Thread = 0xffff << 48
+)
 
 type pairing struct {
 	previous Thread // made the last agreement or step
@@ -35,11 +39,13 @@ func (g *Group) threadDigest() uint64 {
 		return 0
 	case thread == 0:
 		return p.mainFailures
-	case p.inDoubt, thread != p.previous && thread&p.previous&pooled != 0:
-		return uint64(thread) + uint64(g.rank) + 1 // differs between ranks, which forces a check
+	case p.inDoubt, p.isNewTask(thread):
+		return uint64(thread&^serial) + uint64(g.rank) + 1 // differs between ranks, which forces a check
 	}
-	return uint64(thread)
+	return uint64(thread &^ serial)
 }
+
+func (p *pairing) isNewTask(thread Thread) bool { return thread&pooled != 0 && thread != p.previous }
 
 // checkThreads follows an agreement whose digests differed. It tells whether the
 // calls differ too, and if not, whether they may be taken for one call.
@@ -57,22 +63,21 @@ func (g *Group) checkThreads(name string, callDigest uint64) (callsDiffer bool, 
 		return false, err
 	}
 	var others []Thread
-	if mine.thread&p.previous&pooled != 0 {
-		others = append(others, p.previous)
-	}
 	allMain := true
 	for _, bytes := range shared {
 		theirs := make([]caller, 1)
 		copy(mem.BytesOf(theirs), bytes)
 		callsDiffer = callsDiffer || theirs[0].digest != callDigest
 		allMain = allMain && theirs[0].thread == 0 && theirs[0].mainFailures == p.mainFailures
-		others = append(others, theirs[0].thread)
+		others = append(others, theirs[0].thread&^serial)
 	}
 	if allMain || g.siblings != nil {
 		return true, nil
 	}
 	slices.Sort(others)
-	running := func(other Thread) bool { return other != mine.thread && g.caller.Host.MayCall(other) }
+	running := func(other Thread) bool {
+		return (other != mine.thread || other&pooled != 0) && g.caller.Host.MayCall(other)
+	}
 	var doubt error
 	if p.inDoubt || slices.ContainsFunc(slices.Compact(others), running) {
 		doubt = threadsInDoubt(name)
@@ -86,12 +91,12 @@ func (g *Group) checkThreads(name string, callDigest uint64) (callsDiffer bool, 
 // checkStepThreads follows a step whose messages have all come. Only neighbours
 // see that their threads differ, so a doubt abandons the next agreement.
 func (g *Group) checkStepThreads(s *Step) error {
-	running := func(other Thread) bool {
-		return other != s.thread && other != g.caller.Thread && g.siblings == nil && g.caller.Host.MayCall(other)
+	sentByOther := func(e Envelope) bool {
+		other := Thread(order.Uint64(e.Inbox[threadOffset:])) &^ serial
+		return other != s.thread&^serial && other != g.caller.Thread&^serial && g.caller.Host.MayCall(other)
 	}
-	sentByOther := func(e Envelope) bool { return running(Thread(order.Uint64(e.Inbox[threadOffset:]))) }
 	p := &g.pairing
-	if s.thread&p.previous&pooled != 0 && running(p.previous) || slices.ContainsFunc(s.Envelopes, sentByOther) {
+	if g.siblings == nil && (p.isNewTask(s.thread) && g.caller.Host.MayCall(s.thread) || slices.ContainsFunc(s.Envelopes, sentByOther)) {
 		g.announce(notice{Kind: abandoned, At: g.at, Cause: g.blame(threadsInDoubt(s.Call.Name)), Block: noBlock, Scopes: g.scopesAround(), Doubt: true})
 		return g.giveUpAgreement()
 	}

@@ -95,6 +95,79 @@ def test_racing_threads_never_get_a_wrong_sum(rw_comm, sharers):
     assert comm.allreduce(1) == comm.size
 
 
+def in_turns(pool, rank, tasks):
+    """Run two tasks at once, each on the worker that has the other task on the next rank."""
+    with pool:
+        free = [threading.Event(), threading.Event()]
+        for event in free:
+            pool.submit(event.wait)
+        futures = [pool.submit(*task) for task in tasks]
+        free[rank % 2].set()
+        while not (futures[0].running() or futures[0].done()):
+            time.sleep(0.001)
+        free[1 - rank % 2].set()
+    return [future.result() for future in futures]
+
+
+@pytest.mark.ranks(2)
+@pytest.mark.parametrize("given", ["an index", "a value of the rank", "the duplicate", "mpi4py's"])
+def test_tasks_with_a_duplicate_each_may_land_on_any_worker(rw_comm, given):
+    duplicates = [rw_comm.mpi.Dup() if given == "mpi4py's" else rw_comm.dup() for _ in range(2)]
+    keys = {"an index": [0, 1], "a value of the rank": [f"{i} {rw_comm.rank}" for i in range(2)]}
+    keys, started = keys.get(given, duplicates), threading.Semaphore(0)
+    finished = threading.Barrier(2)
+
+    def work(key):
+        index = keys.index(key)
+        if index:
+            started.acquire()  # so the other task's first call finds this one undecided
+            time.sleep(0.3)
+        else:
+            started.release()
+        comm = rw.Comm(duplicates[index])
+        grid = rw.Decomposition((6,), halo=1, periodic=True, comm=comm.dup())
+        result = comm.allreduce(index + 1), halo_is_right(grid, 1) and halo_is_right(grid, index)
+        finished.wait(30)
+        return result
+
+    results = in_turns(ThreadPoolExecutor(2, "pool"), rw_comm.rank, [(work, key) for key in keys])
+    assert results == [(2, True), (4, True)]
+
+
+@pytest.mark.ranks(2)
+def test_threads_with_a_duplicate_each_may_have_other_names_on_other_ranks(rw_comm):
+    duplicates, outcomes, finished = [rw_comm.dup(), rw_comm.dup()], [], threading.Barrier(2)
+
+    def work(index):
+        attempt(duplicates[index], index, outcomes)
+        finished.wait()
+
+    run_threads(lambda: work(rw_comm.rank), lambda: work(1 - rw_comm.rank))
+    assert outcomes == [True, True]
+
+
+@pytest.mark.ranks(2)
+@pytest.mark.parametrize("argument", [int, lambda index: [index]], ids=["plain", "opaque"])
+@pytest.mark.parametrize("own_first", [False, True])
+def test_tasks_that_share_a_communicator_in_another_order_are_refused(rw_comm, argument, own_first):
+    shared, *duplicates = (rw_comm.dup() for _ in range(3))
+    outcomes, both_run, first_is_done = [], threading.Barrier(2), threading.Event()
+
+    def work(key):
+        index = key == argument(1)
+        if own_first:
+            duplicates[index].barrier()
+        both_run.wait(30)
+        if index != rw_comm.rank:
+            first_is_done.wait()
+        attempt(shared, 1000**index, outcomes)
+        first_is_done.set()
+
+    # The workers that meet have the same name.
+    in_turns(ThreadPoolExecutor(2, "pool"), rw_comm.rank, [(work, argument(i)) for i in range(2)])
+    assert outcomes == ["refused", "refused"]
+
+
 @pytest.mark.ranks(2)
 def test_one_thread_at_a_time_may_be_any_thread(rw_comm):
     comm, outcomes = rw_comm.dup(), []

@@ -23,6 +23,10 @@ ip link add wire type veth peer name wire netns "$home/net"
 set_up='ip link set lo up && ip address add "$0/24" dev wire && ip link set wire up'
 sh -c "$set_up" 192.0.2.1
 "${on_b[@]}" sh -c "$set_up" 192.0.2.2
+# The kernel may take a second to report the link, and libfabric passes over one that is down.
+wait_for_link='until ip link show wire | grep -q "state UP"; do sleep 0.05; done'
+sh -c "$wait_for_link"
+"${on_b[@]}" sh -c "$wait_for_link"
 
 # Stands for ssh, which launchers call as `ssh [OPTION...] HOST COMMAND...`.
 cat >"$home/login" <<END

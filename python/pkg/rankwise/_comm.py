@@ -8,7 +8,7 @@ from types import TracebackType
 from typing import Any, NamedTuple, Self, SupportsIndex, overload
 
 from rankwise._operands import Operands
-from rankwise._runtime import core, thread_deaths, uncaught
+from rankwise._runtime import core, tasks, thread_deaths, uncaught
 from rankwise._runtime.channel import given_timeouts
 from rankwise._runtime.collective import collective, leave_block
 
@@ -88,6 +88,7 @@ class Comm(Operands):
         part = type(self)(made, timeout=math.inf)  # all ranks have arrived
         del given_timeouts[part._handle]
         part._timeout = self._timeout
+        tasks.note_split(self._handle, part._handle)
         return part
 
     @collective

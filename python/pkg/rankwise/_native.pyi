@@ -13,7 +13,8 @@ _Reply: TypeAlias = tuple[bytes | None, list[Buffer], list[tuple[object, object]
 def load(
     path: bytes,
     on_failure: Callable[[bytes | None, BaseException | None], NoReturn],
-    host: ModuleType,
+    on_stall: Callable[[str, str], None],
+    tasks: ModuleType,
     main_thread: int,
     /,
 ) -> None: ...

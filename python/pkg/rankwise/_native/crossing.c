@@ -62,7 +62,7 @@ static void stalled(void *user, const char *operation, const char *words) {
     crossing *c = user;
     if (!c->raised && !exiting) {
         enter_python(c);
-        Py_XDECREF(PyObject_CallMethod(python_host, "report_stall", "ss", operation, words));
+        Py_XDECREF(PyObject_CallFunction(report_stall, "ss", operation, words));
         leave_python(c);
     }
 }
@@ -72,7 +72,8 @@ static int may_call(void *user, uint64_t thread) {
     if (c->raised || exiting)
         return 1;
     enter_python(c);
-    PyObject *answer = PyObject_CallMethod(python_host, "may_call", "K", (unsigned long long)thread);
+    PyObject *answer = PyObject_CallMethod(tasks, "may_call", "KK", (unsigned long long)thread,
+                                           (unsigned long long)c->request.comm);
     int running = answer != Py_False;
     Py_XDECREF(answer);
     leave_python(c);
@@ -83,19 +84,13 @@ static const rw_host host = {stalled, may_call};
 
 /* Returns -1 with an exception. */
 static int name_thread(crossing *c) {
-    static _Thread_local struct {
-        int known;
-        uint64_t number;
-    } this_thread;
-    if (!this_thread.known) {
-        PyObject *number = PyObject_CallMethod(python_host, "thread_number", NULL);
-        if (!number)
-            return -1;
-        this_thread.number = PyLong_AsUnsignedLongLong(number);
-        this_thread.known = 1;
-        Py_DECREF(number);
-    }
-    c->request.thread = this_thread.number;
+    if (!c->request.comm || PyThread_get_thread_ident() == main_thread)
+        return 0;
+    PyObject *number = PyObject_CallMethod(tasks, "number_of_caller", "K", (unsigned long long)c->request.comm);
+    if (!number)
+        return -1;
+    c->request.thread = PyLong_AsUnsignedLongLong(number);
+    Py_DECREF(number);
     return 0;
 }
 

@@ -6,7 +6,7 @@
 
 void (*core_release)(rw_handle);
 void (*core_reply_free)(rw_reply *);
-PyObject *raise_failure, *python_host;
+PyObject *raise_failure, *report_stall, *tasks;
 unsigned long main_thread;
 _Atomic int exiting;
 
@@ -29,8 +29,8 @@ static void leave(void) {
 
 static PyObject *load(PyObject *module, PyObject *args) {
     const char *path;
-    PyObject *on_failure, *host;
-    if (!PyArg_ParseTuple(args, "yOOk", &path, &on_failure, &host, &main_thread))
+    PyObject *on_failure, *on_stall, *of_threads;
+    if (!PyArg_ParseTuple(args, "yOOOk", &path, &on_failure, &on_stall, &of_threads, &main_thread))
         return NULL;
     if (core)
         Py_RETURN_NONE;
@@ -45,7 +45,8 @@ static PyObject *load(PyObject *module, PyObject *args) {
         return PyErr_Format(PyExc_ImportError, "cannot load the rankwise core: %s", dlerror());
 
     raise_failure = Py_NewRef(on_failure);
-    python_host = Py_NewRef(host);
+    report_stall = Py_NewRef(on_stall);
+    tasks = Py_NewRef(of_threads);
     if (!(core_release = core_symbol("rw_release")) || !(core_reply_free = core_symbol("rw_reply_free")) ||
         !(core_leave = core_symbol("rw_leave")))
         return core = NULL;

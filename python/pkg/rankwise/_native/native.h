@@ -18,8 +18,8 @@ extern void (*core_reply_free)(rw_reply *);
 /* The Python function that raises a reply's error. */
 extern PyObject *raise_failure;
 
-/* The module _runtime.host. */
-extern PyObject *python_host;
+/* _runtime.stalls.report, and the module _runtime.tasks. */
+extern PyObject *report_stall, *tasks;
 
 /* The thread on which Python runs signal handlers. */
 extern unsigned long main_thread;

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol
 
 from rankwise import _native
-from rankwise._runtime import errors, host, openmp
+from rankwise._runtime import errors, openmp, stalls, tasks
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -99,7 +99,8 @@ def load() -> None:
     path = Path(__file__).parents[1] / "librankwise.so"
     notice = _seconds_to_notice()
     with openmp.unpinned() as cpus:
-        _native.load(os.fsencode(path), _raise_failure, host, threading.main_thread().ident or 0)
+        main_thread = threading.main_thread().ident or 0
+        _native.load(os.fsencode(path), _raise_failure, stalls.report, tasks, main_thread)
     atexit.register(_native.note_exit)
     settings = json.dumps({"notice": notice, "cpus": cpus})
     _native.call("rw_configure", settings, 0, 0.0, 0, (), (), None, None)
