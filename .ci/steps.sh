@@ -82,9 +82,7 @@ step_two_hosts() {
     provide_mpich
     provide_debian iproute2
     make test-two-hosts
-    # These hang across hosts on MPICH: see "Known problems" in docs/clusters.md.
-    local hanging='catches_the_exit or (no_goodbye_reaches and not SystemExit)'
-    PYTEST_ADDOPTS="-k 'not ($hanging)'" with_mpich make test-two-hosts
+    with_mpich make test-two-hosts
 }
 
 step_intel() {

@@ -175,8 +175,9 @@ int rw_configure(const rw_request *request, rw_reply *reply);
  *   thread_level ("single", "funneled", "serialized" or "multiple"), and library
  *   (a loaded shared object that links MPI, if MPI is not in the global scope).
  *   Optional: name_service (a name for the job, if MPI_Lookup_name works on all
- *   ranks; a first use that is given up then leaves nothing pending) and
- *   prompt_callbacks (attributes are only deleted inside MPI_Comm_free). */
+ *   ranks; a first use that is given up then leaves nothing pending),
+ *   prompt_callbacks (attributes are only deleted inside MPI_Comm_free) and
+ *   finalize_waits (MPI_Finalize returns only once all ranks have called it). */
 int rw_mpi_bind(const rw_request *request, rw_reply *reply);
 
 /* COLLECTIVE the first time for an MPI communicator, then LOCAL. The handle is

@@ -24,10 +24,11 @@ func LeaveAfter(cause *fault.Error, status int) {
 	}
 	abort := func() { C.rw_mpi_abort(C.uintptr_t(bound.abi.CommWorld), C.int(status)) }
 	deadline := time.Now().Add(grace)
-	allLeft := group.LeaveAfter(cause, grace)
-	if !allLeft {
+	switch allLeft := group.LeaveAfter(cause, grace); {
+	case !allLeft:
 		abort()
-	} else if !bound.worldIsOpen.Load() {
+	case bound.worldIsOpen.Load():
+	case bound.abi.FinalizeWaits:
 		// Only MPI_Finalize can show whether the rest are leaving: it returns if they are.
 		time.AfterFunc(time.Until(deadline), func() {
 			time.AfterFunc(time.Second, func() { syscall.Exit(status) }) // MPI_Finalize may hold MPI's lock
@@ -35,5 +36,8 @@ func LeaveAfter(cause *fault.Error, status int) {
 				abort()
 			}
 		})
+	default: // nothing shows it, and launchers let a job go on after a rank that has finalized
+		time.Sleep(time.Until(deadline))
+		abort()
 	}
 }

@@ -35,6 +35,9 @@ type ABI struct {
 	// PromptCallbacks says that attributes are deleted only inside MPI_Comm_free, where MPI may be called.
 	// MPICH may do it in a later MPI_Wait, while it holds its lock.
 	PromptCallbacks bool `json:"prompt_callbacks"`
+	// FinalizeWaits says that MPI_Finalize returns only once all ranks have called it.
+	// MPICH's waits for those on its host alone.
+	FinalizeWaits bool `json:"finalize_waits"`
 }
 
 var bound struct {

@@ -73,6 +73,7 @@ def bind(mpi: ModuleType) -> None:
         )
     levels = ("single", "funneled", "serialized", "multiple")
     level_names = {getattr(mpi, f"THREAD_{level.upper()}"): level for level in levels}
+    is_open_mpi = mpi.get_vendor()[0] == "Open MPI"
     abi = {
         "library": mpi.__file__,
         "handle_size": mpi._sizeof(mpi.Comm),
@@ -84,7 +85,8 @@ def bind(mpi: ModuleType) -> None:
         "any_source": mpi.ANY_SOURCE,
         "tag_ub": mpi.TAG_UB,
         "name_service": os.environ.get("PMIX_NAMESPACE", "job") if launchers.is_mpiexec() else "",
-        "prompt_callbacks": mpi.get_vendor()[0] == "Open MPI",
+        "prompt_callbacks": is_open_mpi,
+        "finalize_waits": is_open_mpi or os.environ.get("MPI_LOCALNRANKS") == str(size),
     }
     core.call("rw_mpi_bind", abi)
     errors.world_rank = mpi.COMM_WORLD.Get_rank()
