@@ -262,12 +262,13 @@ func TestWindowsOpenInTwoCallsAndFallBackToMessages(t *testing.T) {
 				data, before := mixed(g.Rank(), 1, length), g.Counts()
 				err = errors.Join(err, reducer.Run(mix, 8, data, data, nil), check(bytes.Equal(data, want), "wrong result in call %d", turn))
 				err = errors.Join(err, check(g.Counts().Minus(before).Bytes/1000 == length/1000, "bytes were not counted"))
-				if hidden && g.Rank() == 0 {
-					w.own.Withdraw()
+				if hidden && g.Rank() == 0 && turn == 0 { // as if the partner's memory had not opened
+					w.offered[1].theirs.Close()
+					w.offered[1] = nil
 				}
 				err = errors.Join(err, g.Agree(call, nil))
 			}
-			return errors.Join(err, check((len(w.partners) == 0) == hidden, "%d partners", len(w.partners)))
+			return errors.Join(err, check((len(w.pairs) == 0) == hidden, "%d partners", len(w.pairs)))
 		})
 	}
 }

@@ -90,7 +90,7 @@ func (n *Neighbours) connect(call group.Call, width int) (*Swap, error) {
 	sizes := map[int]int{}
 	for _, peer := range n.peers {
 		if peer.Sends+peer.Receives >= fewestSharedCells {
-			sizes[peer.Rank] = peer.Sends * width
+			sizes[peer.Rank] = max(peer.Sends, peer.Receives) * width
 		}
 	}
 	if err := s.slots.open(n.g, sizes); err != nil {

@@ -38,6 +38,8 @@ type Kernel func(dst, lower, higher []byte)
 // That needs a power of two of places. A place beyond the last rank has no input, and the rank half
 // of the places before it does its work, so that no rank has more than two.
 type Reducer struct {
+	SlowKernel bool // each call of the kernel takes microseconds, so it should get long parts
+
 	link    Link
 	target  Target
 	width   int // the number of places
@@ -73,10 +75,7 @@ func (r *Reducer) Run(kernel Kernel, unit int, source, result []byte, owned Bloc
 		}
 	}
 	for start := 0; start < len(source); start += r.chunk {
-		c := chunk{Reducer: r, window: w, kernel: kernel, unit: unit, source: source[start:min(start+r.chunk, len(source))]}
-		if w != nil {
-			w.nextChunk()
-		}
+		c := chunk{Reducer: r, window: w, sharer: nobody, kernel: kernel, unit: unit, source: source[start:min(start+r.chunk, len(source))]}
 		var err error
 		switch r.target {
 		case ToAll:
@@ -105,41 +104,65 @@ type chunk struct {
 	source []byte
 
 	sends, receives Messages // of the step in progress
-	note            [8]byte  // says where a partner's part lies in its window
+	sharer          int      // its partner through the window, or nobody
+	shared          []byte   // that one's part
+	laid            bool     // the next part for the window is there already
 }
 
-// shares reports whether the parts between one of this rank's places and its partner go through windows.
+// shares reports whether the parts between one of this rank's places and its partner go through the window.
 func (c *chunk) shares(place, partner int) bool {
-	return c.window != nil && place == c.link.g.Rank() && c.window.partners[partner] != nil
+	return c.window != nil && place == c.link.g.Rank() && c.window.has(partner)
 }
 
 // send adds a part for a partner to the step.
 func (c *chunk) send(place, partner int, part []byte) {
-	if c.shares(place, partner) {
-		part = c.window.lay(c.link.g, partner, part)
+	if !c.shares(place, partner) {
+		c.sends.Add(c.rankOf(partner), part)
+		return
 	}
-	c.sends.Add(c.rankOf(partner), part)
+	if !c.laid {
+		copy(c.window.outbox(partner), part)
+	}
+	c.window.post(c.link.g, partner, len(part))
+	c.sharer, c.laid = partner, false
 }
 
 // receive adds a part from a partner to the step. See received for where it then is.
 func (c *chunk) receive(place, partner int, part []byte) {
-	if c.shares(place, partner) {
-		part = c.note[:]
+	if !c.shares(place, partner) {
+		c.receives.Add(c.rankOf(partner), part)
 	}
-	c.receives.Add(c.rankOf(partner), part)
 }
 
 func (c *chunk) received(place, partner int, part []byte) []byte {
 	if c.shares(place, partner) {
-		return c.window.find(partner, c.note[:], len(part))
+		return c.shared[:len(part)]
 	}
 	return part
 }
 
-func (c *chunk) step() error {
-	err := c.link.Exchange(c.sends, c.receives)
-	c.sends, c.receives = c.sends[:0], c.receives[:0]
+func (c *chunk) step() (err error) {
+	if len(c.sends)+len(c.receives) > 0 {
+		err = c.link.Exchange(c.sends, c.receives)
+	}
+	if err == nil && c.sharer != nobody {
+		c.shared, err = c.window.await(c.link.g, c.sharer)
+	}
+	c.sends, c.receives, c.sharer = c.sends[:0], c.receives[:0], nobody
 	return err
+}
+
+// combineAndLay is the kernel for a total that goes straight back to the partner. It is laid block
+// by block, each while it is in the nearest cache.
+func (c *chunk) combineAndLay(partner int, total, lower, higher []byte) {
+	const block = 8 << 10
+	outbox := c.window.outbox(partner)
+	for from := 0; from < len(total); from += block {
+		to := min(from+block, len(total))
+		c.kernel(total[from:to], lower[from:to], higher[from:to])
+		copy(outbox[from:], total[from:to])
+	}
+	c.laid = true
 }
 
 // A lane is the work of one place. Its buffers have the chunk's length, and it uses the same part of each.
@@ -206,7 +229,11 @@ func (c *chunk) halve(work []byte) error {
 				if partner < l.place {
 					lower, higher = higher, lower
 				}
-				c.kernel(part(l.work, l.place), lower, higher)
+				if 2*distance == c.width && parts == c.width && c.target == ToAll && !c.SlowKernel && c.shares(l.place, partner) {
+					c.combineAndLay(partner, part(l.work, l.place), lower, higher)
+				} else {
+					c.kernel(part(l.work, l.place), lower, higher)
+				}
 			}
 			lanes[i].held = l.work
 		}

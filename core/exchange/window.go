@@ -1,102 +1,61 @@
 package exchange
 
 import (
-	"encoding/binary"
-	"slices"
+	"sync/atomic"
 
 	"rankwise/core/group"
 	"rankwise/core/mem"
 )
 
-const (
-	// longestShared is the longest chunk that goes through a window, which bounds its memory.
-	longestShared = 2 << 20
-	// In one chunk a rank passes on at most twice the chunk, and a short part at each distance.
-	halfWindow = 2*longestShared + 1<<20
-)
+// longestShared is the longest chunk that goes through a window, which bounds its memory.
+const longestShared = 2 << 20
 
 // shareFrom is the shortest part that a window moves faster than a message does.
 var shareFrom = 4 << 10
 
-// A window is memory in which a rank lays out parts for its partners on the node. A short message
-// says where, and the partner combines straight from there. MPI would copy the part twice or have
-// the kernel do it, after a handshake.
-//
-// Chunks use its two halves in turn. A rank's result depends on every rank's input, so once it has
-// finished a chunk, all have finished with the one before, whose half is then free.
+// A window is the slots that a rank has with its partners in a reduction, who combine straight from
+// there. Each is done with one part before it lays the next, so they need only the even turns, and a
+// result goes back in the very memory that its operand came in.
 type window struct {
-	uses       int // long reductions so far
-	own        *mem.Shared
-	names      map[int]mem.SharedName
-	partners   map[int]*mem.Shared // those with which it works both ways
-	half, used int
+	slots
+	uses  int         // long reductions so far
+	turns map[int]int // the last with each partner
 }
 
-func (w *window) Close() {
-	w.own.Close()
-	for _, partner := range w.partners {
-		partner.Close()
-	}
-}
-
-// setUp begins a long reduction. In the first, partners swap names, and in the second they tell
-// each other whether they could open them. So no call sends many more messages than usual.
+// setUp begins a long reduction. The slots take two of those to open, so that no call sends many
+// more messages than usual.
 func (w *window) setUp(g *group.Group) error {
-	if w.uses++; w.uses > 2 {
-		return nil
-	}
-	var partners []int
-	for distance := 1; distance < g.Size(); distance *= 2 {
-		if _, here := slices.BinarySearch(g.Node().Ranks, g.Rank()^distance); here {
-			partners = append(partners, g.Rank()^distance)
+	switch w.uses++; w.uses {
+	case 1:
+		w.turns = map[int]int{}
+		sizes := map[int]int{}
+		for distance := 1; distance < g.Size(); distance *= 2 {
+			sizes[g.Rank()^distance] = longestShared
 		}
-	}
-	mine, theirs := make([]mem.SharedName, len(partners)), make([]mem.SharedName, len(partners))
-	if w.uses == 1 && len(partners) > 0 {
-		var name mem.SharedName
-		w.own, name, _ = mem.NewShared(2 * halfWindow) // without it, messages do the work
-		mine = slices.Repeat([]mem.SharedName{name}, len(partners))
-		w.names, w.partners = map[int]mem.SharedName{}, map[int]*mem.Shared{}
-	}
-	var sends, receives Messages
-	for i, partner := range partners {
-		if w.uses == 2 {
-			if opened, err := mem.OpenShared(w.names[partner], 2*halfWindow); err == nil {
-				w.partners[partner], mine[i] = opened, w.names[partner]
-			}
-		}
-		sends.Add(partner, mem.BytesOf(mine[i:i+1]))
-		receives.Add(partner, mem.BytesOf(theirs[i:i+1]))
-	}
-	if err := g.Exchange(sends, receives); err != nil {
-		return err
-	}
-	for i, partner := range partners {
-		if w.uses == 1 {
-			w.names[partner] = theirs[i]
-		} else if theirs[i] == (mem.SharedName{}) {
-			w.partners[partner].Close()
-			delete(w.partners, partner)
-		}
-	}
-	if w.uses == 2 {
-		w.own.Withdraw()
+		return w.offer(g, sizes)
+	case 2:
+		return w.accept(g)
 	}
 	return nil
 }
 
-// nextChunk turns to the other half.
-func (w *window) nextChunk() { w.half, w.used = halfWindow-w.half, 0 }
+// outbox is where the next part for a partner must be laid.
+func (w *window) outbox(partner int) []byte { return w.outgoing(partner, w.turns[partner]+2) }
 
-// lay puts a part where partner can read it, and returns the message that says so.
-func (w *window) lay(g *group.Group, partner int, part []byte) []byte {
-	start := w.half + w.used
-	w.used += (copy(w.own.Bytes[start:][:len(part):halfWindow-w.used], part) + 63) &^ 63
-	g.CountBytes(partner, len(part))
-	return binary.LittleEndian.AppendUint64(nil, uint64(start))
+// post tells a partner that its outbox holds so many bytes.
+func (w *window) post(g *group.Group, partner, bytes int) {
+	w.turns[partner] += 2
+	w.lastLaid(partner, 0).Store(int64(w.turns[partner]))
+	g.CountMessage(partner, bytes)
 }
 
-// find is the part of that length of which partner's message tells.
-func (w *window) find(partner int, message []byte, length int) []byte {
-	return w.partners[partner].Bytes[binary.LittleEndian.Uint64(message):][:length]
+// await follows post, and gives the partner's part of that turn.
+func (w *window) await(g *group.Group, partner int) ([]byte, error) {
+	theirs, turn := w.lastLaid(partner, 1), w.turns[partner]
+	return w.incoming(partner, turn), g.Await(func() bool { return theirs.Load() >= int64(turn) })
+}
+
+// lastLaid is the turn in the header of this rank's side, or of the partner's.
+func (w *window) lastLaid(partner, side int) *atomic.Int64 {
+	return &mem.As[atomic.Int64](w.pairs[partner].sides[side])[0]
 }

@@ -47,6 +47,12 @@ func (g *Group) CountBytes(peer, bytes int) {
 	g.countOffNode(peer, bytes)
 }
 
+// CountMessage is CountBytes for bytes that no message of the transport announces.
+func (g *Group) CountMessage(peer, bytes int) {
+	g.counters.messages.Add(1)
+	g.CountBytes(peer, bytes)
+}
+
 func (g *Group) countOffNode(peer, bytes int) {
 	switch {
 	case g.node.Size == g.size:
@@ -68,8 +74,7 @@ type countedTransport struct {
 func (t *countedTransport) Send(peer, tag int, data []byte) Request {
 	request := t.Transport.Send(peer, tag, data)
 	if peer != t.g.rank {
-		t.g.counters.messages.Add(1)
-		t.g.CountBytes(peer, len(data))
+		t.g.CountMessage(peer, len(data))
 	}
 	return request
 }

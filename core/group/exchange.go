@@ -87,6 +87,30 @@ func (t *Transfer) Wait() error {
 	return t.err
 }
 
+// Await is Wait for what a peer does in shared memory, and returns once ready sees it.
+func (g *Group) Await(ready func() bool) error {
+	_, err := (&wait{g: g}).until(condition(ready))
+	if err != nil {
+		g.giveUpTransfers(err)
+	}
+	return err
+}
+
+type condition func() bool
+
+func (ready condition) Test() (bool, error) {
+	const looks = 64 // about as long as a test of the transport, by which waits count
+	for range looks {
+		if ready() {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func (condition) Cancel() {}
+func (condition) Drop()   {}
+
 // giveUpTransfers ends all transfers as far as the transport allows. A send,
 // or a receive that has begun, cannot be cancelled: if it does not finish soon
 // its memory is never reused.

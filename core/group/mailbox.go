@@ -110,8 +110,7 @@ func (g *Group) deposit(distance, listener int, message []byte) bool {
 	}
 	s.length = uint64(copy(s.data[:], message))
 	s.agreement.Store(g.at.number())
-	g.counters.messages.Add(1)
-	g.CountBytes(listener, len(message))
+	g.CountMessage(listener, len(message))
 	return true
 }
 

@@ -13,7 +13,7 @@ type SharedName struct{ Process, File, Token uint64 }
 
 func (n SharedName) label() string { return fmt.Sprintf("rankwise-%016x", n.Token) }
 
-// Shared is memory that one process writes and others read. It has no name in any file system, so
+// Shared is memory that several processes use. It has no name in any file system, so
 // it needs no space in /dev/shm, and nothing is left of it however the processes end.
 type Shared struct {
 	Bytes []byte
@@ -39,19 +39,19 @@ func NewShared(n int) (*Shared, SharedName, error) {
 	return s, name, nil
 }
 
-// OpenShared maps another's n bytes for reading.
+// OpenShared maps another's n bytes.
 func OpenShared(name SharedName, n int) (*Shared, error) {
 	path := fmt.Sprintf("/proc/%d/fd/%d", name.Process, name.File)
 	// In another container, the same number is some other process.
 	if target, err := os.Readlink(path); err != nil || target != "/memfd:"+name.label()+" (deleted)" {
 		return nil, os.ErrNotExist
 	}
-	file, err := os.Open(path)
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	bytes, err := unix.Mmap(int(file.Fd()), 0, n, unix.PROT_READ, unix.MAP_SHARED)
+	bytes, err := unix.Mmap(int(file.Fd()), 0, n, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, err
 	}

@@ -237,5 +237,6 @@ func (r *Reduction) plan(g *group.Group, arena *exchange.Arena, x ndarray.View, 
 		p.source = packAs(arena, x, t, p.result.bytes)
 	}
 	p.reducer = exchange.NewLink(g, r.Compress, arena).NewReducer(r.Target, len(p.source))
+	p.reducer.SlowKernel = r.Kernel != nil
 	return p, cmp.Or(err, arena.Err())
 }
