@@ -110,6 +110,10 @@ func byDestination(destinations func(c chunk, ranks []uint32)) router {
 	return func(c chunk, refs []ref, counts []int64) {
 		ranks = slices.Grow(ranks[:0], c.rows)[:c.rows]
 		destinations(c, ranks)
+		if len(counts) <= fewRanks {
+			listByRank(c, ranks, refs, counts)
+			return
+		}
 		for _, rank := range ranks {
 			counts[rank]++
 		}
@@ -126,6 +130,28 @@ func byDestination(destinations func(c chunk, ranks []uint32)) router {
 			}
 			rest = rest[batch.NumRows():]
 		}
+	}
+}
+
+// With up to fewRanks, a pass for each is faster than counters, whose updates wait for each other.
+const fewRanks = 3
+
+func listByRank(c chunk, ranks []uint32, refs []ref, counts []int64) {
+	n := 0
+	for wanted := range uint32(len(counts)) {
+		start, rest := n, ranks
+		for source, batch := range c.batches {
+			first := refTo(source, 0)
+			for row, rank := range rest[:batch.NumRows()] {
+				if n == len(refs) {
+					break
+				}
+				refs[n] = first + ref(row)
+				n += int((uint64(rank^wanted) - 1) >> 63) // no branch, which would be a coin toss
+			}
+			rest = rest[batch.NumRows():]
+		}
+		counts[wanted] = int64(n - start)
 	}
 }
 

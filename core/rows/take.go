@@ -3,7 +3,6 @@ package rows
 import (
 	"math"
 	"sort"
-	"unsafe"
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/bitutil"
@@ -251,34 +250,6 @@ func takeOffsets[T int32 | int64](t *taker, offsets [][]T, refs, firsts []ref) (
 func checkOffset[T int32 | int64](t *taker, end int64) {
 	if _, isShort := any(T(0)).(int32); isShort && end > mostOffset {
 		t.tooLong = true
-	}
-}
-
-func takeText[T int32 | int64](t *taker, sources []arrow.ArrayData, refs []ref) []*memory.Buffer {
-	firsts := newRefs(len(refs))
-	defer firsts.block.Free()
-	starts, startsBuffer := takeOffsets(t, itemsOf[T](sources, 1), refs, firsts.refs)
-	if t.tooLong {
-		return nil
-	}
-	out, buffer := columns.Make[byte](t.Builder, int(starts[len(refs)]))
-	copyTexts(out, starts, each(sources, func(source arrow.ArrayData) []byte { return columns.Bytes(source, 2) }), firsts.refs[:len(refs)])
-	return []*memory.Buffer{startsBuffer, buffer}
-}
-
-// copyTexts may overrun out, as columns.Make allows: for a short value, a move of fixed size is
-// several times faster than copy.
-func copyTexts[T int32 | int64](out []byte, starts []T, texts [][]byte, firsts []ref) {
-	base, start, ends := unsafe.Pointer(unsafe.SliceData(out)), starts[0], starts[1:][:len(firsts)]
-	for i, first := range firsts {
-		text, at, end := texts[first.source()], first.row(), ends[i]
-		if end-start <= 16 && at+16 <= len(text) {
-			value := *(*[2]uint64)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(text)), at))
-			*(*[2]uint64)(unsafe.Add(base, start)) = value
-		} else if end > start {
-			copy(out[start:end], text[at:])
-		}
-		start = end
 	}
 }
 
