@@ -4,8 +4,10 @@ import datetime
 import decimal
 import pickle
 
+import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -13,6 +15,7 @@ import rankwise as rw
 from table_tools import joined, save
 
 pytestmark = pytest.mark.ranks(1, 2, 3)
+NO_WARNINGS = pytest.mark.filterwarnings("error::rankwise.TableWarning")
 
 
 def rows_written(comm, data, folder):
@@ -22,6 +25,7 @@ def rows_written(comm, data, folder):
     return count
 
 
+@NO_WARNINGS
 def test_a_result_that_all_ranks_got_is_taken_once(rw_comm, rw_tmp_path):
     mine = pa.table({"k": ["b", None, "a", "c"], "v": [1.0, 2.0, np.nan, None]})
     total = rw_comm.allreduce(mine, key="k")
@@ -41,6 +45,7 @@ def test_a_result_that_all_ranks_got_is_taken_once(rw_comm, rw_tmp_path):
     assert rows_written(rw_comm, everyones, rw_tmp_path) == 4 * rw_comm.size
 
 
+@pytest.mark.filterwarnings("ignore:.*copies count")
 def test_tables_that_ranks_made_are_all_taken(rw_comm, rw_tmp_path):
     same = pa.table({"k": [1, 2], "v": [-1, -1]})
     copy = rw_comm.bcast(same)
@@ -51,6 +56,61 @@ def test_tables_that_ranks_made_are_all_taken(rw_comm, rw_tmp_path):
         copy if rw_comm.rank == 0 else same,
     ):
         assert rows_written(rw_comm, table, rw_tmp_path) == 2 * rw_comm.size
+
+
+@pytest.mark.ranks(2, 3)
+@NO_WARNINGS
+def test_a_reduction_is_known_again_without_its_mark(rw_comm, rw_tmp_path):
+    mine = pa.table({"k": ["b", None, "a", "c"], "v": pa.array([1, 2, 3, None], pa.int32())})
+    total = rw_comm.allreduce(mine, key="k")
+    frame = pl.DataFrame(total)
+    for result in (
+        frame.sort("v", descending=rw_comm.rank == 0),
+        frame.with_columns(share=pl.col("v") / pl.col("v").sum()).to_pandas(),
+        duckdb.sql("SELECT sum(v) AS v, k FROM total GROUP BY k").to_arrow_table(),
+        total.to_pandas().merge(pd.DataFrame({"k": ["a"], "name": ["A"]}), how="left"),
+    ):
+        assert rows_written(rw_comm, result, rw_tmp_path) == 4
+    rw.write_parquet(frame, rw_tmp_path / "out")
+    assert rw.read_parquet(rw_tmp_path / "out").head(9)["v"].to_pylist() == frame["v"].to_list()
+    assert rw.shuffle(frame, to=[0, 1, 0, 1]).global_rows == 4
+    for own in (mine, mine.to_pydict(), total.to_pydict(), frame.with_columns(r=rw_comm.rank)):
+        assert rows_written(rw_comm, own, rw_tmp_path) == 4 * rw_comm.size
+
+    parts = rw_comm.allgather(pa.table({"rank": [rw_comm.rank]}))
+    assert rows_written(rw_comm, pl.concat(map(pl.DataFrame, parts)), rw_tmp_path) == rw_comm.size
+    keys = np.arange(20_000)  # more than are remembered
+    large = pl.DataFrame(rw_comm.allreduce(pa.table({"k": keys, "v": keys}), key="k"))
+    assert rw.balance(large.sort("v")).global_rows == len(keys)
+
+
+@pytest.mark.ranks(2)
+@NO_WARNINGS
+def test_equal_rows_of_doubtful_origin_get_a_warning(rw_comm, rw_tmp_path):
+    def make():
+        return pa.table({"k": ["a", "b"], "v": [1, 2]})
+
+    assert rows_written(rw_comm, pl.DataFrame(make()), rw_tmp_path) == 4  # no result so far
+    total = pl.DataFrame(rw_comm.allreduce(make(), key="k"))
+    copy = pl.DataFrame(rw_comm.bcast(make().rename_columns(["a", "b"])))
+    for data, count, verdict in (
+        (total.top_k(1, by="v"), 1, "count once"),
+        (copy.sort("b", descending=True), 2, "count once"),
+        (total.select(all=pl.col("v").sum()), 2, "All 2 copies"),
+        (make().rename_columns(["a", "b"]), 4, "All 2 copies"),
+        (pl.DataFrame(make()), 4, "All 2 copies"),
+    ):
+        with pytest.warns(rw.TableWarning, match=f"{verdict}.*comm.rank == 0 else None"):
+            assert rows_written(rw_comm, data, rw_tmp_path) == count
+    with pytest.raises(rw.TableWarning, match="same rows"):
+        rw.write_csv(copy, rw_tmp_path / "refused.csv")
+    assert not (rw_tmp_path / "refused.csv").exists()
+    for differing in ([0, None], [[0], [1]]):
+        data = total.with_columns(x=pl.Series([differing[rw_comm.rank]] * 2))
+        assert rw.balance(data).global_rows == 4
+    kinds = [pa.float16(), pa.null(), pa.string_view(), WORDS, pa.decimal32(3), pa.uuid()]
+    with pytest.warns(rw.TableWarning, match="All 2 copies"):
+        rw.balance(pa.table({str(kind): pa.nulls(1, kind) for kind in kinds}))
 
 
 def test_a_common_table_is_taken_once_in_any_form(rw_comm, rw_tmp_path):

@@ -12,6 +12,7 @@ from rankwise._convert.tables import column_names, from_operand, marked, unmarke
 from rankwise._keyed.folds import grouped
 from rankwise._keyed.measures import Measure, Reduction, gather_rows
 from rankwise._runtime import errors
+from rankwise._table import lineage
 from rankwise._table.inputs import in_one_schema, share_of
 from rankwise._table.result import Table
 from rankwise._table.schemas import plain
@@ -41,7 +42,7 @@ def reduce(call: "Call", parts: Sequence[Any], op: object, key: Any, is_split: b
         call.comm, call.name, keys, measures, threads, call.root, call.scatters, call.compress
     )
     result, _ = reduction.run(tables, is_split)
-    return _finish(call, None if result is None else result.select(order))
+    return _finish(call, None if result is None else result.select(order), parts[0], tables[0])
 
 
 def merge(call: "Call", x: Any, key: Any) -> pa.Table | None:
@@ -55,7 +56,7 @@ def merge(call: "Call", x: Any, key: Any) -> pa.Table | None:
         numbered = rows.select(keys).append_column("row", [np.arange(len(rows))])
         last = grouped(numbered, len(keys), [(len(keys), "max")]).columns[-1]
         rows = rows.take(np.sort(last.to_numpy()))
-    return _finish(call, rows)
+    return _finish(call, rows, x, table)
 
 
 def _key_names(key: object) -> list[str]:
@@ -69,8 +70,10 @@ def _rows_of(call: "Call", x: Any, keys: list[str]) -> pa.Table:
     return unmarked(rows).replace_schema_metadata()
 
 
-def _finish(call: "Call", result: pa.Table | None) -> pa.Table | None:
+def _finish(call: "Call", result: pa.Table | None, x: object, gave: pa.Table) -> pa.Table | None:
     if call.name in ("allreduce", "allgather"):
+        if call.comm.size > 1:
+            lineage.remember(result, x, gave)
         result = marked(result)
     call.finish()
     return result

@@ -4,6 +4,7 @@ pytest loads this into every run of every project, so it must not start MPI or t
 """
 
 import contextlib
+import sys
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -54,7 +55,9 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call() -> Generator[None, None, None]:
-    """Keep one test's `rw.Comm(timeout=...)` from limiting the calls of the next."""
+    """Keep one test's `rw.Comm(timeout=...)` and tables from bearing on the next."""
+    if lineage := sys.modules.get("rankwise._table.lineage"):
+        lineage.forget()
     before = dict(given_timeouts)
     try:
         with _warnings_where_expected():

@@ -44,11 +44,12 @@ def shuffle(
     if key is None and to is None and data is not None:
         raise TypeError("shuffle needs a key, the name of a column, or to=, each row's rank")
     names = None if key is None else column_names("key", key)
-    data = data if isinstance(data, Table | None) else from_data(data)
-    ranks = _ranks(0 if to is None else to, 0 if data is None else len(data))
-    rows = some_rows(data, channel, "shuffle", {"key": names})
-    if len(rows) < len(ranks):  # all ranks hold the whole table
-        ranks = ranks[block_of(len(ranks), channel)]
+    given = data if isinstance(data, Table | None) else from_data(data)
+    ranks = _ranks(0 if to is None else to, 0 if given is None else len(given))
+    converted = given if isinstance(given, pa.Table) else None
+    rows = some_rows(data, channel, "shuffle", {"key": names}, converted)
+    if len(rows) < len(ranks):  # all ranks hold the whole table, and this one gives a block or none
+        ranks = ranks[block_of(len(ranks), channel)][: len(rows)]
     reply = core.call(
         "rw_table_shuffle",
         {"keys": positions(rows.schema, names or []), "threads": worker_count(context, channel)},

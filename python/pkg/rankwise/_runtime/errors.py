@@ -80,7 +80,7 @@ class CollectiveTimeout(Error, TimeoutError):
 
 
 class TableWarning(UserWarning):
-    """A table was read as defined, but probably not as meant."""
+    """A table was read or taken as defined, but perhaps not as meant."""
 
     __module__ = "rankwise"
 

@@ -1,10 +1,7 @@
 """read_table and its two CSV forms."""
 
-import inspect
 import os
-import warnings
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -14,7 +11,7 @@ from rankwise._convert.arguments import flag, optional
 from rankwise._runtime import core
 from rankwise._runtime.channel import Channel, CommLike, channel_of
 from rankwise._runtime.collective import collective
-from rankwise._runtime.errors import TableWarning, warning_expectations
+from rankwise._table.doubts import warn
 from rankwise._table.options import (
     BalanceMethod,
     Classes,
@@ -25,8 +22,6 @@ from rankwise._table.options import (
 )
 from rankwise._table.progress import progress_bar
 from rankwise._table.result import Table
-
-_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 @collective
@@ -217,21 +212,10 @@ def call_reader(
 
 
 def conclude(call: str, reply: core.Reply, channel: Channel) -> None:
-    """Show the core's warnings on rank 0, where a filter may make one an error for all ranks."""
-    if channel.rank == 0 or warning_expectations:
-        for message in reply.value["warnings"] or ():
-            warnings.warn(message, TableWarning, stacklevel=_callers_level())
-    channel._agree(f"{call}: done")
+    """End a read with the core's warnings."""
+    warn(call, reply.value["warnings"] or (), channel)
 
 
 def kernel_name() -> str:
     """Local. The scanner that a read would use now."""
     return str(core.call("rw_table_kernel", kernel_option()).value)
-
-
-def _callers_level() -> int:
-    """The `stacklevel` of the first frame outside this package, seen from the one that asks."""
-    level, frame = 0, inspect.currentframe()
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        level, frame = level + 1, frame.f_back
-    return level

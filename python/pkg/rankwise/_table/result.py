@@ -9,7 +9,7 @@ from rankwise._convert.tables import batches_of, from_batches, marked
 from rankwise._runtime import core
 from rankwise._runtime.channel import Channel
 from rankwise._runtime.collective import collective
-from rankwise._table import display
+from rankwise._table import display, lineage
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +34,8 @@ class Table:
         self._read_method = read_method
         self._holder = f"rank {channel.rank} of {channel.size}"
         self._channel: Channel | None = channel
+        if read_method == "common" and channel.size > 1:
+            lineage.remember(local)
 
     @property
     def local(self) -> pa.Table:
@@ -80,6 +82,8 @@ class Table:
             reply = core.call("rw_table_head", options, comm=self._comm, batches=batches)
             first = from_batches(reply.batches, self.schema)
         result: pa.Table = marked(first)
+        if self._comm.size > 1:
+            lineage.remember(first)
         self._comm._agree("head")
         return result
 
