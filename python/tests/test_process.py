@@ -258,9 +258,11 @@ def test_ten_thousand_opens_reads_and_wraps_leak_nothing(run_job, tmp_path):
                 rw.NcFile("a.nc", comm=comm).close()
                 duplicate.Free()
             pages = int(open("/proc/self/statm").read().split()[1])
-            return pages * resource.getpagesize() >> 20, len(os.listdir("/proc/self/fd"))
-        (megabytes, descriptors), after = cycle(1000), cycle(9000)
-        assert after[0] - megabytes < 8 and after[1] == descriptors, (megabytes, descriptors, after)
+            return pages * resource.getpagesize(), len(os.listdir("/proc/self/fd"))
+        sizes, descriptors = zip(*(cycle(1000) for _ in range(10)))
+        # A leak grows all the time, where a heap or MPI's pools take a few large steps.
+        growth = sorted(after - before for before, after in zip(sizes, sizes[1:]))
+        assert growth[4] < 800_000 and descriptors[-1] == descriptors[0], (sizes, descriptors)
     """
     yielding = {"OMPI_MCA_mpi_yield_when_idle": "1", "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}
     output_of(run_job(source, 2, timeout=300, env=yielding))  # Dup spins, on a busy machine too

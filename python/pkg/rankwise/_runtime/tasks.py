@@ -140,9 +140,10 @@ def _task_of_job(thread: threading.Thread, work: Any) -> _Task | None:
     return task
 
 
-def _pooled_task(function: object, args: tuple[object, ...], kwargs: dict[str, object]) -> _Task:
+def _pooled_task(function: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> _Task:
     while isinstance(function, functools.partial):
-        function, args, kwargs = function.func, (*function.args, *args), function.keywords | kwargs
+        args, kwargs = (*function.args, *args), function.keywords | kwargs
+        function = function.func
     arguments = (*args, *kwargs.values())
     number = _hash(_words(function)) << 26 & _FUNCTION | _hash(_words(arguments)) << 2 & _ARGUMENTS
     number |= next(_serials) % (1 << 16) << _SERIAL_SHIFT | _NOT_MAIN | _POOLED

@@ -117,4 +117,4 @@ def row_hashes(rows: pa.Table) -> Hashes:
     table = pa.table(columns, [""] * len(columns))
     options = {"keys": list(range(len(columns))), "ranks": 2**32 - 1}
     [hashes] = core.call("rw_table_owners", options, batches=batches_of(table)).buffers
-    return np.frombuffer(hashes, np.uint32).copy()
+    return np.frombuffer(memoryview(hashes), np.uint32).copy()
