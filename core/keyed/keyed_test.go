@@ -354,3 +354,24 @@ func BenchmarkReduce(b *testing.B) {
 		})
 	}
 }
+
+func TestADenseIndexFindsJustTheKeysThatItHolds(t *testing.T) {
+	for _, first := range []uint64{0, 1, 1 << 40, math.MaxUint64 - 2000} {
+		d, keys, groups := denseIndex{groups: make([]uint32, 0, 4096)}, []uint64{}, make([]uint32, 600)
+		for _, step := range rand.New(rand.NewPCG(first, 0)).Perm(len(groups)) {
+			keys = append(keys, first+3*uint64(step))
+			d.covers(keys)
+		}
+		if !d.covers(keys) || !d.find(keys, groups) || !slices.IsSorted(groups) || groups[599] != 599 {
+			t.Errorf("from %d: got the groups %v", first, groups)
+		}
+		for _, absent := range []uint64{first + 1, first - 1, first + 1<<20} {
+			if d.find([]uint64{absent}, groups) {
+				t.Errorf("from %d: found %d", first, absent)
+			}
+		}
+		if d.covers(append(keys, first+1<<20)) {
+			t.Errorf("from %d: a far key is covered", first)
+		}
+	}
+}

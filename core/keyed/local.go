@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"rankwise/core/columns"
+	"rankwise/core/exchange"
 )
 
 var (
@@ -97,6 +98,9 @@ func (r *reader) foldFewKeys(slab []piece) (run, []piece, error) {
 	}
 	defer groups.free()
 	t := r.newTable(most, groups.arena)
+	if r.keyWords == 1 {
+		t.dense.groups = exchange.Make[uint32](groups.arena, 4*most)[:0]
+	}
 	if err := groups.arena.Err(); err != nil {
 		return run{}, nil, err
 	}

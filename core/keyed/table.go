@@ -27,11 +27,12 @@ type table struct {
 
 	slots []uint32 // a group's number plus one, or zero
 	tags  []uint64 // by group
+	dense denseIndex
 
 	// For one block.
 	blockTags [blockRows]uint64
 	groups    [blockRows]uint32
-	firsts    [blockRows + 1]uint16 // the rows that began groups
+	firsts    [blockRows + 1]uint16 // the rows that began groups, or that collided
 	totals    [][]uint64
 }
 
@@ -89,54 +90,6 @@ func (t *table) add(b *block) {
 		}
 		s.fold(totals, groups, b.words[s.first:])
 	}
-}
-
-// findKnown is the path of few keys: it finds the groups of a block whose keys are all in the table
-// already, and gives up at the first that is not.
-func (t *table) findKnown(b *block, groups []uint32) bool {
-	switch keys := t.out.words; {
-	case t.hasText() || t.keyWords > 2:
-		return false
-	case t.keyWords == 1:
-		return findKnownWords(t.slots, t.tags, b.words[0], groups)
-	default:
-		return findKnownPairs(t.slots, keys[0][t.start:], keys[1][t.start:], b.words[0], b.words[1], groups)
-	}
-}
-
-func findKnownWords(slots []uint32, known, words []uint64, groups []uint32) bool {
-	mask, words := uint64(len(slots)-1), words[:len(groups)]
-	for i, word := range words {
-		for slot := spread(word); ; slot++ {
-			group := slots[slot&mask] - 1
-			if int(group) >= len(known) { // the slot is empty
-				return false
-			}
-			if known[group] == word {
-				groups[i] = group
-				break
-			}
-		}
-	}
-	return true
-}
-
-func findKnownPairs(slots []uint32, knownFirsts, knownSeconds, firsts, seconds []uint64, groups []uint32) bool {
-	mask, knownSeconds := uint64(len(slots)-1), knownSeconds[:len(knownFirsts)]
-	firsts, seconds = firsts[:len(groups)], seconds[:len(groups)]
-	for i, first := range firsts {
-		for slot := spread(mixed(first, seconds[i])); ; slot++ {
-			group := slots[slot&mask] - 1
-			if int(group) >= len(knownFirsts) { // the slot is empty
-				return false
-			}
-			if (knownFirsts[group]^first)|(knownSeconds[group]^seconds[i]) == 0 {
-				groups[i] = group
-				break
-			}
-		}
-	}
-	return true
 }
 
 // findOrBegin finds the groups of any block.

@@ -23,7 +23,7 @@ import numpy as np
 import pyarrow as pa
 
 import rankwise as rw
-from rankwise._runtime import core, host
+from rankwise._runtime import core, tasks
 
 NODE_SIZE = 64
 ROWS = 1000
@@ -161,7 +161,7 @@ def main() -> None:
     parser.add_argument("words", nargs="*", default=[""], help="calls with one of these words")
     parser.add_argument("--ranks", type=int, nargs="+", default=[4, 16, 64, 256, 1024])
     options = parser.parse_args()
-    host.thread_number = lambda thread=None: 0  # each thread plays a rank's main one
+    tasks.number_of_caller = lambda comm: 0  # each thread plays a rank's main one
     threading.stack_size(1 << 20)
     sys.setswitchinterval(1)  # or else a thousand threads keep waking to ask for the GIL
     rows = {name: [name] for name in CASES if any(word in name for word in options.words)}
