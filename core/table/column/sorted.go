@@ -3,7 +3,6 @@ package column
 import (
 	"bytes"
 	"math"
-	"math/bits"
 	"sort"
 
 	"github.com/apache/arrow/go/v15/arrow"
@@ -72,11 +71,14 @@ func union(first, second Sorted) (*mem.Block, error) {
 	a, b := first.list(), second.list()
 	return makeSorted(a.count()+b.count(), len(a.text)+len(b.text), func(out *levelList) error {
 		for i, j := 0, 0; i < a.count() || j < b.count(); {
+			if i, j = out.mergeShort(a, b, i, j); i == a.count() && j == b.count() {
+				break
+			}
 			order := -1
 			if i == a.count() {
 				order = 1
 			} else if j < b.count() {
-				order = compareLevels(a.at(i), b.at(j))
+				order = bytes.Compare(a.at(i), b.at(j))
 			}
 			from, k := &a, i
 			if order > 0 {
@@ -97,23 +99,15 @@ func union(first, second Sorted) (*mem.Block, error) {
 	})
 }
 
-// compareLevels is bytes.Compare for levels that have slack after them, and is faster for short ones.
-func compareLevels(a, b []byte) int {
-	if len(a) > 2*keyBytes || len(b) > 2*keyBytes {
-		return bytes.Compare(a, b)
-	}
-	x, y := a[:2*keyBytes], b[:2*keyBytes]
-	low, borrow := bits.Sub64(keyOf(x[keyBytes:], len(a)-keyBytes), keyOf(y[keyBytes:], len(b)-keyBytes), 0)
-	high, borrow := bits.Sub64(keyOf(x, len(a)), keyOf(y, len(b)), borrow)
-	return int(min(low|high, 1)) - 2*int(borrow)
-}
-
 // find writes the number that each of some levels has here, and reports whether all are here.
 func (s Sorted) find(levels Sorted, numbers []int32) bool {
 	const nearby = 8
 	all, some := s.list(), levels.list()
-	at := 0
-	for i := range some.count() {
+	at, first := 0, 0
+	if all.count() <= nearby*some.count() {
+		at, first = findShort(all, some, numbers)
+	}
+	for i := first; i < some.count(); i++ {
 		level, end := some.at(i), min(at+nearby, all.count())
 		for at < end && string(all.at(at)) != string(level) {
 			at++

@@ -79,11 +79,12 @@ func (j *job) worker(number int) *worker {
 	return j.workers[number]
 }
 
-const fieldsPerBlock, widestBlocks = 1 << 10, 64
+const widestBlocks = 64
 
-// blockSize grows with a very wide table, whose columns would else be visited for a value or two each.
+// blockSize grows with a wide table, whose columns would else be visited for a few values each. It
+// grows more slowly beyond 3 MiB, as the scanner needs several times the block.
 func (j *job) blockSize(sh *shape) int {
-	return j.sizes.block * min(1+sh.Width/fieldsPerBlock, widestBlocks)
+	return j.sizes.block * max(min(1+sh.Width/128, 24), min(1+sh.Width/1024, widestBlocks))
 }
 
 // fill adds the cursor's records to a batch, until that has the most rows or text or the range ends.

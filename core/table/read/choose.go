@@ -90,8 +90,11 @@ func (s sample) choose() (_ *settings, warning string, err error) {
 		c.SpacesAreBlank = head[0].fields > 1
 		c.StripWhite = c.Sep != "" && all(head, record.hasSpaceAfterSeparators)
 	}
-	numbers := s.numberColumns(data)
-	if point, comma := slices.Contains(numbers, pointNumbers), slices.Contains(numbers, commaNumbers); c.OpenDec && (point || comma) {
+	var numbers []numbers
+	if c.OpenDec {
+		numbers = s.numberColumns(data)
+	}
+	if point, comma := slices.Contains(numbers, pointNumbers), slices.Contains(numbers, commaNumbers); point || comma {
 		if c.OpenDec = false; point && !comma {
 			c.Dec = '.'
 		} else if !point {
