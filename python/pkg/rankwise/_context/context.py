@@ -1,8 +1,6 @@
 """The context, and the threads that it gives to a collective call."""
 
 import copy
-import difflib
-import html
 import operator
 import sys
 import warnings
@@ -105,6 +103,8 @@ class Context:
             warnings.warn(message, stacklevel=3)
         if not outcome["context"]["validate_parameters"]:
             for key in outcome.get("unknown", ()):
+                import difflib
+
                 close = difflib.get_close_matches(key.lower(), _KEYS, n=1, cutoff=0.75)
                 if close and key != "comm":
                     message = f"{key!r} is no parameter and is ignored; did you mean {close[0]!r}?"
@@ -326,6 +326,8 @@ class Context:
         return f"rankwise.Context({arguments})"
 
     def _repr_html_(self) -> str:
+        import html
+
         facts = self._parameters() | {"threads in use": self.threads}
         place = self._comm or launchers.place()
         facts |= {"rank": f"{place.rank} of {place.size}", "ranks on this node": place.local_size}

@@ -2,12 +2,13 @@
 
 import datetime
 import numbers
-import uuid
 import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+
+from rankwise._convert.host import _is_instance
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _MICROSECOND = datetime.timedelta(microseconds=1)
@@ -19,7 +20,7 @@ def leaves(key: Any) -> Iterator[int | bytes]:
         yield key.encode(errors="surrogatepass")
     elif isinstance(key, bytes | memoryview):
         yield bytes(key)
-    elif isinstance(key, uuid.UUID):
+    elif _is_instance(key, "uuid", "UUID"):
         yield key.bytes
     elif isinstance(key, tuple) and key:
         for item in key:

@@ -1,6 +1,5 @@
 """The labels of pandas and xarray data, without importing either."""
 
-import hashlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +16,8 @@ def kind_of(x: object) -> str | None:
 
 def digest(labels: Any) -> str:
     """A few characters that are the same for equal labels in the same order, in any width."""
+    import hashlib  # it loads OpenSSL, which most jobs need not wait for
+
     values = np.asarray(labels)
     kind = values.dtype.kind
     if kind in "iuf":

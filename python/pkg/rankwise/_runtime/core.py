@@ -8,11 +8,10 @@ import os
 import resource
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol
 
 from rankwise import _native
-from rankwise._runtime import errors, openmp, stalls, tasks
+from rankwise._runtime import errors, launchers, openmp, stalls, tasks
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -96,7 +95,7 @@ def _import_batch(pair: tuple[object, object]) -> "pa.RecordBatch":
 def load() -> None:
     """Start the Go runtime."""
     _check_address_space()
-    path = Path(__file__).parents[1] / "librankwise.so"
+    path = os.path.join(os.path.dirname(_native.__file__), "librankwise.so")
     notice = _seconds_to_notice()
     with openmp.unpinned() as cpus:
         main_thread = threading.main_thread().ident or 0
@@ -118,7 +117,7 @@ def _check_address_space() -> None:
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     if limit == resource.RLIM_INFINITY:
         return
-    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    used = int(launchers.proc_file("self", "statm").split()[0]) * resource.getpagesize()
     if limit < used + _ADDRESS_SPACE:
         raise errors.error(
             "memory",

@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 
@@ -123,9 +122,15 @@ def _slurm_local_size() -> int:
 
 
 class _Process(NamedTuple):
-    folder: Path
+    pid: int
     program: str
     has_terminal: bool
+
+
+def proc_file(pid: int | str, name: str) -> str:
+    """A file about a process. Importing pathlib would be a fifth of the package's start-up."""
+    with open(f"/proc/{pid}/{name}", "rb") as file:
+        return os.fsdecode(file.read())
 
 
 def _lineage() -> Iterator[_Process]:
@@ -133,10 +138,9 @@ def _lineage() -> Iterator[_Process]:
     pid = os.getpid()
     with contextlib.suppress(OSError):
         while pid:
-            folder = Path(f"/proc/{pid}")
-            name, _, rest = (folder / "stat").read_text(errors="replace").rpartition(")")
+            name, _, rest = proc_file(pid, "stat").rpartition(")")
             _, parent, _, _, terminal, *_ = rest.split()
-            yield _Process(folder, name.partition("(")[2], terminal != "0")
+            yield _Process(pid, name.partition("(")[2], terminal != "0")
             pid = int(parent)
 
 
@@ -160,12 +164,12 @@ def _is_child_of_rank() -> bool:
     lone = mine == {"PMIX_RANK": "0"}  # Open MPI sets this late, in a process without a launcher
     with contextlib.suppress(OSError):
         for ancestor in list(_lineage())[1:] if mine else ():
-            entries = os.fsdecode((ancestor.folder / "environ").read_bytes()).split("\0")
+            entries = proc_file(ancestor.pid, "environ").split("\0")
             theirs = dict(entry.partition("=")[::2] for entry in entries)
             same = lone or _launcher_variables(theirs) == mine
             if not same or ancestor.program.startswith(_LAUNCHER_PROGRAMS):
                 break
-            if b"/mpi4py/MPI." in (ancestor.folder / "maps").read_bytes():
+            if "/mpi4py/MPI." in proc_file(ancestor.pid, "maps"):
                 return True
     return False
 

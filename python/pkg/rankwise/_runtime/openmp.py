@@ -4,7 +4,8 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
+
+from rankwise._runtime.launchers import proc_file
 
 _BINDING_VARIABLES = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
 _RUNTIME = re.compile(r"/.*/lib(?:gomp|omp|iomp5)[^/]*\.so[^/]*$", re.MULTILINE)
@@ -28,7 +29,7 @@ def _places() -> Iterator[int]:
     """The CPUs that each loaded runtime found before it pinned the thread."""
     import ctypes
 
-    for path in set(_RUNTIME.findall(os.fsdecode(Path("/proc/self/maps").read_bytes()))):
+    for path in set(_RUNTIME.findall(proc_file("self", "maps"))):
         with contextlib.suppress(OSError, AttributeError):  # another library, or before OpenMP 4.5
             runtime = ctypes.CDLL(path, os.RTLD_NOLOAD)
             for place in range(runtime.omp_get_num_places()):
