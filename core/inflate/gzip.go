@@ -19,6 +19,7 @@ type Gzip[S Symbol] struct {
 	buffer      []S
 	history, at int // buffer[history:at] is what matches can reach
 	done        bool
+	Padded      bool  // zeros follow the last member that was read
 	err         error // in what follows the last step
 }
 
@@ -110,7 +111,7 @@ func (g *Gzip[S]) endMember() (*Trailer, error) {
 	}
 	// Zeros may pad a file, as on a tape.
 	next, err := g.readByte()
-	padded := next == 0
+	g.Padded = next == 0 && err == nil
 	for next == 0 && err == nil {
 		next, err = g.readByte()
 	}
@@ -119,7 +120,7 @@ func (g *Gzip[S]) endMember() (*Trailer, error) {
 		g.done = true
 	case err != nil:
 		g.err = err
-	case padded:
+	case g.Padded:
 		g.err = ErrHeader
 	default:
 		g.z.bit -= 8

@@ -62,12 +62,17 @@ def test_other_names_leave_the_file_as_it_was(rw_comm, rw_tmp_path, col_names):
 
 
 @pytest.mark.ranks(2)
-def test_a_cut_archive_is_not_appended_to(rw_comm, rw_tmp_path):
-    before = gzip.compress(b"b,a\n" + b"y,1\n" * 1000, mtime=0)[:-9]
-    path = save(rw_comm, rw_tmp_path / "t.csv.gz", before)
-    with pytest.raises(rw.ParseError, match="truncated"):
-        rw.write_csv(ROW, path, append=True)
-    assert path.read_bytes() == before
+def test_a_cut_or_padded_archive_is_not_appended_to(rw_comm, rw_tmp_path):
+    whole = gzip.compress(b"b,a\n" + b"y,1\n" * 1000, mtime=0)
+    for before, kind, cause in (
+        (whole[:-9], rw.ParseError, "truncated"),
+        (whole + bytes(1), ValueError, "zeros follow"),
+        (whole + bytes(1 << 20), ValueError, "zeros follow"),
+    ):
+        path = save(rw_comm, rw_tmp_path / f"{len(before)}.csv.gz", before)
+        with pytest.raises(kind, match=cause):
+            rw.write_csv(ROW, path, append=True)
+        assert path.read_bytes() == before
 
 
 @pytest.mark.ranks(3)

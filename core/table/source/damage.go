@@ -25,32 +25,42 @@ func BlameDamage(g *group.Group, patterns []string, err error) error {
 			patterns = []string{complaint.Path}
 		}
 		if found, _ := List(patterns[:min(1, len(patterns))]); len(found) > 0 && found[0].Compressed() {
-			_, damage = lastByteFrom(found[0], 0, func() error { return g.Poll(0) })
+			_, damage = endFrom(found[0], 0, func() error { return g.Poll(0) })
 		}
 	}
 	return cmp.Or(g.Agree(group.Call{Name: "read: archive"}, damage), err)
 }
 
-// LastByte gives the last byte of a file's text, or -1 if it has none.
-func LastByte(file File, poll func() error) (last int, err error) {
+// An End is how a file ends.
+type End struct {
+	Last   int  // the last byte of its text, or -1 if it has none
+	Padded bool // it is an archive followed by zeros, at which gzip stops reading
+}
+
+// EndOf reads as little of a file as it can.
+func EndOf(file File, poll func() error) (end End, err error) {
 	for reach := int64(stepSize); ; reach *= 16 {
 		from := max(file.Size-reach, 0)
-		if last, err = lastByteFrom(file, from, poll); last >= 0 || err != nil || from == 0 {
-			return last, err
+		if end, err = endFrom(file, from, poll); end.Last >= 0 || err != nil || from == 0 {
+			return end, err
 		}
 	}
 }
 
-func lastByteFrom(file File, from int64, poll func() error) (last int, err error) {
+func endFrom(file File, from int64, poll func() error) (end End, err error) {
 	c, err := Open(Range{File: file, From: from, To: file.Size}, Encoding{followsMark: true}, func(int64) error { return poll() })
-	if err != nil {
-		return -1, err
+	if end.Last = -1; err != nil {
+		return end, err
 	}
 	defer c.Close()
-	for last = -1; !c.Last && err == nil; c.Advance(len(c.Text())) {
+	for ; !c.Last && err == nil; c.Advance(len(c.Text())) {
 		if err = c.Next(4 * stepSize); len(c.Text()) > 0 {
-			last = int(c.Text()[len(c.Text())-1])
+			end.Last = int(c.Text()[len(c.Text())-1])
 		}
 	}
-	return last, err
+	if text, ok := c.text.(*compressedText); ok {
+		archive, isGzip := text.archive.(*gzipArchive)
+		end.Padded = isGzip && archive.Padded
+	}
+	return end, err
 }

@@ -32,7 +32,11 @@ func inspect(path string, schema *arrow.Schema, o Options, poll func() error) (c
 	if err != nil {
 		return c, err
 	}
-	last, err := source.LastByte(file, poll)
+	end, err := source.EndOf(file, poll)
+	if end.Padded {
+		return c, fault.New(fault.Value, "cannot append to %s: zeros follow its archive, and would hide the new rows; compress it afresh", o.File)
+	}
+	last := end.Last
 	if err != nil || last < 0 {
 		return c, err
 	}
