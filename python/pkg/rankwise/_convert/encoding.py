@@ -54,6 +54,17 @@ def portable(x: Any, key: Any, serializer: Serializer | None, *, common: bool) -
     return tables.portable_frame(x, common=common)
 
 
+def note_copies(values: list[Any], operand: object, rank: int | None = None) -> None:
+    """Remember the tables that all ranks got from a bcast or, given this `rank`, an allgather."""
+    if any(kinds.is_table(value) or kinds.is_pandas(value) for value in values):
+        from rankwise._table import lineage
+
+        if rank is None:
+            lineage.remember(values[0], operand)
+        else:
+            lineage.remember_parts(values, rank, operand)
+
+
 def encode(values: Iterable[object], serializer: Serializer | None) -> tuple[bytes, list[int]]:
     """The values' bytes, end to end, and how many each has."""
     encoded = []

@@ -21,7 +21,7 @@ def integers(values: Any, name: str) -> tuple[int, ...]:
         result = tuple(map(operator.index, values if np.iterable(values) else [values]))
     except TypeError:
         raise errors.error("type", f"{name} must be integers, not {values!r}") from None
-    if any(abs(value) >= 1 << 63 for value in result):
+    if result and max(map(abs, result)) >= 1 << 63:
         raise errors.error("value", f"{name} is {result}, which is too large")
     return result
 
@@ -61,7 +61,10 @@ class Slab:
 
     def at(self, i: SupportsIndex, n: SupportsIndex = 1) -> Self:
         """Local. The same block in the `n` records from `i`, which become the first dimension."""
-        return type(self)((i, *self.start), (n, *self.count))
+        slab = object.__new__(type(self))  # a time loop need not check the block again each step
+        i, n = integers((i, n), "the record and the number of records")
+        vars(slab).update(start=(i, *self.start), count=(n, *self.count))
+        return slab
 
     @property
     def size(self) -> int:

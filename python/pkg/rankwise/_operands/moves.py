@@ -46,10 +46,8 @@ def _from_root(call: Call, entry: str, data: object, x: Any, out: Any, **options
     if result.label != _ENCODED:
         return target.finish(result.array, kinds.sample(x, result.label))
     (value,) = encoding.decode(result.array, call.serializer)
-    if call.name == "bcast" and _has_copies(call, [value]):
-        from rankwise._table import lineage
-
-        lineage.remember(value, x)
+    if call.name == "bcast" and call.comm.size > 1:
+        encoding.note_copies([value], x)
     call.finish()
     return value
 
@@ -73,10 +71,8 @@ def gather(
         refuse("is for arrays", out=out)
         call.expect(operand="an object")
         joined: Any = call.gather(_portable(call, x, key), call.root)
-        if call.name == "allgather" and _has_copies(call, joined):
-            from rankwise._table import lineage
-
-            lineage.remember_parts(joined, call.comm.rank, x)
+        if call.name == "allgather" and call.comm.size > 1:
+            encoding.note_copies(joined, x, call.comm.rank)
     elif kinds.is_numeric(host := np.atleast_1d(kinds.to_host(x))):
         call.expect(operand="an array")
         target = kinds.Out(out if call.receives else None)
@@ -118,11 +114,6 @@ def move_ranges(call: Call, entry: str, x: Any, ranges: Ranges, out: Any) -> Any
     target = host.Target(x if out is None else out, keep=True)
     call.move(entry, array, target.host, root=call.root, ranges=pairs)
     return target.finish()
-
-
-def _has_copies(call: Call, values: list[Any]) -> bool:
-    """Whether several ranks now hold a table among these values."""
-    return call.comm.size > 1 and any(kinds.is_table(v) or kinds.is_pandas(v) for v in values)
 
 
 def _portable(call: Call, x: Any, key: Any) -> object:

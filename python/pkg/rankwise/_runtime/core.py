@@ -44,6 +44,11 @@ class Handle:
         raise TypeError("this object belongs to one process, and cannot be pickled or copied")
 
 
+# json.dumps and json.loads take twice as long over a call's few options.
+_to_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
+_from_json = json.JSONDecoder().raw_decode
+
+
 class Reply(NamedTuple):
     value: Any
     buffers: list[_native.Buffer]
@@ -65,16 +70,17 @@ def call(
     load()
     text, buffers, pairs = _native.call(
         name,
-        None if options is None else json.dumps(options, allow_nan=False),
+        None if options is None else _to_json(options),
         comm._handle if comm else 0,
         comm._timeout if comm else 0.0,
         handle if isinstance(handle, int) else handle.number,
         tuple(arrays),
-        tuple(batch.__arrow_c_array__() for batch in batches),
+        tuple(batch.__arrow_c_array__() for batch in batches) if batches else (),
         progress,
         combine,
     )
-    return Reply(text and json.loads(text), buffers, [_import_batch(pair) for pair in pairs])
+    value = text and _from_json(text.decode(errors="surrogatepass"))[0]
+    return Reply(value, buffers, list(map(_import_batch, pairs)))
 
 
 class _Capsules:
