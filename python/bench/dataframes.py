@@ -204,8 +204,12 @@ def compare(name: str, mine: Timing, *peers: Timing) -> float:
 
 
 def report_queries(options: argparse.Namespace) -> None:
-    mine = measure("ours", CORES, options)
-    peers = [measure(peer, None, options) for peer in ("polars", "duckdb")]
+    sides = ("ours", CORES), ("polars", None), ("duckdb", None)
+    rounds = [[measure(*side, options) for side in sides] for _ in range(options.rounds)]
+    mine, *peers = (
+        {name: statistics.median_low(turn[name] for turn in turns) for name in turns[0]}
+        for turns in zip(*rounds, strict=True)
+    )
     print_header("question (ms)", "rankwise", "polars", "DuckDB", "over the faster peer")
     ratios = [compare(name, mine[name], *(peer[name] for peer in peers)) for name in mine]
     mean = math.prod(ratios) ** (1 / len(ratios))
@@ -233,6 +237,7 @@ def main() -> None:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rankwise-bench")
     parser.add_argument("--data", type=Path, default=os.environ.get("RANKWISE_BENCH_DATA", cache))
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3, help="turns that the sides take at queries")
     parser.add_argument("--job", choices=JOBS, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
