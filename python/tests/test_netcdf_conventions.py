@@ -182,6 +182,18 @@ def test_characters_that_are_not_decoded(f, path, encoding):
 
 
 @pytest.mark.ranks(1, 2)
+def test_nanoseconds_are_kept_or_refused(f):
+    dates = np.array(["2020-01-01T00:00:00.000000001", "1969-12-31T23:59:59.999999999"], "M8[ns]")
+    f.def_var("fine", "i8", "x", {"units": "nanoseconds since 1970-01-01"})
+    f.def_var("coarse", "i8", "x", {"units": "microseconds since 1970-01-01"})
+    f.put_var("fine", rw.Slab(0, 2), dates)
+    assert f.get_var("fine", rw.Slab(0, 2)).tolist() == [1577836800 * 10**9 + 1, -1]
+    with pytest.raises(ValueError, match="whole number"):
+        f.put_var("coarse", rw.Slab(0, 2), dates)
+    with pytest.raises(ValueError, match="cannot hold"):
+        f.put_var("fine", (0,), np.datetime64("2300-01-01"))
+
+
 def test_dates(f, path):
     dates = np.array(["2000-01-01T06", "NaT", "1999-12-31", "2024-02-29T12"], "M8[ns]")
     for name, dtype in (("put", "f8"), ("index", "i4"), ("single", "i8")):

@@ -1,6 +1,7 @@
 """Dates as the numbers that a variable's `units` and `calendar` make of them."""
 
 import datetime
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -40,12 +41,18 @@ def to_numbers(dates: Array, name: str, atts: Mapping[str, Any], stored: str) ->
     data = np.ma.getdata(dates)
     absent = np.ma.getmaskarray(dates) | (data != data)  # NaT is unequal to itself
     present = data[~absent]
+    nanoseconds = np.zeros(len(present), "i8")  # beyond the microseconds that cftime counts
     if present.dtype.kind == "M":
-        present = present.astype("M8[us]")
+        exact, present = present, present.astype("M8[us]")
+        nanoseconds = (exact - present).astype("m8[ns]").astype("i8")
+    coarse_units, in_nanoseconds = re.subn(r"(?i)^\s*nanoseconds?", "microseconds", units)
     try:
         given = [_in_calendar(date, calendar) for date in present.tolist()]
-        counts = np.asarray(cftime.date2num(given, units, calendar) if given else [])
-    except (ValueError, TypeError, AttributeError) as error:
+        counts = np.asarray(cftime.date2num(given, coarse_units, calendar) if given else [])
+        if in_nanoseconds:
+            counts = np.array(counts.astype(object) * 1000 + nanoseconds.astype(object), "i8")
+            nanoseconds[:] = 0
+    except (ValueError, TypeError, AttributeError, OverflowError) as error:
         raise errors.error(
             "value", f"variable {name!r}, in {units!r} ({calendar}), cannot hold a date: {error}"
         ) from error
@@ -54,15 +61,16 @@ def to_numbers(dates: Array, name: str, atts: Mapping[str, Any], stored: str) ->
         counts = (counts - offset) / scale
         counts = np.around(counts) if "int" in stored else counts
     if stored == "float32" and given:
-        zero, one = cftime.num2date([0, 1], units, calendar)
-        seconds = abs((counts.astype("f4") - counts) * scale) * (one - zero).total_seconds()
+        zero, one = cftime.num2date([0, 1], coarse_units, calendar)
+        unit = (one - zero).total_seconds() / (1000 if in_nanoseconds else 1)
+        seconds = abs((counts.astype("f4") - counts) * scale) * unit
         if seconds.max() >= 0.5:
             raise errors.error(
                 "value",
                 f"variable {name!r} holds float32, which in {units!r} would move "
                 f'{given[seconds.argmax()]} by {seconds.max():.3g} s; use the type "f8"',
             )
-    if "int" in stored and (inexact := np.flatnonzero(counts % 1)).size:
+    if "int" in stored and (inexact := np.flatnonzero(counts % 1 + nanoseconds)).size:
         raise errors.error(
             "value",
             f"{given[inexact[0]]} is no whole number of {units!r}, and variable {name!r} holds "
