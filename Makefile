@@ -40,11 +40,11 @@ test-two-hosts: $(VENV)/.with-test build mpi
 crash: $(VENV)/.with-test build mpi
 	$(PY) python/tests/crash_rounds.py $(ROUNDS) $(SEED)
 
-# `go test` fuzzes one target at a time.
+# `go test` fuzzes one target at a time, and would spend up to a minute on shrinking each new input.
 fuzz: | tools
 	grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' core | grep -E '$(FUZZ)' | \
 		sed -E 's|(.*)/.*:func (.*)|./\1 -fuzz=^\2$$|' | \
-		xargs -t -L 1 go test -trimpath -run=- -fuzztime=$(FUZZ_TIME)
+		xargs -t -L 1 go test -trimpath -run=- -fuzztime=$(FUZZ_TIME) -fuzzminimizetime=1s
 
 bench: $(VENV)/.with-test build mpi
 	@failed=; for program in $(BENCHMARKS); do \
