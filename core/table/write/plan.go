@@ -23,6 +23,8 @@ type plan struct {
 	own   []section
 	first int // the number of own[0]
 	total int
+	// measured means that the sections stay where they are instead: see writeMeasured.
+	measured bool
 }
 
 // newPlan is collective.
@@ -35,11 +37,12 @@ func newPlan(g *group.Group, t *text, chunks []chunk, local error) (*plan, error
 		}
 	}
 	p.own = append(p.own, chunks[start:])
-	before, total, err := exchange.PrefixSums(g, t.step("sections"), local, len(p.own))
+	before, total, err := exchange.PrefixSums(g, t.step("sections"), local, len(p.own), savedByMeasuring(chunks))
 	if err != nil {
 		return nil, err
 	}
 	p.first, p.total = before[0], total[0]
+	p.measured = total[1] > 0 && g.Size() > 1 && p.total > g.Size() && codecOf(t.File) == plain
 	return p, nil
 }
 

@@ -89,8 +89,10 @@ type offsetStrings[T int32 | int64] struct {
 
 func newOffsetStrings[T int32 | int64](offsets []T, text []byte, s style) cells {
 	c := &offsetStrings[T]{offsets: offsets, text: text}
-	c.stringCells = stringCells{c, s}
-	return c
+	if c.stringCells = (stringCells{c, s}); s.inert {
+		return c
+	}
+	return countedStrings[T]{c}
 }
 
 // render has a quicker way for a tile of short strings without quotes, as keys and codes are.

@@ -3,7 +3,8 @@
 // Where text goes is known only once all the text before it has been made. So the table is written
 // from the front, in rounds: each rank takes the next few megabytes of rows, from whichever rank
 // holds them, and formats them; a prefix sum of the sizes then gives it its place. Nothing is
-// formatted or compressed twice, and no rank holds more than one round of text.
+// formatted or compressed twice, and no rank holds more than one round of text. A table of long
+// strings takes a shorter way, in measure.go.
 package write
 
 import (
@@ -74,6 +75,28 @@ func (w *writer) writeRows(schema *arrow.Schema, batches []arrow.Record) error {
 	if err != nil {
 		return err
 	}
+	if plan.measured {
+		err = w.writeMeasured(opening, plan.own)
+	} else {
+		err = w.writeInRounds(opening, plan)
+	}
+	if fault.IsShared(err) {
+		return err
+	}
+	if err == nil {
+		w.written = true
+		err = cmp.Or(w.workers.advance(nil), w.file.flush())
+	}
+	// From here on rank 0 may publish, so it alone may undo; unless it has already done so.
+	if err == nil && w.file.Append && files.Unfinished(w.file.file) {
+		w.written = false
+	}
+	return w.g.Agree(w.file.step("written"), err)
+}
+
+// writeInRounds leaves the last outputs placed but unwritten. Its error is for the next agreement
+// unless it is shared.
+func (w *writer) writeInRounds(opening []chunk, plan *plan) (err error) {
 	for round := range plan.rounds() {
 		// A rank that keeps its section has only to wait while others fetch theirs, so it writes
 		// meanwhile. An append may not until an agreement has shown the space to be reserved.
@@ -88,19 +111,9 @@ func (w *writer) writeRows(schema *arrow.Schema, batches []arrow.Record) error {
 		opening = nil
 	}
 	if w.file.Append {
-		if err := w.g.Agree(w.file.step("reserved"), err); err != nil {
-			return err
-		}
+		return w.g.Agree(w.file.step("reserved"), err)
 	}
-	if err == nil {
-		w.written = true
-		err = cmp.Or(w.workers.advance(nil), w.file.flush())
-	}
-	// From here on rank 0 may publish, so it alone may undo; unless it has already done so.
-	if err == nil && w.file.Append && files.Unfinished(w.file.file) {
-		w.written = false
-	}
-	return w.g.Agree(w.file.step("written"), err)
+	return err
 }
 
 // format makes this rank's text of one round, and gives it its place. Its error is for the next

@@ -12,6 +12,7 @@ import (
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
+	"github.com/apache/arrow/go/v15/arrow/memory"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
@@ -226,4 +227,41 @@ func TestInvalidDataOnOneRankKeepsAllInStep(t *testing.T) {
 		valid := batchOf(indices)
 		return Table(g, valid.Schema(), []arrow.Record{valid}, options)
 	})
+}
+
+func TestLongStringsAreMeasuredAndStayOnTheirRanks(t *testing.T) {
+	const count = 300
+	var numbers, words []string
+	var text strings.Builder
+	for i := range count {
+		word := strings.Repeat(`long \"é\" `, 2+i%13)
+		numbers, words = append(numbers, fmt.Sprint(i*i)), append(words, `"`+word+`"`)
+		if i%7 == 0 {
+			fmt.Fprintln(&text, i*i, "NA")
+		} else {
+			fmt.Fprintln(&text, i*i, words[i])
+		}
+	}
+	// The nulls keep their text, as Arrow allows.
+	valid, full := make([]byte, count/8+1), parse(t, arrow.BinaryTypes.String, "["+strings.Join(words, ",")+"]").Data()
+	for i := range count {
+		valid[i/8] |= byte(min(i%7, 1)) << (i % 8)
+	}
+	buffers := append([]*memory.Buffer{memory.NewBufferBytes(valid)}, full.Buffers()[1:]...)
+	whole := batchOf(
+		parse(t, arrow.PrimitiveTypes.Int32, "["+strings.Join(numbers, ",")+"]"),
+		array.MakeFromData(array.NewData(full.DataType(), count, buffers, nil, array.UnknownNullCount, 0)),
+	)
+	if chunks := newText(whole.Schema(), Defaults(), contents{}).rows([]arrow.Record{whole}); savedByMeasuring(chunks) <= 0 {
+		t.Fatal("these rows would be sent")
+	}
+	for _, ranks := range []int{2, 3, 5} {
+		options := inFolder(t, "t.txt")
+		must(t, writeSplit(t, ranks, whole, options)...)
+		options.Append = true
+		must(t, writeSplit(t, ranks, whole, options)...)
+		if got := content(t, options.File); got != header+text.String()+text.String() {
+			t.Errorf("on %d ranks: got %.200q", ranks, got)
+		}
+	}
 }
