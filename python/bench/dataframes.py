@@ -237,7 +237,9 @@ def main() -> None:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rankwise-bench")
     parser.add_argument("--data", type=Path, default=os.environ.get("RANKWISE_BENCH_DATA", cache))
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--rounds", type=int, default=3, help="turns that the sides take at queries")
+    parser.add_argument(
+        "--rounds", type=int, default=3, help="turns that the sides take at queries"
+    )
     parser.add_argument("--job", choices=JOBS, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):

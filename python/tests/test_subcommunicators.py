@@ -161,10 +161,20 @@ def test_the_programs_hints_do_not_bind_our_channel(rw_comm):
 
     hints = ("no_any_source", "no_any_tag", "exact_length", "allow_overtaking")
     info = MPI.Info.Create({f"mpi_assert_{hint}": "true" for hint in hints})
-    comm = rw.Comm(rw_comm.mpi.Dup(info))
+    theirs, freed = rw_comm.mpi.Dup(info), []
+    # A duplicate inherits this attribute, so its deletion shows us the channel's communicator.
+    key = MPI.Comm.Create_keyval(
+        lambda *_: "copy", lambda owner, _, value: freed.append((value, dict(owner.Get_info())))
+    )
+    theirs.Set_attr(key, "original")
+    comm = rw.Comm(theirs)
     with pytest.raises((KeyError, rw.PeerError)), comm.together():  # notices come from any source
         if comm.rank == 1:
             raise KeyError
     assert comm.allgather("x" * comm.rank) == ["", "x"]
     assert comm.mpi.Get_info().get("mpi_assert_no_any_source", "true") == "true"
-    comm.mpi.Free()
+    theirs.Free()
+    while "copy" not in dict(freed):  # it is freed once the other rank's goodbye has come
+        rw.Comm(again := MPI.COMM_SELF.Dup())
+        again.Free()
+    assert all(dict(freed)["copy"].get(f"mpi_assert_{hint}") != "true" for hint in hints)
