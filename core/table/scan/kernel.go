@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -30,6 +31,8 @@ type alphabet struct {
 // Kernel is one implementation of the scanner's inner loops. All give the same answers.
 type Kernel struct {
 	name string
+	// Wide marks the form of "avx2" that uses AVX-512 as well.
+	Wide bool
 	// classify fills each word from 64 bytes of text, and reports whether it met any quote or rare byte.
 	classify func(text []byte, a *alphabet, words []word) bool
 	// flatten lists the positions of the marks and of the ends, counted from base. Both lists need
@@ -64,7 +67,7 @@ func Choose(name string) (*Kernel, error) {
 		}
 		names = append(names, kernel.name)
 	}
-	return nil, fault.New(fault.Value, "the kernel (RANKWISE_KERNEL) must be %s on this CPU, not %q", strings.Join(names, " or "), name)
+	return nil, fault.New(fault.Value, "the kernel (RANKWISE_KERNEL) must be %s on this CPU, not %q", strings.Join(slices.Compact(names), " or "), name)
 }
 
 // IsText reports whether text is UTF-8 with no NUL.

@@ -26,10 +26,13 @@ var keptBytes = func() (shuffles [256][8]byte) {
 }()
 
 func vectorKernels() []*Kernel {
-	if x := cpu.X86; x.HasAVX2 && x.HasBMI1 && x.HasBMI2 && x.HasPOPCNT && x.HasPCLMULQDQ && x.HasFMA {
-		return []*Kernel{avx2}
+	if x := cpu.X86; !(x.HasAVX2 && x.HasBMI1 && x.HasBMI2 && x.HasPOPCNT && x.HasPCLMULQDQ && x.HasFMA) {
+		return nil
 	}
-	return nil
+	if hasAVX512() {
+		return []*Kernel{avx512, avx2}
+	}
+	return []*Kernel{avx2}
 }
 
 //go:noescape

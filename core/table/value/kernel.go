@@ -48,10 +48,10 @@ var portable = Kernel{
 
 // KernelFor returns the conversions that go with a scanner's kernel.
 func KernelFor(k *scan.Kernel) *Kernel {
-	if vector, ok := vectorKernels[k.Name()]; ok {
-		return vector
+	if k == scan.Portable {
+		return &portable
 	}
-	return &portable
+	return vectorKernel(k.Wide)
 }
 
 // Int64s converts an optional sign and digits, and reports whether any result may be beyond

@@ -6,7 +6,14 @@ import (
 	"rankwise/core/table/scan"
 )
 
-var vectorKernels = map[string]*Kernel{"avx2": {
+func vectorKernel(wide bool) *Kernel {
+	if wide {
+		return &avx512
+	}
+	return &avx2
+}
+
+var avx2 = Kernel{
 	int64s: func(text []byte, spans []scan.Span, out []int64, missed []uint64, s Search) bool {
 		return integersAVX2(s, &text[0], spans, &out[0], &missed[0], &vectorConstants)
 	},
@@ -23,7 +30,19 @@ var vectorKernels = map[string]*Kernel{"avx2": {
 		return stringsAVX2(s, &text[0], spans[:len(spans)/Group*Group], out, &offsets[0], &vectorConstants)
 	},
 	find: func(text []byte, spans []scan.Span, s Search) { findAVX2(s, &text[0], spans) },
-}}
+}
+
+var avx512 = func() Kernel {
+	k := avx2
+	k.int64s = func(text []byte, spans []scan.Span, out []int64, missed []uint64, s Search) bool {
+		done := shortIntegersAVX512(s, &text[0], spans, &out[0], &missed[0], &vectorConstants)
+		return done < len(spans) && avx2.int64s(text, spans[done&^63:], out[done&^63:], missed[done/64:], s.fromWord(done/64))
+	}
+	return k
+}()
+
+//go:noescape
+func shortIntegersAVX512(s Search, text *byte, spans []scan.Span, out *int64, missed *uint64, c *constants) (done int)
 
 //go:noescape
 func integersAVX2(s Search, text *byte, spans []scan.Span, out *int64, missed *uint64, c *constants) (long bool)
@@ -113,3 +132,11 @@ var vectorConstants = func() constants {
 	}
 	return c
 }()
+
+// fromWord is the search of the values from a word of its bitmap on.
+func (s Search) fromWord(word int) Search {
+	if s.Word != nil {
+		s.Found = s.Found[word:]
+	}
+	return s
+}

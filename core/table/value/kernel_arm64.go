@@ -2,9 +2,11 @@ package value
 
 import "rankwise/core/table/scan"
 
+func vectorKernel(bool) *Kernel { return neon }
+
 // The NEON kernels take numbers that fit one vector. At a longer one they leave the rest of the
 // block to their portable twins.
-var vectorKernels = map[string]*Kernel{"neon": func() *Kernel {
+var neon = func() *Kernel {
 	k := portable
 	k.int64s = func(text []byte, spans []scan.Span, out []int64, missed []uint64, s Search) bool {
 		findPortable(text, spans, s)
@@ -22,7 +24,7 @@ var vectorKernels = map[string]*Kernel{"neon": func() *Kernel {
 		}
 	}
 	return &k
-}()}
+}()
 
 //go:noescape
 func integersNEON(text *byte, spans []scan.Span, out *int64, missed *uint64, c *constants) (done int)

@@ -2,4 +2,4 @@
 
 package value
 
-var vectorKernels map[string]*Kernel
+func vectorKernel(bool) *Kernel { return &portable }

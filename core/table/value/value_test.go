@@ -138,7 +138,7 @@ func checkSearches(t *testing.T, k *Kernel, values []string) {
 		out, offsets, found := memory[:len(memory)>>n], make([]int32, len(values)+1), make([]uint64, len(missed))
 		done := k.Strings(text, spans, out, offsets, Search{sought, found})
 		short := slices.IndexFunc(append(slices.Clone(values), string(memory)), func(v string) bool { return len(v) > ShortString })
-		if done > short || n == 0 && done <= short-64 || !slices.Equal(found, bitsWhere(values, done, matches)) || strings.Trim(string(memory[len(out):]), "\x00") != "" {
+		if n == 0 && done <= short-64 || !slices.Equal(found, bitsWhere(values, done, matches)) || strings.Trim(string(memory[len(out):]), "\x00") != "" {
 			t.Fatalf("Strings did %d of %.200q, and found %q at %x", done, values, word, found)
 		}
 		for i, v := range values[:done] {
@@ -197,6 +197,37 @@ func TestCommonSpellingsAreRightAndSeldomMissed(t *testing.T) {
 	}
 }
 
+func TestShortIntegersAreNeverMissed(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 8))
+	for count := 1; count < 200; count++ { // with every length of a last group
+		values := make([]string, count)
+		for i := range values {
+			values[i] = []string{"", "-", "+"}[r.IntN(3)] + strconv.Itoa(1+r.IntN(int(wholePowers[1+r.IntN(7)])-1))
+		}
+		checkAgainstStrconv(t, values)
+		text, spans := lay(values)
+		for _, scanner := range scan.Kernels() {
+			missed := make([]uint64, Words(count))
+			if KernelFor(scanner).Int64s(text, spans, make([]int64, count+Group), missed, Search{}); slices.Max(missed) != 0 {
+				t.Fatalf("%s missed %x of %q", scanner.Name(), missed, values)
+			}
+		}
+	}
+}
+
+func TestLongStrings(t *testing.T) {
+	r := rand.New(rand.NewPCG(9, 10))
+	for range 200 {
+		values := make([]string, 1+r.IntN(200))
+		for i := range values {
+			values[i] = strings.Repeat("NA"+strconv.Itoa(i), 100)[:r.IntN(1<<r.IntN(9))]
+		}
+		for _, scanner := range scan.Kernels() {
+			checkSearches(t, KernelFor(scanner), values)
+		}
+	}
+}
+
 // The hardest numbers to round are those next to the midpoint of two doubles.
 func TestNearTies(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
@@ -233,6 +264,7 @@ func FuzzNumbers(f *testing.F) {
 	for i := range len(edgeValues) - 3 {
 		f.Add(strings.Join(edgeValues[i:i+3], ","))
 	}
+	f.Add("1,-20,+300,0,-0,07,,NA,99999999,-9999999,+,5,123456789")
 	f.Fuzz(func(t *testing.T, values string) {
 		if len(values) < 700 { // strconv is no reference for longer ones
 			checkAgainstStrconv(t, strings.Split(values, ","))

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// ShortString is the most bytes that Strings copies for a value.
+	// ShortString is the most bytes of a value that is copied in one move.
 	ShortString = 32
 
 	longestWord = 8

@@ -68,10 +68,10 @@ measure:
 
 	MOVQ    R15, CX
 	VMOVDQA Y12, Y13
-	IF_LONGER(C(constants_shortString), stop)
-	VMOVD   X11, AX
-	ADDQ    $const_ShortString, AX
-	CMPQ    AX, out_len+72(FP)
+	VMOVD   X11, R8
+	ADDQ    $const_ShortString, R8
+	IF_LONGER(C(constants_shortString), long)
+	CMPQ    R8, out_len+72(FP)
 	JGT     stop
 
 copy:
@@ -89,6 +89,31 @@ copy:
 	VMOVDQU Y2, (DI)(R10*1)
 	VMOVDQU Y3, (DI)(R11*1)
 	REPEAT(copy)
+	KEEP_FOUND
+	JMP     word
+
+long:
+	ADDQ $32, R8
+	CMPQ R8, out_len+72(FP)
+	JGT  stop
+
+nextLong:
+	MOVL (BX)(CX*8), R8
+	MOVL (DX)(CX*4), R9
+	MOVL 4(DX)(CX*4), R10
+
+copyLong:
+	VMOVDQU (SI)(R8*1), Y0
+	VMOVDQU 32(SI)(R8*1), Y1
+	VMOVDQU Y0, (DI)(R9*1)
+	VMOVDQU Y1, 32(DI)(R9*1)
+	ADDQ    $64, R8
+	ADDQ    $64, R9
+	CMPQ    R9, R10
+	JLT     copyLong
+	INCQ    CX
+	CMPQ    CX, R14
+	JLT     nextLong
 	KEEP_FOUND
 	JMP     word
 
