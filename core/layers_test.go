@@ -17,8 +17,8 @@ import (
 // and from earlier lines, so the subjects, on the last, know nothing of each other.
 var layers = [][]string{
 	{"fault"},
-	{"mem", "dynlib", "exact", "inflate"},
-	{"ndarray", "columns"},
+	{"mem", "dynlib", "exact"},
+	{"ndarray", "columns", "inflate"},
 	{"operator", "group"},
 	{"mpi", "exchange"},
 	{"rows", "grid", "files"},

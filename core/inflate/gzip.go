@@ -71,15 +71,6 @@ func (g *Gzip[S]) AtDynamicBlock() bool {
 // Window is the last WindowSize symbols. Those from before the member's start mean nothing.
 func (g *Gzip[S]) Window() []S { return g.buffer[g.at-WindowSize : g.at] }
 
-// Full reports whether the next step would overwrite what earlier ones gave.
-func (g *Gzip[S]) Full() bool { return g.at >= len(g.buffer)-Slack }
-
-// MoveTo goes on in another buffer, or at the start of the same.
-func (g *Gzip[S]) MoveTo(buffer []S) {
-	copy(buffer, g.Window())
-	g.buffer, g.history, g.at = buffer, max(g.history-(g.at-WindowSize), 0), WindowSize
-}
-
 // Step decodes about so many symbols, but not past the end of a block. If that ends a member, it
 // gives the trailer too. At the end of the file it gives io.EOF.
 func (g *Gzip[S]) Step(most int) (symbols []S, trailer *Trailer, err error) {
@@ -89,8 +80,9 @@ func (g *Gzip[S]) Step(most int) (symbols []S, trailer *Trailer, err error) {
 	if g.done {
 		return nil, nil, io.EOF
 	}
-	if g.Full() {
-		g.MoveTo(g.buffer)
+	if g.at >= len(g.buffer)-Slack {
+		copy(g.buffer, g.Window())
+		g.history, g.at = max(g.history-(g.at-WindowSize), 0), WindowSize
 	}
 	from, limit := g.at, min(g.at+most, len(g.buffer)-Slack)
 	at, err := decode(&g.decoder, g.buffer[g.history:], from-g.history, limit-g.history)

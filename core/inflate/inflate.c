@@ -303,16 +303,3 @@ void inflate_find(inflater *z, const uint8_t *in, size_t in_limit) {
   }
   z->bit = bit;
 }
-
-void inflate_resolve(uint8_t *out, const uint16_t *symbols, size_t count, const uint8_t *table) {
-  size_t i = 0;
-  for (; i + 4 <= count; i += 4) { /* a word at a time, as loads and stores are what limits this */
-    uint64_t four;
-    memcpy(&four, symbols + i, sizeof four);
-    uint32_t text = table[(uint16_t)four] | table[(uint32_t)four >> 16] << 8 |
-                    table[(uint16_t)(four >> 32)] << 16 | (uint32_t)table[four >> 48] << 24;
-    __builtin_prefetch(symbols + i + 512);
-    memcpy(out + i, &text, sizeof text);
-  }
-  for (; i < count; i++) out[i] = table[symbols[i]];
-}

@@ -140,26 +140,6 @@ func (d *decoder) readByte() (byte, error) {
 	return d.input[d.z.bit/8-1], nil
 }
 
-// A Resolver turns symbols into text, given the window that was unknown when they were decoded.
-type Resolver [1 << 16]byte
-
-// NewResolver takes a window of WindowSize bytes.
-func NewResolver(window []byte) *Resolver {
-	r := new(Resolver)
-	for i := range 256 {
-		r[i] = byte(i)
-	}
-	copy(r[256:], window)
-	return r
-}
-
-// Resolve fills text from as many symbols.
-func (r *Resolver) Resolve(text []byte, symbols []uint16) {
-	if symbols = symbols[:len(text)]; len(text) > 0 {
-		C.inflate_resolve((*C.uint8_t)(&text[0]), (*C.uint16_t)(&symbols[0]), C.size_t(len(text)), (*C.uint8_t)(&r[0]))
-	}
-}
-
 type rawState struct {
 	decoder
 	tail [WindowSize + 4*Slack]byte

@@ -39,3 +39,11 @@ void inflate_find(inflater *z, const uint8_t *in, size_t in_limit);
 
 /* out[i] = table[symbols[i]] */
 void inflate_resolve(uint8_t *out, const uint16_t *symbols, size_t count, const uint8_t *table);
+
+/* Store the low byte of each symbol. Returns 0 if one is a byte among the aliases, which are so many
+ * values from `first` on, modulo 256. */
+int inflate_pack(uint8_t *out, const uint16_t *symbols, size_t count, uint8_t first, uint8_t aliases);
+
+/* out[i] = table[packed[i]], for a table that changes only the aliases. */
+void inflate_unpack(uint8_t *out, const uint8_t *packed, size_t count, const uint8_t *table,
+                    uint8_t first, uint8_t aliases);

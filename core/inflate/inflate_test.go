@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"testing"
+
+	"rankwise/core/mem"
 )
 
 // samples have long codes, short and far matches, runs, and nothing to gain.
@@ -138,19 +140,75 @@ func TestMembersAndTheirChecksums(t *testing.T) {
 	}
 }
 
-func TestBeginningInTheMiddle(t *testing.T) {
-	text := samples()[3]
+// fromTheMiddle stores and resolves the later part of a text, and says how many bytes that took for each.
+func fromTheMiddle(t *testing.T, text []byte, step int) (bytesEach float64) {
 	file := gzipped(text)
 	g := open[uint16](file)
-	if found, err := FindBlock(g, int64(len(file)/3), int64(len(file))); !found {
+	if found, err := FindBlock(g, int64(len(file)/8), int64(len(file))); !found {
 		t.Fatal(err)
 	}
-	symbols, _, err := readAll(g)
-	before, got := text[:len(text)-len(symbols)], make([]byte, len(symbols))
-	NewResolver(before[len(before)-WindowSize:]).Resolve(got, symbols)
-	if err != nil || len(got) < len(text)/3 || !bytes.HasSuffix(text, got) {
-		t.Errorf("%d bytes: %v", len(got), err)
+	var packer Packer
+	var runs []Run
+	made, size := 0, 0
+	for !g.Done() {
+		symbols, _, err := g.Step(step)
+		if err != nil {
+			t.Fatal(err)
+		}
+		run := packer.Store(g, symbols, make([]byte, 2*len(symbols)))
+		runs, made, size = append(runs, run), made+len(symbols), size+run.Size()
 	}
+	window := append(make([]byte, WindowSize), text[:len(text)-made]...)[len(text)-made:]
+	resolver, got := NewResolver(window), []byte{}
+	for _, run := range runs {
+		got = append(got, resolver.Resolve(run)...)
+	}
+	if len(got) < len(text)/2 || !bytes.Equal(got, text[len(text)-made:]) {
+		t.Fatalf("the last %d of %d bytes differ", len(got), len(text))
+	}
+	packer.Restore(g)
+	if last := resolver.Resolve(Run{stored: mem.BytesOf(g.Window())}); !bytes.HasSuffix(text, last) {
+		t.Fatal("the last window differs")
+	}
+	return float64(size) / float64(made)
+}
+
+// labelled has a label in every row, which is copied for ever, and so many odd bytes on their own.
+func labelled(seed uint64, label string, rows, odd int) (text []byte) {
+	random := rand.New(rand.NewPCG(seed, 5))
+	for range rows {
+		text = fmt.Appendf(text, "%s%d,%d\n", label, random.IntN(3), random.IntN(4))
+	}
+	for range odd {
+		text[random.IntN(len(text))] = byte(random.Uint32())
+	}
+	return text
+}
+
+func TestTextFromTheMiddleTakesAboutAByteEach(t *testing.T) {
+	for _, label := range []string{"id", "café", "東京"} {
+		if each := fromTheMiddle(t, labelled(1, label, 400_000, 0), 5000); each > 1.3 {
+			t.Errorf("%.2f bytes each with the label %s", each, label)
+		}
+	}
+}
+
+func TestTextThatUsesAnAlias(t *testing.T) {
+	text := labelled(1, "id", 400_000, 0)
+	for value := range 256 { // each more than a window after the last, so some are aliases by then
+		text = append(append(text, text[1000*value:][:WindowSize+value]...), byte(value))
+	}
+	fromTheMiddle(t, text, 5000)
+}
+
+func FuzzAliases(f *testing.F) {
+	for i, label := range []string{"", "id", "\x08\x00\xff", "a label of very many bytes, each of which needs an alias of its own"} {
+		f.Add(uint64(i), label, uint8(40*i), uint16(1000*i))
+		f.Add(uint64(i), label, uint8(255), uint16(i))
+	}
+	f.Fuzz(func(t *testing.T, seed uint64, label string, odd uint8, step uint16) {
+		fromTheMiddle(t, labelled(seed, label[:min(len(label), 100)], 200_000, int(odd)), 1+int(step))
+	})
 }
 
 // BenchmarkFile inflates the gzip file that RANKWISE_BENCH_GZIP names.

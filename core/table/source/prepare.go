@@ -133,8 +133,8 @@ func (p *Prepared) forEach(threads int, work func(worker, i int, raw *rawFile) e
 
 // inflateAhead fills a range's link, and holds what it may of the text.
 func (r *Range) inflateAhead(raw *rawFile, l *link, hold int64, poll func() error) (err error) {
-	spare := make([]uint16, inflate.WindowSize+gzipStep+inflate.Slack)
-	g, isLast := inflate.NewGzip(raw, raw.Size, spare), r.To >= r.Size
+	buffer := make([]uint16, inflate.WindowSize+gzipStep+inflate.Slack)
+	g, isLast := inflate.NewGzip(raw, raw.Size, buffer), r.To >= r.Size
 	if l.opens = r.From == 0; l.opens {
 		g.BeginMember(0)
 	} else if found, err := inflate.FindBlock(g, r.From, r.To); !found {
@@ -144,7 +144,7 @@ func (r *Range) inflateAhead(raw *rawFile, l *link, hold int64, poll func() erro
 	l.start = g.Bit()
 	h := &held{start: r.From, from: r.From}
 	r.prepared.held = h
-	holding, whole := h.grow(g, hold), 0 // the runs that end with a block
+	holding, whole := hold >= segmentBytes, 0 // the runs that end with a block
 	defer func() { h.runs = h.runs[:whole] }()
 	// As in a cursor, the first range has at least a byte order mark.
 	for made := 0; !g.Done() && (l.opens && made < len(utf8Mark) || isLast || !atCut(g, r.To)) && (holding || !isLast); {
@@ -155,33 +155,15 @@ func (r *Range) inflateAhead(raw *rawFile, l *link, hold int64, poll func() erro
 		if l.broken = err != nil; l.broken {
 			return unlessDamage(err)
 		}
-		if made += len(symbols); !holding {
-			continue
-		}
-		h.runs = append(h.runs, run{symbols, len(h.segments) - 1, g.Bit() / 8})
-		if g.AtBlock() || g.Done() {
-			whole, h.end, h.last, h.trailer = len(h.runs), g.Bit(), g.Window(), trailer
-		}
-		if holding = trailer == nil && (!g.Full() || h.grow(g, hold)); !holding {
-			g.MoveTo(spare)
+		made += len(symbols)
+		if holding = holding && h.add(g, symbols, hold); holding && (g.AtBlock() || g.Done()) {
+			whole, h.end, h.trailer, holding = len(h.runs), g.Bit(), trailer, trailer == nil
 		}
 	}
+	h.packer.Restore(g)
 	l.end = g.Bit()
 	copy(l.window[:], g.Window())
 	return nil
-}
-
-// grow moves the decoder to a new segment, unless that would take too much memory.
-func (h *held) grow(g *inflate.Gzip[uint16], most int64) bool {
-	if int64(len(h.segments)+1)*segmentBytes > most {
-		return false
-	}
-	segment, err := mem.Alloc(segmentBytes)
-	if err == nil {
-		h.segments = append(h.segments, segment)
-		g.MoveTo(mem.As[uint16](segment.Bytes))
-	}
-	return err == nil
 }
 
 // unlessDamage drops the errors of a decoder. It may have begun at no block; if not, a cursor will meet them.
