@@ -47,8 +47,8 @@ type Packer struct {
 func (p *Packer) Store(g *Gzip[uint16], symbols []uint16, space []byte) Run {
 	run := Run{stored: space[:len(symbols)], aliases: p.aliases}
 	if p.packing && len(symbols) > 0 {
-		run.packed = 0 != C.inflate_pack((*C.uint8_t)(&space[0]), (*C.uint16_t)(&symbols[0]), C.size_t(len(symbols)),
-			C.uint8_t(p.aliases.first()), C.uint8_t(len(p.aliases)))
+		run.packed = C.inflate_pack((*C.uint8_t)(&space[0]), (*C.uint16_t)(&symbols[0]), C.size_t(len(symbols)),
+			C.uint8_t(p.aliases.first()), C.uint8_t(len(p.aliases))) != 0
 	}
 	if !run.packed {
 		run.stored = space[:copy(space, mem.BytesOf(symbols))]

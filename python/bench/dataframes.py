@@ -205,7 +205,7 @@ def compare(name: str, mine: Timing, *peers: Timing) -> float:
 
 def report_queries(options: argparse.Namespace) -> None:
     sides = ("ours", CORES), ("polars", None), ("duckdb", None)
-    rounds = [[measure(*side, options) for side in sides] for _ in range(options.rounds)]
+    rounds = [[measure(job, ranks, options) for job, ranks in sides] for _ in range(options.rounds)]
     mine, *peers = (
         {name: statistics.median_low(turn[name] for turn in turns) for name in turns[0]}
         for turns in zip(*rounds, strict=True)
