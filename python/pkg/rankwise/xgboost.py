@@ -2,7 +2,10 @@
 
 import functools
 import ipaddress
+import os
 import socket
+import stat
+import struct
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -24,6 +27,7 @@ __all__ = ["communicator"]
 _SECONDS_TO_LEAVE = 10
 # XGBoost has one exception class; this file reports what fails between its workers.
 _LOST_CONNECTION = "collective/result.cc"
+_RESET_ON_CLOSE = struct.pack("ii", 1, 0)  # linger, for no time
 
 
 @contextmanager
@@ -89,14 +93,32 @@ def _own_address() -> str:
 
 @contextmanager
 def _worker(meeting: dict[str, Any], rank: int) -> Iterator[None]:
+    before = _open_sockets()
     # The tracker sorts the ids as text.
     xgboost.collective.init(**meeting, dmlc_task_id=f"{rank:010d}")
+    connections = _open_sockets() - before
     try:
         yield
+    except BaseException:
+        # XGBoost can deadlock when it reads the end of a connection, but not when that is reset.
+        for descriptor, _ in connections & _open_sockets():
+            with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as connection:
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+        raise
     finally:
         # Hanging up is what ends the wait of the others, if they are inside XGBoost.
         with suppress(XGBoostError):
             xgboost.collective.finalize()
+
+
+def _open_sockets() -> set[tuple[int, int]]:
+    """Descriptors, with the inodes that tell a later socket of the same number apart."""
+    found = set()
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        with suppress(OSError):  # closed since
+            if stat.S_ISSOCK((status := os.fstat(descriptor)).st_mode):
+                found.add((descriptor, status.st_ino))
+    return found
 
 
 @contextmanager
