@@ -386,6 +386,7 @@ string:
 
 step:
 	VMOVDQU     (SI), X0
+	PREFETCHT0  1024(SI)
 	VPCMPEQB    X4, X0, X1
 	VPMOVMSKB   X1, AX
 	MOVL        $16, R12
