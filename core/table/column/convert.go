@@ -140,6 +140,8 @@ func (b *Builder) postpones(c *Converter, text []byte) bool {
 
 func (b *Builder) convertBlanks(c *Converter, spans []scan.Span) int {
 	c.findNulls(spans, c.na.inText)
+	// After a misfit the block is converted again, perhaps to text, where NA may be no null.
+	var tookNA facts
 	for i, span := range spans {
 		text := span.In(c.Text)
 		switch {
@@ -151,7 +153,7 @@ func (b *Builder) convertBlanks(c *Converter, spans []scan.Span) int {
 		case c.Scanner.Quoted(span):
 			b.facts, b.lostText = b.facts|sawSpelled, true
 		case string(text) == "NA":
-			b.facts |= sawBareNA
+			tookNA = sawBareNA
 		case len(value.Trim(text)) > 0:
 			b.facts, b.lostText = b.facts|sawSpelled, true
 		case len(text) > 0:
@@ -159,6 +161,7 @@ func (b *Builder) convertBlanks(c *Converter, spans []scan.Span) int {
 		}
 		set(c.nulls, i)
 	}
+	b.facts |= tookNA
 	return Fits
 }
 

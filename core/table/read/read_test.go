@@ -165,6 +165,7 @@ func TestEachOfSixteenRanksReadsItsShare(t *testing.T) {
 	const ranks = 16
 	for name, text := range map[string]string{
 		"plain":  numbered(0, 200_000),
+		"NA":     "a,b\n" + strings.Repeat("1,NA\n2,NA\n3,FR\n", 200_000), // which is text, also as a piece's first value
 		"quoted": "a,b\n" + strings.Repeat("1,\"two, \"\"quoted\"\"\nlines\"\n", 160_000),
 	} {
 		share := int64(len(text) / ranks)
