@@ -10,7 +10,7 @@ import (
 const (
 	roundBytes    = 8 << 20
 	smallestPiece = 32 << 10
-	largestPiece  = 256 << 10
+	largestPiece  = 1 << 20
 )
 
 // PieceBytes is the most that Rounds pass between two ranks at a time.

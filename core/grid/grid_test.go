@@ -117,7 +117,7 @@ func TestHalosAndMovesInSmallPieces(t *testing.T) {
 func TestLargeMovesWithinAndBetweenNodes(t *testing.T) {
 	grouptest.Run(t, 5, func(g *group.Group) error {
 		g.SetNodeSize(3)
-		shape := []int{41, 330, 70}
+		shape := []int{41, 330, 280}
 		d, _ := New(g, Cut{Shape: shape, Ranks: []int{0, 1, 1}})
 		other, _ := New(g, Cut{Shape: shape, Ranks: []int{1, 0, 1}, Halo: []int{0, 0, 1}})
 		whole, _ := New(group.Alone(), Cut{Shape: shape})
