@@ -96,8 +96,6 @@ MISTAKES = [
     (lambda c, odd: c.allreduce(TABLE, pick(odd, {}, "sum"), key="k"), ValueError, "'v'"),
     (lambda c, odd: c.fsum(pick(odd, X + 1j, X)), TypeError, "real"),
     (lambda c, odd: c.fsum(pick(odd, ["1"], X)), TypeError, "real"),
-    (lambda c, odd: c.fsum(pa.array([True, pick(odd, None, False)])), TypeError, "nulls"),
-    (lambda c, odd: c.fsum(pa.chunked_array([[1, pick(odd, None, 2)]])), TypeError, "nulls"),
 ]
 
 

@@ -6,15 +6,19 @@ where an array lives.
 
 import array
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 import numpy.typing as npt
 
-from rankwise._convert import dlpack, gpu
+from rankwise._convert import dlpack, gpu, masks
+from rankwise._convert.masks import is_masked
 from rankwise._runtime import errors
 
 HostArray = npt.NDArray[Any]
+
+_SCALARS = (int, float, complex, str, bytes, np.generic)
 
 
 def is_array(x: object) -> bool:
@@ -32,16 +36,72 @@ def is_array(x: object) -> bool:
 def to_host(x: Any) -> HostArray:
     """Return `x` as a NumPy array to read from: a view if it is on the host, otherwise a copy.
 
-    A NumPy array is returned as it is. What is no array, such as a list, goes to `numpy.asarray`.
+    A NumPy array is returned as it is. Of anything else, such as a list, a column or a variable of
+    a file, the result is masked where that is masked or null. NaN is a value.
     """
     if isinstance(x, np.ndarray):
         return x
+    if isinstance(x, list | tuple):
+        return _from_items(x)
+    if (values := _from_columns(x)) is not None:
+        return values
     if not is_array(x):
-        return np.asarray(x)
+        # A variable of a file, ours or netCDF4's, offers a masked array.
+        return cast(HostArray, np.asanyarray(x))
     if _is_on_gpu(x):
         return gpu.Staged(x, download=True).host
     # numpy.from_dlpack would make the array of a producer from before DLPack 1.0 read-only.
     return np.asarray(dlpack.describe(x) if dlpack.is_offered_by(x) else memoryview(x))
+
+
+def _from_items(items: Sequence[Any]) -> HostArray:
+    """`numpy.asarray` would drop the masks of the items."""
+    if all(kind is np.ndarray or issubclass(kind, _SCALARS) for kind in set(map(type, items))):
+        return np.asarray(items)
+    parts = list(map(to_host, items))
+    if not any(map(is_masked, parts)):
+        return np.asarray(parts)
+    # The masked constant is a float, which would make the integers beside it floats.
+    blanks = list(map(_is_blank, items))
+    dtype = next((p.dtype for p, blank in zip(parts, blanks, strict=True) if not blank), float)
+    for i in np.flatnonzero(blanks):
+        parts[i] = np.ma.array(np.zeros(parts[i].shape, dtype), mask=True)
+    return cast(HostArray, masks.with_fill(np.ma.stack(parts), map(masks.fill_of, parts)))
+
+
+def _is_blank(item: object) -> bool:
+    return all(map(_is_blank, item)) if isinstance(item, list | tuple) else item is np.ma.masked
+
+
+def _from_columns(x: Any) -> HostArray | None:
+    """None if NumPy can convert `x`. It would give NaN for a null, and floats for the integers."""
+    if _is_instance(x, "pandas", "DataFrame") and any(map(_is_nullable, x.dtypes)):
+        return _from_items([column for _, column in x.items()]).T
+    if _is_instance(x, "polars", "DataFrame") and any(x.null_count().rows()[0] if x.width else ()):
+        return _from_items(x.get_columns()).T
+    if _is_instance(x, "pyarrow", "Table") or _is_instance(x, "pyarrow", "RecordBatch"):
+        return _from_items(x.columns).T if any(c.null_count for c in x.columns) else None
+    if _is_instance(x, "pyarrow", "Array") or _is_instance(x, "pyarrow", "ChunkedArray"):
+        # Not by DLPack, which Arrow offers for only some of its types.
+        return _spread(x.drop_null(), x.is_null()) if x.null_count else np.asarray(x)
+    if _is_instance(x, "polars", "Series") and x.null_count():
+        return _spread(x.drop_nulls(), x.is_null())
+    if _is_nullable(getattr(x, "dtype", None)) and hasattr(x, "isna") and x.isna().any():
+        return _spread(x.dropna(), x.isna())
+    return None
+
+
+def _is_nullable(dtype: object) -> bool:
+    return _is_instance(dtype, "pandas.api.extensions", "ExtensionDtype")
+
+
+def _spread(present: Any, nulls: Any) -> HostArray:
+    """A column from the values that it has, and the places that have none."""
+    present, mask = np.asarray(present), np.asarray(nulls)
+    values = np.zeros(mask.shape + present.shape[1:], present.dtype)
+    column: HostArray = np.ma.array(values, mask=True)
+    column[~mask] = present
+    return column
 
 
 def like(result: HostArray, original: Any) -> Any:
@@ -50,7 +110,7 @@ def like(result: HostArray, original: Any) -> Any:
     It stays a NumPy array where that kind cannot hold it or has no known way to make one, and
     where `original` is no array.
     """
-    if isinstance(original, np.ndarray) or not is_array(original):
+    if isinstance(original, np.ndarray) or not is_array(original) or is_masked(result):
         return result
     if isinstance(original, memoryview):
         return result.data

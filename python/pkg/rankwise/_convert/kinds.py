@@ -8,6 +8,8 @@ import numpy as np
 
 from rankwise._convert import host
 from rankwise._convert.host import HostArray
+from rankwise._convert.masks import is_masked as is_masked
+from rankwise._convert.masks import is_masked_scalar as is_masked_scalar
 
 # The dtypes that the core moves and computes with.
 NUMERIC = frozenset(map(np.dtype, "?bhilqBHILQfdFD"))
@@ -36,21 +38,6 @@ def is_table(x: object) -> bool:
 
 def is_pandas(x: object) -> bool:
     return "pandas" in sys.modules and isinstance(x, sys.modules["pandas"].DataFrame)
-
-
-def is_masked(x: object) -> bool:
-    return "numpy.ma" in sys.modules and isinstance(x, np.ma.MaskedArray)
-
-
-def is_masked_scalar(x: object) -> bool:
-    """Whether `x` is what a masked array gives in place of a number, such as its maximum."""
-    return is_masked(x) and x is np.ma.masked
-
-
-def has_nulls(x: object) -> bool:
-    """Whether `x` is a column of pyarrow or polars with nulls, which NumPy would turn into NaN."""
-    count = 0 if is_table(x) else getattr(x, "null_count", 0)
-    return bool(count() if callable(count) else count)
 
 
 def to_host(x: Any) -> HostArray:
@@ -91,6 +78,16 @@ def to_whole_array(x: object, out: object) -> HostArray:
     return to_numbers(x, "ranges=")
 
 
+def joinable(array: HostArray) -> dict[str, object]:
+    """What ranks must share to join arrays that the core does not take as they are."""
+    of_any_width = {"S": "bytes", "U": "str", "i": "signed integers", "u": "unsigned integers"}
+    return {
+        "operand": "a masked array" if is_masked(array) and array.dtype in NUMERIC else "an array",
+        "dtype": of_any_width.get(array.dtype.kind, array.dtype),
+        "shape after axis 0": array.shape[1:],
+    }
+
+
 class Out:
     """An `out=` argument that may be None. `host` is where the result is written, if anywhere."""
 
@@ -98,10 +95,18 @@ class Out:
         self._target = None if out is None else host.Target(out)
         self.host = None if self._target is None else self._target.host
 
-    def check(self, result: HostArray) -> None:
+    @property
+    def buffer(self) -> HostArray | None:
+        """`host` for the core. Dates have no buffer format, so they go as opaque bytes."""
+        is_dates = self.host is not None and self.host.dtype.kind in "Mm"
+        return np.asarray(self.host).view("V8") if is_dates else self.host
+
+    def check(self, result: object) -> None:
         """Refuse an `out` that cannot take a result which the core did not write there."""
         if self.host is None:
             return
+        if not isinstance(result, np.ndarray):
+            raise TypeError(f"out= is for arrays, but the root passed a {type(result).__name__}")
         if self.host.dtype != result.dtype:
             raise TypeError(f"out holds {self.host.dtype}, but the result is {result.dtype}")
         if self.host.shape != result.shape:
@@ -112,7 +117,7 @@ class Out:
     def write(self, result: HostArray, original: Any) -> Any:
         """`finish` for such a result."""
         if self._target is None:
-            return result if is_masked(result) else host.like(result, original)
+            return host.like(result, original)
         self._target.host[...] = result
         return self._target.finish()
 

@@ -65,14 +65,25 @@ def take_apart(x: Any) -> tuple[dict[Any, Any], dict[str, object], dict[Any, str
     agreed = {"the variables": {name: variable.dims for name, variable in variables.items()}}
     coordinates = {"the coordinates": sorted(str(n) for n, c in x.coords.items() if c.ndim > 0)}
     scalars = {name: digest(c) for name, c in x.coords.items() if c.ndim == 0}
-    arrays = {name: variable.values for name, variable in variables.items()}
+    arrays = {name: _values_of(variable) for name, variable in variables.items()}
     return arrays, {**agreed, **places(x), **coordinates}, scalars
+
+
+def _values_of(variable: Any) -> Any:
+    """An array, or a Series where an array would lose the order of categories."""
+    if not _is_ordered(variable.dtype):
+        return variable.values
+    import pandas as pd
+
+    return pd.Series(variable.data)
 
 
 def put_together(arrays: Mapping[Any, Any], original: Any) -> Any:
     """The reverse of `take_apart`."""
     data = {
-        name: arrays[name].transpose(_in_fixed_order(variable).get_axis_num(variable.dims))
+        name: arrays[name].array
+        if kind_of(arrays[name])
+        else arrays[name].transpose(_in_fixed_order(variable).get_axis_num(variable.dims))
         for name, variable in _variables(original).items()
     }
     return original.copy(data=data if _is_instance(original, "xarray", "Dataset") else data[None])
@@ -94,8 +105,27 @@ def _has_plain_values(series: Any) -> bool:
     return isinstance(series.dtype, np.dtype) and series.dtype.kind in "biufc"
 
 
-def by_label(series: Any) -> dict[Any, list[Any]]:
-    """The values of each label, without nulls other than NaN. A missing label is None."""
+def _is_ordered(dtype: Any) -> bool:
+    return bool(getattr(getattr(dtype, "pyarrow_dtype", dtype), "ordered", False))
+
+
+def _categorical(series: Any) -> Any:
+    """The values of an ordered categorical, whether pandas or Arrow holds them."""
+    if hasattr(series.dtype, "pyarrow_dtype"):
+        return series.array.__arrow_array__().to_pandas().array
+    return series.array
+
+
+def category_order(series: Any) -> str | None:
+    """The categories of an ordered categorical, in words that differ if their order does."""
+    return describe(_categorical(series).categories) if _is_ordered(series.dtype) else None
+
+
+def by_label(series: Any, by_place: bool, as_codes: bool) -> dict[Any, list[Any]]:
+    """The values of each label or place, without nulls other than NaN. A missing label is None.
+
+    With `as_codes`, categories become their numbers, which compare in their order.
+    """
     import pandas as pd
 
     def plain(label: Any) -> Any:
@@ -105,27 +135,37 @@ def by_label(series: Any) -> dict[Any, list[Any]]:
 
     nulls = [False] * len(series) if _has_plain_values(series) else series.isna()
     values: dict[Any, list[Any]] = {}
-    for label, value, is_null in zip(series.index.tolist(), series.tolist(), nulls, strict=True):
+    labels = range(len(series)) if by_place else series.index.tolist()
+    items = (_categorical(series).codes if as_codes else series).tolist()
+    for label, value, is_null in zip(labels, items, nulls, strict=True):
         values.setdefault(plain(label), []).extend([] if is_null else [value])
     return values
 
 
-def to_series(totals: Mapping[Any, Any], original: Any, keep_order: bool) -> Any:
-    """The totals by label: in the order of `original`, or else sorted if labels can be."""
+def to_series(totals: Mapping[Any, Any], original: Any, by_place: bool, as_codes: bool) -> Any:
+    """The reverse of `by_label`: on the index of `original`, or else sorted if labels can be."""
     import pandas as pd
 
     names = original.index.names
-    labels = list(by_label(original) if keep_order else totals)
+    labels = list(range(len(original)) if by_place else totals)
     values = [totals[label] for label in labels]
-    dtype = None if values else original.dtype
-    if values and (not isinstance(original.dtype, np.dtype) or None in values):
+    is_nullable = not isinstance(original.dtype, np.dtype)
+    has_no_type = all(value is None for value in values) if is_nullable else not values
+    dtype = original.dtype if has_no_type else None
+    if as_codes:
+        codes = [-1 if code is None else code for code in values]
+        values = pd.Categorical.from_codes(codes, dtype=_categorical(original).dtype)
+        dtype = original.dtype
+    elif not has_no_type and (is_nullable or None in values):
         values = pd.array(values)  # keeps integers exact beside nulls
+    if by_place:
+        return pd.Series(values, original.index, dtype, original.name)
     if len(names) > 1:
         index = pd.MultiIndex.from_tuples(labels, names=names)
     else:
         index = pd.Index(labels, name=names[0], tupleize_cols=False)
     result = pd.Series(values, index, dtype, original.name)
     try:
-        return result if keep_order else result.sort_index()
+        return result.sort_index()
     except TypeError:
         return result

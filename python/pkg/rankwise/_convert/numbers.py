@@ -3,12 +3,13 @@
 import array
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, SupportsIndex
+from typing import Any
 
 import numpy as np
 
-from rankwise._convert import kinds
+from rankwise._convert import kinds, masks
 from rankwise._convert.host import HostArray
+from rankwise._convert.splits import Axis
 
 
 def filled(values: HostArray, op: str) -> HostArray:
@@ -42,7 +43,10 @@ def to_pair(x: Sequence[Any], op: str, out: object) -> tuple[HostArray, HostArra
             f"{purpose} needs one location, or one for each of the values; "
             f"their shapes are {locations.shape} and {values.shape}"
         )
-    locations = np.ma.getdata(locations) if kinds.is_masked(locations) else locations
+    if kinds.is_masked(locations):
+        if (np.ma.getmaskarray(locations) & ~np.ma.getmaskarray(values)).any():
+            raise ValueError(f"{purpose} has a value whose location is masked; mask the value too")
+        locations = np.ma.filled(locations, 0)
     if locations.max(initial=0) >= 2**63:
         raise OverflowError(f"{purpose} needs locations below 2**63")
     if out is not None and not (isinstance(out, tuple | list) and len(out) == 2):
@@ -68,22 +72,32 @@ def unpacked(pairs: HostArray, values: Any, locations: Any) -> list[HostArray]:
 def to_addends(x: Any) -> HostArray:
     """What `fsum` takes, as an array that may be masked."""
     if kinds.is_array(x) or hasattr(type(x), "__array__"):
-        if kinds.has_nulls(x):
-            raise TypeError("fsum cannot add nulls; drop or fill them first")
-        host = kinds.to_host(x if kinds.is_array(x) else np.asarray(x))
+        host = kinds.to_host(x)
         if host.dtype == np.float16:
             host = host.astype(np.float32)
         return kinds.to_numbers(host, "fsum")
     try:
         if isinstance(x, str | bytes | Mapping):
             raise TypeError(f"not {type(x).__name__}")
-        return np.asarray(array.array("d", x if isinstance(x, Iterable) else [x]))
+        items = list(x) if isinstance(x, Iterable) else [x]
+        if not masks.any_masked(items):
+            return np.asarray(array.array("d", items))
     except TypeError as error:
         raise TypeError(f"fsum needs an array, a real number or a list of them: {error}") from None
+    return to_addends(kinds.to_host(items))  # as a float, a masked item would be NaN
 
 
-def axes_last(values: HostArray, axis: SupportsIndex | Sequence[SupportsIndex]) -> tuple[Any, int]:
-    """A view with these axes behind the others, and how many others there are."""
+def masked_sums(sums: HostArray, addends: HostArray) -> HostArray:
+    """The sums over the last axes, masked where all of their `addends` are."""
+    empty = np.ma.getmaskarray(addends).all(tuple(range(sums.ndim, addends.ndim)))
+    result: HostArray = masks.with_fill(np.ma.array(sums, mask=empty), [masks.fill_of(addends)])
+    return result
+
+
+def axes_last(values: HostArray, axis: Axis | None) -> tuple[Any, int]:
+    """A view with these axes, or all, behind the others, and how many others there are."""
+    if axis is None:
+        return values, 0
     try:
         axes = list(map(operator.index, axis if isinstance(axis, Sequence) else [axis]))
     except TypeError:

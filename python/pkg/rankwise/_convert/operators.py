@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from rankwise._convert import kinds, labels
+from rankwise._convert import kinds, labels, masks
 from rankwise._runtime import errors
 from rankwise._runtime.collective import own_code
 
@@ -58,6 +58,8 @@ FOR_FLOATS = WIDENING + ORDERING
 LOCATING = ("maxloc", "minloc")
 NAMES = (*_ARITHMETIC, *LOCATING, "union", "intersection", "concat")
 _SEQUENCES = (list, tuple, str, bytes, bytearray, np.ndarray)
+# The ufuncs that change even a value that meets no other: to a bool, or to its magnitude.
+_NORMALIZING = (np.logical_and, np.logical_or, np.logical_xor, np.hypot, np.gcd, np.lcm)
 _NAME_OF_UFUNC = {arithmetic.ufunc: name for name, arithmetic in _ARITHMETIC.items()}
 
 
@@ -81,10 +83,14 @@ class Operator(NamedTuple):
         return isinstance(self.function, np.ufunc) and self.function.signature is None
 
     @property
+    def compares(self) -> bool:
+        return self.name in ORDERING or self.function in (np.fmax, np.fmin)
+
+    @property
     def is_associative(self) -> bool:
         """Whether values may meet along a tree. Any others are folded from the left."""
-        has_identity = self.is_elementwise and getattr(self.function, "identity", None) is not None
-        return self.function in (None, np.fmax, np.fmin, np.lcm) or has_identity
+        # Not all with an identity: many of SciPy's claim one, though they are not associative.
+        return self.function in (None, np.fmax, np.fmin, np.logaddexp, np.logaddexp2, *_NORMALIZING)
 
     def check(self, value: object) -> None:
         """Refuse a value that a built-in operator is not defined for."""
@@ -115,7 +121,8 @@ class Operator(NamedTuple):
         joined = self.finish(self.join(a[both], b[both]))
         result = np.where(no_a, b, a).astype(joined.dtype)
         result[both] = joined
-        return np.ma.array(result, mask=no_a & no_b)
+        fills = map(masks.fill_of, (lower, higher))
+        return masks.with_fill(np.ma.array(result, mask=no_a & no_b), fills)
 
     def _fold_collections(self, values: Sequence[Any]) -> Any:
         if self.name in LOCATING:
@@ -137,6 +144,8 @@ class Operator(NamedTuple):
             return np.asarray(total.value).astype(total.dtype)[()]
         if self.name in WIDENING:
             return _counted(total)
+        if isinstance(self.function, np.ufunc) and self.function in _NORMALIZING:
+            return _normalized(self.function, total)
         is_collection = self.function is None and self.name not in _ARITHMETIC
         return self._fold_collections([total]) if is_collection else total
 
@@ -155,6 +164,17 @@ class Operator(NamedTuple):
         if (total := self.join(lower, higher)) is None:
             raise TypeError(f"op {self.name} returned None; it must return the combined array")
         return total
+
+    def finish_array(self, total: Any) -> Any:
+        return np.asanyarray(self.finish(total))
+
+    def checked_by_key(self, entries: Mapping[Any, Any]) -> dict[Any, Any]:
+        for value in entries.values():
+            self.check(value)
+        return dict(entries)
+
+    def finish_by_key(self, totals: dict[Any, Any]) -> dict[Any, Any]:
+        return {key: self.finish(total) for key, total in totals.items()}
 
     def join_by_key(self, lower: dict[Any, Any], higher: Mapping[Any, Any]) -> dict[Any, Any]:
         for key, value in higher.items():
@@ -233,6 +253,8 @@ def _arithmetic_objection(name: str, value: object) -> str | None:
         return 'use op="union" or op="intersection"'
     if value is None:
         return "a rank with nothing to give passes a neutral value, or an empty map"
+    if type(getattr(value, "dtype", None)).__name__ in ("Enum", "Categorical"):  # of polars
+        return "it would give the codes of the categories, so convert it with to_pandas()"
     is_unordered = name in ORDERING and isinstance(value, complex | np.complexfloating | dict)
     method = _ARITHMETIC[name].method
     if is_unordered or getattr(type(value), method, None) in (None, getattr(object, method, None)):
@@ -282,6 +304,15 @@ def _counted(value: Any) -> Any:
     return int(value) if isinstance(value, bool) else value
 
 
+def _normalized(ufunc: np.ufunc, value: Any) -> Any:
+    """The value as `ufunc` gives it back when it meets the identity."""
+    if kinds.is_masked(value) and not kinds.is_masked_scalar(value):
+        result = np.ma.array(_normalized(ufunc, value.data), mask=value.mask)
+        return masks.with_fill(result, [masks.fill_of(value)])
+    identity = ufunc in (np.logical_and, np.lcm)  # as a bool, which widens no type
+    return value if kinds.is_masked_scalar(value) else ufunc(value, identity)
+
+
 def _stays_within(dtype: np.dtype[Any], function: Any, a: Any, b: Any) -> bool:
     """Whether the extremes of two arrays show that none of their sums or products overflows."""
     if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
@@ -324,7 +355,11 @@ def _check_not_wrapped(name: str, total: Any, pair: Sequence[Any]) -> None:
 
 
 def _fold_pairs(name: str, pairs: Sequence[Any]) -> tuple[Any, Any]:
-    """NaN beats any number, and a tie goes to the lowest location."""
+    """NaN beats any number, and a tie goes to the lowest location. Masked values are skipped."""
+    if not (pairs := [pair for pair in pairs if not kinds.is_masked_scalar(pair[0])]):
+        return np.ma.masked, np.ma.masked
+    if any(kinds.is_masked(value) for value, _ in pairs):
+        return _fold_masked_pairs(name, pairs)
     beats = operator.gt if name == "maxloc" else operator.lt
     best, where = pairs[0]
     for value, location in pairs[1:]:
@@ -338,6 +373,19 @@ def _fold_pairs(name: str, pairs: Sequence[Any]) -> tuple[Any, Any]:
     return best, where
 
 
+def _fold_masked_pairs(name: str, pairs: Sequence[Any]) -> tuple[Any, Any]:
+    (best, where), mask = map(np.ma.getdata, pairs[0]), np.ma.getmaskarray(pairs[0][0])
+    for pair in pairs[1:]:
+        (value, location), absent = map(np.ma.getdata, pair), np.ma.getmaskarray(pair[0])
+        # A masked element takes on its rival's value and location, and so cannot win.
+        lower = np.where(mask, value, best), np.where(mask, location, where)
+        higher = np.where(absent, best, value), np.where(absent, where, location)
+        (best, where), mask = _fold_pairs(name, [lower, higher]), mask & absent
+    fills = (masks.fill_of(value) for value, _ in pairs)
+    where = np.ma.array(np.broadcast_to(where, mask.shape), mask=mask, copy=True)
+    return masks.with_fill(np.ma.array(best, mask=mask, copy=True), fills), where
+
+
 def sequence_kind(value: object) -> Any:
     return next(kind for kind in _SEQUENCES if isinstance(value, kind))
 
@@ -349,7 +397,7 @@ def _concatenate(values: Sequence[Any]) -> Any:
             message = f"a {kind.__name__} and a {type(value).__name__} cannot be joined"
             raise errors.error("mismatch", f"{message}; every rank must pass the same type")
     if kind is np.ndarray:
-        return (np.ma if any(map(kinds.is_masked, values)) else np).concatenate(values)
+        return masks.concatenate(values)
     if kind in (list, tuple):
         return kind(itertools.chain.from_iterable(values))
     return values[0][:0].join(values)

@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from rankwise._comm import Comm
-from rankwise._convert import host
+from rankwise._convert import host, masks
 from rankwise._convert.arguments import flag, integer
 from rankwise._grid import cartesian, fields
 from rankwise._grid.halos import Exchanging, Partition
@@ -18,6 +18,7 @@ from rankwise._grid.slabs import Integers, Slab, sizes
 from rankwise._runtime import core, errors
 from rankwise._runtime.channel import CommLike
 from rankwise._runtime.collective import collective
+from rankwise._runtime.survey import survey
 
 
 class Decomposition(Partition):
@@ -168,7 +169,9 @@ class Decomposition(Partition):
         """Collective. The whole grid, from each rank's field `u`, on `root`; None on the others."""
         source, root = fields.to_host(u, "u"), integer("root", root)
         shape = self._own_axes(source) + self.shape if self._comm.rank == root else (0,)
-        whole = fields.new(shape, source.dtype, masked=np.ma.isMaskedArray(source), zeroed=False)
+        if fills := masks.fills(survey(self._comm, "gather", {}, masks.report(source))):
+            source = np.ma.asarray(source)  # one rank's mask makes the whole masked
+        whole = fields.new(shape, source.dtype, fills, zeroed=False)
         fields.move("rw_grid_gather", {"root": root}, self._comm, self._plan, source, whole)
         return host.like(whole, u) if self._comm.rank == root else None
 
@@ -181,11 +184,11 @@ class Decomposition(Partition):
         root, kind = integer("root", root), None
         if self._comm.rank == root:
             source = fields.to_host(whole, "whole")
-            kind = self._own_axes(source), source.dtype, np.ma.isMaskedArray(source)
-        own_axes, dtype, masked = self._comm.bcast(kind, root)
+            kind = self._own_axes(source), source.dtype, fields.fills(source)
+        own_axes, dtype, fills = self._comm.bcast(kind, root)
         if self._comm.rank != root:
-            source = fields.new((0,), dtype, masked=masked, zeroed=False)
-        u = fields.new(own_axes + self.local_shape, dtype, masked=masked, zeroed=any(self.halo))
+            source = fields.new((0,), dtype, fills, zeroed=False)
+        u = fields.new(own_axes + self.local_shape, dtype, fills, zeroed=any(self.halo))
         fields.move("rw_grid_scatter", {"root": root}, self._comm, self._plan, source, u)
         return host.like(u, whole)
 
@@ -199,8 +202,8 @@ class Decomposition(Partition):
             raise errors.error("type", f"other must be a Decomposition, not {type(other).__name__}")
         source = fields.to_host(u, "u")
         if out is None:
-            shape, masked = self._own_axes(source) + other.local_shape, np.ma.isMaskedArray(source)
-            result = fields.new(shape, source.dtype, masked=masked, zeroed=any(other.halo))
+            shape = self._own_axes(source) + other.local_shape
+            result = fields.new(shape, source.dtype, fields.fills(source), zeroed=any(other.halo))
         else:
             target = host.Target(out, keep=any(other.halo))
             result = target.host

@@ -1,11 +1,11 @@
 """Arrays of any type as the core moves them: by their bytes, with a mask as a second array."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from rankwise._convert import host
+from rankwise._convert import host, masks
 from rankwise._convert.host import HostArray
 from rankwise._runtime import core, errors
 from rankwise._runtime.channel import Channel
@@ -50,9 +50,17 @@ def unfold_mask(array: HostArray) -> None:
         array.mask = False
 
 
-def new(shape: tuple[int, ...], dtype: np.dtype[Any], *, masked: bool, zeroed: bool) -> HostArray:
+def fills(array: HostArray) -> list[Any]:
+    """For `new`, to make an array that is masked as this one is."""
+    return [masks.fill_of(array)] if masks.is_masked(array) else []
+
+
+def new(
+    shape: tuple[int, ...], dtype: np.dtype[Any], fills: Sequence[Any], *, zeroed: bool
+) -> HostArray:
+    """An array that is masked if there are `fills`: the fill values of the masked sources."""
     array = (np.zeros if zeroed else np.empty)(shape, dtype)
-    return np.ma.masked_array(array, False) if masked else array
+    return masks.with_fill(np.ma.masked_array(array, False), fills) if fills else array
 
 
 def move(

@@ -108,7 +108,9 @@ def _indices(given: Any, name: str) -> Indices:
     if isinstance(given, range):
         given = np.arange(given.start, given.stop, given.step)
     array = host.to_host(given)
-    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu") or np.ma.is_masked(array):
+    if np.ma.is_masked(array):
+        raise errors.error("type", f"{name} has missing values; pass only the indices of cells")
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
         raise errors.error(
             "type",
             f"{name} must be a one-dimensional sequence of integers, not {type(given).__name__} "

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rankwise._context import Context
-from rankwise._convert import encoding, splits
+from rankwise._convert import encoding, kinds, splits
 from rankwise._convert.arguments import flag, wrong_type
 from rankwise._convert.encoding import Serializer
 from rankwise._runtime import core
@@ -55,9 +55,10 @@ class Call:
 
     @property
     def receives(self) -> bool:
-        """Whether this rank gets the result of a gather or a reduction."""
-        rank = self.comm.rank
-        return rank > 0 if self.scan == "exclusive" else self.root in (None, rank)
+        """Whether this rank gets a result."""
+        if self.scan == "exclusive":
+            return self.comm.rank > 0
+        return self.root in (None, self.comm.rank) or self.name in ("bcast", "scatter")
 
     def expect(self, **arguments: object) -> None:
         """Have the next steps check that all ranks were given these."""
@@ -74,6 +75,14 @@ class Call:
     def finish(self) -> None:
         """Raise on all ranks if one failed since the last step."""
         self.comm._agree(self.name)
+
+    def deliver(self, results: list[Any], inputs: Sequence[Any], outs: Any) -> list[Any]:
+        """End a call whose results were made here. `outs` are written only if all ranks succeed."""
+        targets = [kinds.Out(out) for out in outs if self.receives]
+        for target, result in zip(targets, results, strict=False):
+            target.check(result)
+        self.finish()
+        return list(map(kinds.Out.write, targets, results, inputs)) or [None]
 
     def reduction_options(self) -> dict[str, object]:
         return {"root": self.root, "scatter": self.scatters, "compress": self.compress}

@@ -34,6 +34,8 @@ def _shared(call: Call, facts: dict[Any, str], **agreed: object) -> dict[Any, st
 
 
 def _values(call: Call, values: Any, operator: Operator) -> Any:
+    if labels.kind_of(values):
+        return _series(call, values, operator)
     step = dataclasses.replace(call, agreed={})
     if kinds.is_array(values) and values.dtype not in kinds.NUMERIC:
         return reductions.fold_objects(step, values, operator)
@@ -41,17 +43,18 @@ def _values(call: Call, values: Any, operator: Operator) -> Any:
 
 
 def _series(call: Call, x: Any, operator: Operator) -> Any:
-    shared = _shared(call, labels.series_facts(x))
-    if len(shared) == 2 and not call.scatters:
+    order = labels.category_order(x) if operator.compares else None
+    shared = _shared(call, labels.series_facts(x), **{"the ordered categories": order})
+    by_place, as_codes = "labels" in shared and not call.scatters, order is not None
+    if by_place and "dtype" in shared:
         total = _values(call, x.to_numpy(), operator)
         return None if total is None else type(x)(total, x.index, name=x.name)
-    by_label = labels.by_label(x)
+    by_label = labels.by_label(x, by_place, as_codes)
     totals = _values(call, {k: operator.fold(v) for k, v in by_label.items() if v}, operator)
     nulls = _values(call, {k: 0 for k, v in by_label.items() if not v}, Operator("max"))
-    keep_order = "labels" in shared and not call.scatters
-    return (
-        None if totals is None else labels.to_series(dict.fromkeys(nulls) | totals, x, keep_order)
-    )
+    if totals is None:
+        return None
+    return labels.to_series(dict.fromkeys(nulls) | totals, x, by_place, as_codes)
 
 
 def _frame(call: Call, x: Any, operator: Operator) -> Any:

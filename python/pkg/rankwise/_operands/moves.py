@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rankwise._convert import encoding, host, kinds, splits
+from rankwise._convert import encoding, host, kinds, masks, splits
 from rankwise._convert.arguments import flag
 from rankwise._convert.encoding import Pickled
 from rankwise._convert.splits import Counts, Ranges, refuse
@@ -12,6 +12,7 @@ from rankwise._keyed import dicts
 from rankwise._operands.call import Call
 
 _ENCODED = "encoded bytes"
+_NO_NUMBERS = "the root passed something else"  # why the core, on all ranks, refuses an `out`
 
 
 def bcast(call: Call, x: Any, out: Any, key: Any) -> Any:
@@ -41,15 +42,19 @@ def scatter(call: Call, x: Any, counts: Counts | None, out: Any, key: Any) -> An
 def _from_root(call: Call, entry: str, data: object, x: Any, out: Any, **options: object) -> Any:
     """Only the root knows what kind of value it has; its label tells the others."""
     target = kinds.Out(out)
-    result = call.move(entry, data, target.host, root=call.root, **options)
+    try:
+        result = call.move(entry, data, target.buffer, root=call.root, **options)
+    except TypeError as error:
+        if _NO_NUMBERS not in str(error):
+            raise
+        result = call.move(entry, data, root=call.root, **options)
     assert result is not None
     if result.label != _ENCODED:
         return target.finish(result.array, kinds.sample(x, result.label))
     (value,) = encoding.decode(result.array, call.serializer)
     if call.name == "bcast" and call.comm.size > 1:
         encoding.note_copies([value], x)
-    call.finish()
-    return value
+    return call.deliver([value], [None], [out])[0]
 
 
 def gather(
@@ -79,15 +84,10 @@ def gather(
         result = call.move("rw_gather", host, target.host, root=call.root)
         return result and target.finish(result.array, x)
     else:
-        refuse("is for arrays of numbers", out=out)
-        # Strings of different lengths can be joined.
-        dtype = host.dtype.type.__name__ if host.dtype.kind in "SU" else host.dtype
-        call.expect(operand="a masked array" if kinds.is_masked(host) else "an array", dtype=dtype)
-        call.expect(**{"shape after axis 0": host.shape[1:]})
+        call.expect(**kinds.joinable(host))
         parts = call.gather(host, call.root)
-        joined = parts and (np.ma if kinds.is_masked(host) else np).concatenate(parts)
-    call.finish()
-    return joined
+        joined = parts and masks.concatenate(parts)
+    return call.deliver([joined], [None], [out])[0]
 
 
 def alltoall(call: Call, parts: Any) -> list[Any]:

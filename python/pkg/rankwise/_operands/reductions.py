@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from rankwise import _native
-from rankwise._convert import encoding, kinds, labels, numbers, splits
+from rankwise._convert import encoding, kinds, labels, masks, numbers, splits
 from rankwise._convert.host import HostArray
 from rankwise._convert.operators import CODES, LOCATING, Operator, Unbounded, resolve, sequence_kind
 from rankwise._convert.splits import refuse
 from rankwise._keyed import dicts
 from rankwise._operands import moves
 from rankwise._operands.call import Call, Result
+from rankwise._runtime.survey import survey
 
 
 def reduce(call: Call, x: Any, op: Any, out: Any, key: Any, counts: list[int] | None = None) -> Any:
@@ -40,14 +41,10 @@ def reduce(call: Call, x: Any, op: Any, out: Any, key: Any, counts: list[int] | 
     if isinstance(x, Mapping) and not kind:
         if not call.scan:
             return dicts.reduce(call, [x], operator, is_split=False)
-        for value in x.values():
-            operator.check(value)
         call.expect(operand="a dict", op=operator.name)
-
-        def finish(totals: dict[Any, Any]) -> Any:
-            return dicts.like({key: operator.finish(value) for key, value in totals.items()}, x)
-
-        return merge(call, dict(x), operator.join_by_key, finish, not operator.is_associative)
+        entries, in_turn = operator.checked_by_key(x), not operator.is_associative
+        totals = merge(call, entries, operator.join_by_key, operator.finish_by_key, in_turn)
+        return None if totals is None else dicts.like(totals, x)
     if not call.scatters:
         return _reduce_object(call, x, operator)
     parts = call.by_rank(x, "an array, a map, or a list")
@@ -120,11 +117,11 @@ def _reduce_array(call: Call, x: Any, operator: Operator, out: Any, counts: Any)
         call.expect(operand="an array", op=operator.name)
         return moves.gather(call, x, out)
     if operator.name == "concat":
-        return _deliver(call, [fold_objects(call, kinds.to_host(x), operator)], [x], [out])[0]
+        return call.deliver([fold_objects(call, kinds.to_host(x), operator)], [x], [out])[0]
     host = kinds.to_numbers(x, call.name)
     if operator.name not in CODES:
         operator.check(host)
-        return _deliver(call, [_apply_function(call, host, operator, counts)], [x], [out])[0]
+        return call.deliver([_apply_function(call, host, operator, counts)], [x], [out])[0]
     target = kinds.Out(out if call.receives else None)
     result = _in_core(call, operator.name, counts, host, target.host, masked=kinds.is_masked(host))
     if result and result.masked:
@@ -136,13 +133,14 @@ def reduce_masked(call: Call, x: HostArray, op: str, out: Any, counts: Any = Non
     """Go on with a reduction that found a masked array on some rank."""
     dtype = _dry_run(call, x, op, counts).dtype  # the neutral value is that of the widest type
     total = _in_core(call, op, counts, numbers.filled(x.astype(dtype, copy=False), op))
-    return _deliver(call, _with_mask(call, x, counts, [total and total.array]), [x], [out])[0]
+    return call.deliver(_with_mask(call, x, counts, [total and total.array]), [x], [out])[0]
 
 
 def _with_mask(call: Call, x: HostArray, counts: Any, results: list[Any]) -> list[Any]:
-    """The results, masked where the `x` of all ranks is."""
+    """The results, masked where the `x` of all ranks is. The first gets their fill value."""
+    fills = masks.fills(survey(call.step(), call.name, {}, masks.report(x)))
     mask = _in_core(call, "band", counts, np.ma.getmaskarray(x))
-    return [mask and np.ma.array(result, mask=mask.array.copy()) for result in results]
+    return masks.put_on(results, mask.array, fills) if mask else [None]
 
 
 def _apply_function(call: Call, host: HostArray, operator: Operator, counts: Any) -> Any:
@@ -156,10 +154,11 @@ def _apply_function(call: Call, host: HostArray, operator: Operator, counts: Any
                 return operator.join(np.frombuffer(a, dtype), np.frombuffer(b, dtype)).tobytes()
 
             total = _in_core(call, operator.name, counts, host.astype(dtype, copy=False), join=join)
-            return total and total.array
+            may_be_alone = call.scan or call.comm.size == 1
+            return total and (operator.finish_array(total.array) if may_be_alone else total.array)
     # Any other function gets whole arrays: it may be a product of matrices, say.
     call.serializer = None
-    result = merge(call, kinds.to_writable(host), operator.join_arrays, np.asanyarray, True)
+    result = merge(call, kinds.to_writable(host), operator.join_arrays, operator.finish_array, True)
     if call.scatters:
         return splits.blocks(call.name, result, counts, call.comm.size)[call.comm.rank].copy()
     return result
@@ -173,29 +172,17 @@ def _reduce_pairs(call: Call, x: Sequence[Any], operator: Operator, out: Any, co
     results: list[Any] = numbers.unpacked(best.array, found.dtype, places.dtype) if best else [None]
     if found.masked:
         results = _with_mask(call, values, counts, results)
-    delivered = _deliver(call, results, x, out or (None, None))
+    delivered = call.deliver(results, x, out or (None, None))
     return best and tuple(delivered)
 
 
-def _deliver(call: Call, results: list[Any], inputs: Sequence[Any], outs: Any) -> list[Any]:
-    """End a call whose results were made here. `outs` are written only if all ranks succeed."""
-    targets = [kinds.Out(out) for out in outs if call.receives]
-    for target, result in zip(targets, results, strict=False):
-        target.check(result)
-    call.finish()
-    return list(map(kinds.Out.write, targets, results, inputs)) or [None]
-
-
 def fsum(call: Call, x: Any, axis: Any) -> Any:
-    addends, kept = numbers.to_addends(x), 0
-    if axis is not None:
-        addends, kept = numbers.axes_last(addends, axis)
+    addends, kept = numbers.axes_last(numbers.to_addends(x), axis)
     options: dict[str, object] = {"keep": kept, "masked": kinds.is_masked(addends)}
     total = call.run("rw_fsum", options, [numbers.filled(addends, "sum")])
     assert total is not None
     if kept == 0:
         return float(total.array)
     if total.masked:
-        empty = np.ma.getmaskarray(addends).all(tuple(range(kept, addends.ndim)))
-        return _with_mask(call, np.ma.array(total.array, mask=empty), None, [total.array])[0]
+        return _with_mask(call, numbers.masked_sums(total.array, addends), None, [total.array])[0]
     return kinds.Out(None).finish(total.array, x)

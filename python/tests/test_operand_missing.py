@@ -1,0 +1,179 @@
+"""What is masked or null never counts as a value, and labels and categories keep their meaning."""
+
+import functools
+from concurrent.futures import ThreadPoolExecutor
+
+import netCDF4
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import xarray as xr
+
+import rankwise as rw
+
+pytestmark = pytest.mark.ranks(1, 2, 3)
+
+LARGE = 2**53 + 1  # a float would round it
+
+
+def test_a_variable_keeps_its_mask(rw_comm, tmp_path):
+    path = tmp_path / f"{rw_comm.rank}.nc"
+    with netCDF4.Dataset(path, "w") as f:
+        f.createDimension("x", 3)
+        f.createVariable("v", "i4", "x", fill_value=1)[:] = np.ma.array([0, 5, 2], mask=[0, 1, 0])
+    path, grid = rw_comm.bcast(path), rw.Decomposition(3)
+    with rw.NcFile(path) as ours, netCDF4.Dataset(path) as theirs:
+        for v in (ours["v"], theirs["v"]):
+            assert rw_comm.fsum(v) == 2 * rw_comm.size
+            assert grid.scatter(v).tolist() == [0, None, 2][grid.slices[0]]
+            assert grid.scatter([v, v]).tolist() == [[0, None, 2][grid.slices[0]]] * 2
+            with pytest.raises(TypeError, match="owned has missing values"):
+                rw.IndexMap(v, 3)
+
+
+def test_nulls_are_masked(rw_comm):
+    values, grid, cells = [LARGE, None, -LARGE], rw.Decomposition(3), rw.Decomposition((3, 1))
+    series = pd.Series(values, dtype="Int64")
+    listed = [LARGE, np.ma.masked, -LARGE]
+    for column in (series, series.array, pl.Series(values), pa.array(values), listed):
+        assert rw_comm.fsum(column) == 0
+        assert grid.scatter(column).tolist() == values[grid.slices[0]]
+    nested = [[item] for item in listed]
+    for table in (series.to_frame(), pl.DataFrame({"a": values}), pa.table({"a": values}), nested):
+        assert cells.scatter(table).tolist() == [
+            [value][cells.slices[1]] for value in values[cells.slices[0]]
+        ]
+    assert rw_comm.fsum(pd.DataFrame({"a": series, "b": 0.5})) == 1.5 * rw_comm.size
+    assert rw_comm.fsum(iter([np.ma.masked, 2])) == 2 * rw_comm.size
+    assert (
+        rw_comm.fsum(pa.array([True, False]))
+        == rw_comm.fsum(pa.chunked_array([[1, None]]))
+        == rw_comm.size
+    )
+    assert np.isnan(rw_comm.fsum(pd.Series([1.0, np.nan])))
+
+
+def test_ordered_categories_compare_in_their_order(rw_comm):
+    comm, level = rw_comm, pd.CategoricalDtype(["low", "mid", "high"], ordered=True)
+
+    def series(rank, shared):
+        values = [["mid", "high", "low"][rank], None, "high" if rank else None]
+        return pd.Series(values, ["a", "b", "c" if shared else f"c{rank}"], level)
+
+    for shared in (True, False):
+        mine = series(comm.rank, shared)
+        groups = pd.concat([series(rank, shared) for rank in range(comm.size)]).groupby(level=0)
+        for op, want in (("max", groups.max()), ("min", groups.min()), (np.fmax, groups.max())):
+            pd.testing.assert_series_equal(comm.allreduce(mine, op), want)
+            pd.testing.assert_frame_equal(comm.allreduce(mine.to_frame(), op), want.to_frame())
+        shares = pd.concat(comm.allgather(comm.reduce_scatter(mine, "max")))
+        assert shares.sort_index().tolist() == groups.max().tolist()
+    mine, want = series(comm.rank, True), [["mid", "high"][comm.size > 1], None]
+    in_arrow = mine.astype(pd.ArrowDtype(pa.array(mine).type))
+    assert pa.array(comm.allreduce(in_arrow, "max")).to_pylist()[:2] == want
+    assert comm.allreduce(xr.Dataset({"v": ("x", mine.array)}), "max")["v"].values[0] == want[0]
+    with pytest.raises(TypeError, match="to_pandas"):
+        comm.allreduce(pl.Series(["low"], dtype=pl.Enum(["low"])), "max")
+    if comm.size > 1:
+        turned = mine.cat.reorder_categories(["high", "mid", "low"]) if comm.rank else mine
+        with pytest.raises(rw.MismatchError, match="ordered categories"):
+            comm.allreduce(turned, "max")
+
+
+def test_a_shared_index_stays_with_its_repeats(rw_comm):
+    columns = {"a": [1.0, 2.0], "b": pd.array([1, None]), "c": pd.array([None, None], "Float64")}
+    frame = pd.DataFrame(columns, ["s", "s"])
+    pd.testing.assert_frame_equal(rw_comm.allreduce(frame), frame * rw_comm.size)
+    pd.testing.assert_series_equal(rw_comm.scan(frame["b"]), frame["b"] * (rw_comm.rank + 1))
+
+
+def test_a_value_that_meets_no_other_is_reduced_too(rw_comm):
+    comm, ranks = rw_comm, range(rw_comm.size)
+    for op, want in ((np.logical_or, True), (np.logical_and, True), (np.hypot, 5), (np.gcd, 5)):
+        assert comm.allreduce(pd.Series([-5], [comm.rank]), op).tolist() == [want] * comm.size
+        assert comm.allreduce({comm.rank: -5}, op) == dict.fromkeys(ranks, want)
+        alone = np.ma.array([-5] * comm.size, mask=[rank != comm.rank for rank in ranks])
+        assert comm.allreduce(alone, op).tolist() == [want] * comm.size
+        for x in (-5, np.array([-5])):
+            first = comm.scan(x, op)
+            assert comm.rank or first == want
+
+
+def test_a_ufunc_that_only_claims_an_identity_is_folded_from_the_left(rw_comm):
+    op = np.frompyfunc(lambda a, b: a - b, 2, 1, identity=0)
+    members = rw_comm.size * 4
+
+    with ThreadPoolExecutor(4) as pool:
+        totals = list(pool.map(lambda m: m.allreduce(m.rank**2, op), rw_comm.threads(4)))
+    assert totals == [functools.reduce(op, [rank**2 for rank in range(members)])] * 4
+
+
+def test_maxloc_skips_masked_values(rw_comm):
+    comm = rw_comm
+    stack = np.ma.masked_less([[-1, -1, 4, -1], [3, -1, 4, -1], [2, -1, -1, 7]], 0)[: comm.size]
+    for op, best, place in (
+        ("maxloc", stack.max, stack.argmax),
+        ("minloc", stack.min, stack.argmin),
+    ):
+        want = [best(0).tolist(), np.ma.array(place(0), mask=stack.mask.all(0)).tolist()]
+        for i in range(4):
+            pair = comm.allreduce((stack[comm.rank, i], comm.rank), op)
+            assert [None if v is np.ma.masked else v for v in pair] == [want[0][i], want[1][i]]
+        pair = comm.allreduce({"k": (stack[comm.rank], comm.rank)}, op)["k"]
+        assert [part.tolist() for part in pair] == want
+    with pytest.raises(ValueError, match="location is masked"):
+        comm.allreduce((np.ones(4), stack[comm.rank]), "maxloc")
+
+
+def test_the_fill_value_is_kept(rw_comm):
+    comm, size = rw_comm, rw_comm.size
+    is_last = comm.rank == size - 1
+    x = np.ma.array(np.ones((size, 2)), mask=True, fill_value=-9 if is_last else None)
+    grid, columns = rw.Decomposition(x.shape), rw.Decomposition(x.shape, ranks=(1, 0))
+    u = grid.scatter(x, root=size - 1)
+    for result in (
+        comm.allreduce(x),
+        comm.allreduce(x, np.hypot),
+        comm.allreduce(x, "concat"),
+        comm.allreduce((x, 0), "maxloc")[0],
+        comm.allreduce({"k": x})["k"],
+        comm.reduce_scatter(x),
+        comm.scan(x),
+        comm.fsum(x, axis=0),
+        comm.allgather(x),
+        comm.scatter(x, size - 1),
+        u,
+        grid.redistribute(u, columns),
+        comm.bcast(grid.gather(u)),
+    ):
+        assert result.fill_value == -9 and (result.filled() == -9).all()
+    assert comm.allreduce(x if is_last else x.data).fill_value == -9
+    assert x.fill_value == (-9 if is_last else 1e20)
+
+
+def test_a_grid_is_gathered_from_blocks_of_which_one_is_masked(rw_comm):
+    grid = rw.Decomposition(rw_comm.size)
+    is_last = rw_comm.rank == rw_comm.size - 1
+    whole = grid.gather(np.ma.array([5], mask=True, fill_value=-9) if is_last else np.array([1]))
+    assert rw_comm.rank or whole.filled().tolist() == [1] * (rw_comm.size - 1) + [-9]
+
+
+def test_out_takes_any_array_that_is_moved(rw_comm):
+    comm, size = rw_comm, rw_comm.size
+    x = np.ma.array([comm.rank, 7], mask=[comm.rank > 0, comm.rank == 0])
+    assert comm.bcast(x, out=x) is x and x.tolist() == [0, None]
+    whole = comm.allgather(x, out=np.ma.zeros(2 * size, int))
+    assert whole.tolist() == [0, None] * size
+    assert comm.scatter(whole, out=np.ma.ones(2, int)).tolist() == [0, None]
+    assert comm.allgather(x.astype("i2" if comm.rank else "i8")).tolist() == whole.tolist()
+    days = np.array([comm.rank], "M8[D]")
+    assert comm.bcast(days, out=days).astype(int).tolist() == [0]
+
+    out = np.ones(2, int) if comm.rank == size - 1 else np.ma.ones(2, int)
+    with pytest.raises(TypeError, match="out must be a masked array"):
+        comm.bcast(x, out=out)
+    with pytest.raises(TypeError, match="out= is for arrays, but the root passed a list"):
+        comm.bcast([1, 2], out=out if comm.rank == size - 1 else None)
+    assert out.tolist() == [1, 1]
