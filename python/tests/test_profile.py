@@ -124,6 +124,23 @@ def test_file_bytes(rw_comm, tmp_path):
     assert written == path.stat().st_size <= read == region - written
 
 
+@pytest.mark.ranks(1, 2, 3)
+def test_file_bytes_of_netcdf_reads(rw_comm, rw_tmp_path):
+    path = rw_tmp_path / "test.nc"
+    with rw.NcFile(path, "w") as f:
+        f.def_dim("x", 1000)
+        f.defput_var("v", "x", rw.Slab(0, 1000), np.ones(1000))
+    with rw.NcFile(path) as f:
+        for read, readers in [
+            (lambda: f.get_var("v"), rw_comm.size),
+            (lambda: f["v"][:], rw_comm.size),
+            (lambda: rw.read_xarray(path), 1),
+        ]:
+            with rw.Profile() as profile:
+                read()
+            assert profile.report(rw_comm).total.file_bytes == 8000 * readers
+
+
 @pytest.mark.ranks(1)
 def test_profiles_nest_resume_and_report_while_running(rw_comm):
     finders = list(sys.meta_path)

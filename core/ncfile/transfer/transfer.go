@@ -22,7 +22,7 @@ const Root = 0
 // A transfer is one read or write in progress.
 type transfer struct {
 	g       *group.Group
-	counter *group.Group   // the file's own, which counts its bytes
+	counter *group.Group   // the caller's, which counts the file's bytes
 	nc      *libnc.File    // nil on a rank that does not hold the file
 	dataset *libnc.Dataset // nil there too, and if the variable is not chunked
 	v       *catalog.Variable
@@ -104,7 +104,7 @@ func (t *transfer) accept(rank int, bytes []byte) {
 // begin is the agreement that tells all ranks of all selections.
 func (s *Store) begin(g *group.Group, call group.Call, local error, v *catalog.Variable, mine *portion, own offer) (*transfer, error) {
 	own.threads = max(own.threads, 1)
-	t := &transfer{g: g, counter: s.g, nc: s.nc, v: v, threads: own.threads}
+	t := &transfer{g: g, counter: g, nc: s.nc, v: v, threads: own.threads}
 	if mine != nil && !mine.IsEmpty() {
 		t.mine = mine
 	}
