@@ -40,6 +40,9 @@ func (f *File) PutAtts(g *group.Group, variable string, attributes []catalog.Att
 		}
 		atts, err := f.EncodeAtts(o, attributes, g.Rank() == transfer.Root)
 		if err == nil {
+			atts, err = f.SuitRounding(o, atts)
+		}
+		if err == nil {
 			err = f.makeSpace(o, nil, atts)
 		}
 		if atts, err = group.BroadcastValue(g, call, err, transfer.Root, atts); err != nil {
@@ -108,7 +111,7 @@ func (f *File) RenameAtt(g *group.Group, variable, name, to string) error {
 		}
 		if att, _ := o.Atts.Get(name); err == nil {
 			att.Name = to
-			err = f.makeSpace(o, nil, []libnc.Att{att})
+			err = cmp.Or(o.CheckRoundedAtt(att), f.makeSpace(o, nil, []libnc.Att{att}))
 		}
 		if err := g.Agree(f.call("rename_att", ownerArg(o), quoted("old", name), quoted("new", to)), err); err != nil {
 			return err

@@ -3,7 +3,6 @@ package ncfile
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -181,7 +180,7 @@ func (d Definition) rounding() (r libnc.Rounding, option, attribute string) {
 	case d.SignificantDigits != nil:
 		return libnc.Rounding{Mode: libnc.KeepDigits, Precision: *d.SignificantDigits}, "significant_digits", catalog.DigitsName
 	case d.SignificantBits != nil:
-		return libnc.Rounding{Mode: libnc.KeepBits, Precision: *d.SignificantBits}, "significant_bits", "_QuantizeBitRoundNumberOfSignificantBits"
+		return libnc.Rounding{Mode: libnc.KeepBits, Precision: *d.SignificantBits}, "significant_bits", catalog.BitsName
 	}
 	return r, "", ""
 }
@@ -204,18 +203,6 @@ func (f *File) checkRounding(v *catalog.Variable, d Definition) error {
 		return fault.New(fault.Value, "%s is %d, but must be from 1 to %d for %s", option, r.Precision, most, v.Element)
 	}
 	return nil
-}
-
-// withExactMark makes a missing_value the fill value too, if there is none:
-// that is the one value that rounding leaves alone.
-func withExactMark(v *catalog.Variable, atts []libnc.Att) []libnc.Att {
-	i := slices.IndexFunc(atts, func(att libnc.Att) bool {
-		return att.Name == catalog.MissingName && att.Type == v.Element.ID && att.Len > 0
-	})
-	if i < 0 || slices.ContainsFunc(atts, func(att libnc.Att) bool { return att.Name == catalog.FillName }) {
-		return atts
-	}
-	return append(atts, libnc.Att{Name: catalog.FillName, Type: v.Element.ID, Len: 1, Data: atts[i].Data[:v.Element.Size()]})
 }
 
 func (f *File) checkStorage(v *catalog.Variable, d Definition) error {
@@ -264,7 +251,7 @@ func (f *File) defVar(callName string, v *catalog.Variable, d Definition) error 
 		group.Ints("chunks", d.Chunks...), group.Any("fill_value=False", d.NoFill))
 	atts, err := f.EncodeAtts(v.Owner(), d.Atts, f.g.Rank() == transfer.Root)
 	if rounding.Mode != 0 {
-		atts = withExactMark(v, atts)
+		atts = v.WithExactMark(atts)
 	}
 	if err == nil {
 		err = f.makeSpace(v.Owner(), v, atts)

@@ -224,3 +224,48 @@ def test_a_small_write_takes_two_agreements(path, rw_comm):
         before = rw_comm.traffic.messages
         f.put_var("u", grid.slab.at(1), grid.zeros())
         assert rw_comm.traffic.messages - before == 2 + rw_comm.rank
+
+
+@pytest.mark.ranks(1, 2, 3)
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_rounding_never_changes_what_is_missing(path, rw_comm, compression):
+    masked, last = np.ma.masked_equal([1.0, -9999, 3], -9999), rw_comm.rank == rw_comm.size - 1
+    options = {"compression": compression, "significant_bits": 3}
+    with rw.NcFile(path, "w") as f:
+        f.def_dim("x", 3)
+        f.def_var("both", "f4", "x", {"missing_value": -9999}, fill_value=-1024, **options)
+        f.def_var("limit", "f8", "x", {"valid_range": [-96, 100]}, **options)
+        for name in ("raw", "masked", "late", "exact"):
+            f.def_var(name, "f4", "x", **options)
+        for name in ("raw", "masked"):
+            f.put_att("missing_value", -9999, var=name)
+        f["raw"][:] = masked.data
+        f.put_att("missing_value", -8, var="exact")  # too late to be the fill value too
+        for name in ("both", "limit", "masked", "exact"):
+            f[name][:] = masked
+        for name, value in [("both", -9999), ("both", -1020), ("limit", 100), ("limit", -97)]:
+            with pytest.raises(ValueError, match=f"{value} .*reads as missing"):
+                f.put_var(name, rw.Slab(0, 3), [2, 2, value if last else 2])
+        f["late"][:] = masked.data
+        for name, value in [("missing_value", -9999), ("valid_min", -9999), ("valid_max", 100)]:
+            with pytest.raises(ValueError, match="give the attribute to def_var"):
+                f.put_att(name, value, var="late")
+        f.put_att("missing_value", -10240, var="late")
+    with netCDF4.Dataset(path) as d:
+        assert all(v[:].tolist() == [1, None, 3] for v in d.variables.values())
+    for v in xr.load_dataset(path, drop_variables="both").values():
+        assert_array_equal(v, [1, np.nan, 3])
+
+
+@pytest.mark.ranks(1)
+def test_marks_that_another_programs_rounding_would_lose_are_refused(path):
+    modes = ("BitGroom", "GranularBitRound", "BitRound")
+    with netCDF4.Dataset(path, "w") as d:
+        d.createDimension("x", 2)
+        for mode in modes:
+            v = d.createVariable(mode, "f4", "x", significant_digits=2, quantize_mode=mode)
+            v.missing_value = np.float32(-9999)
+    with rw.NcFile(path, "r+") as f:
+        for mode in modes:
+            with pytest.raises(ValueError, match="reads as missing"):
+                f[mode][:] = np.ma.masked

@@ -8,6 +8,7 @@ import (
 	"math"
 	"sort"
 	"sync/atomic"
+	"unsafe"
 
 	"rankwise/core/ndarray"
 )
@@ -38,6 +39,44 @@ func RoundToDigits(values ndarray.View, digits int, fill []byte) {
 			}
 		}
 		return bits[indicator(x >= last.moreDigits)][indicator(x >= last.lowerTop)]
+	})
+}
+
+// Groom gives a float the bits that libnetcdf's BitGroom would: it clears the
+// spare bits of every other value, and sets those of the rest.
+func Groom(x float64, t ndarray.Type, digits int, set bool) float64 {
+	kept := int(math.Ceil(float64(digits)*ln10/ln2)) + 1
+	spare := uint64(1)<<max(52-kept, 0) - 1
+	if t == ndarray.Float32 {
+		spare &^= 1<<29 - 1
+	}
+	if set && x != 0 {
+		return math.Float64frombits(math.Float64bits(x) | spare)
+	}
+	return math.Float64frombits(math.Float64bits(x) &^ spare)
+}
+
+// InPieces shows visit the values a few at a time, converted to the type as and then
+// to float64, until it returns false.
+func InPieces(values ndarray.View, as ndarray.Type, visit func([]float64) bool) {
+	if values.Len() == 0 {
+		return
+	}
+	widen, piece := sources[values.Type].converter(ndarray.Float64), make([]float64, min(values.Len(), 2048))
+	eachRow(values, values, func(r, _ row) bool {
+		for first := 0; first < r.n; first += len(piece) {
+			n := min(len(piece), r.n-first)
+			widen(row{unsafe.Pointer(&piece[0]), n, 8}, row{unsafe.Pointer(at[byte](r, first)), n, r.stride})
+			if as == ndarray.Float32 && values.Type != as {
+				for i, x := range piece[:n] {
+					piece[i] = float64(float32(x))
+				}
+			}
+			if !visit(piece[:n]) {
+				return false
+			}
+		}
+		return true
 	})
 }
 

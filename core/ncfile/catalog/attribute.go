@@ -151,9 +151,6 @@ func (v *Variable) conform(att libnc.Att, packing bool) libnc.Att {
 	return inTypeOf(v, att)
 }
 
-// DigitsName is the attribute of a variable that is rounded to so many decimal digits.
-const DigitsName = "_QuantizeGranularBitRoundNumberOfSignificantDigits"
-
 // inTypeOf converts att if that changes no value, or only rounds a missing_value
 // as the variable's own values are rounded.
 func inTypeOf(v *Variable, att libnc.Att) libnc.Att {

@@ -123,6 +123,9 @@ func (s *Store) Put(call group.Call, v *catalog.Variable, w Write) (written bool
 	if s.scratch == nil && earlier == nil {
 		s.scratch, earlier = mem.Alloc(scratchSize)
 	}
+	if mine != nil && !w.Incomplete && earlier == nil {
+		earlier = v.CheckRoundedValues(mine.data)
+	}
 	t, err := s.begin(s.g, call, earlier, v, mine, offer{w.Threads, w.Incomplete, w.Single})
 	if err != nil || t.incomplete {
 		return false, err

@@ -87,7 +87,7 @@ class Conventions:
             return np.array([self._atts.get("_FillValue", "")], object)
         known = self._marks("missing_value") + self._marks("_FillValue") or [self.default_fill()]
         if any(name.startswith("_Quantize") for name in self._atts):  # only this is not rounded
-            known = self._marks("_FillValue") or [self.default_fill()]
+            known = self._marks("_FillValue") or known
         marks = np.array(known[:1], self._meant)
         if self._numeric and not is_text(data):
             for other in known[1:]:
