@@ -1,8 +1,13 @@
 """read_xarray and write_xarray, against xarray on the whole dataset."""
 
+import itertools
+
+import cftime
+import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
+from numpy.testing import assert_array_equal
 
 import rankwise as rw
 
@@ -190,3 +195,152 @@ def test_the_process_grid_is_found_or_asked_for(rw_comm, rw_tmp_path):
         labelled.isel(y=slice(2 * rw_comm.rank, 2 * rw_comm.rank + 2)), path, split=("y", "x")
     )
     assert_same(xr.load_dataset(path), labelled)
+
+
+def create(comm, path, **variables):
+    """A file by netCDF4, with the records of `time`. Each variable is its raw values and attrs."""
+    if comm.rank == 0:
+        with netCDF4.Dataset(path, "w") as d:
+            d.createDimension("time", None)
+            d.createDimension("end", 2)
+            for name, (values, attrs) in variables.items():
+                values = np.asarray(values)
+                v = d.createVariable(name, values.dtype, ("time", "end")[: values.ndim])
+                v[:] = values
+                v.setncatts(attrs)
+    comm.barrier()
+
+
+def gathered(comm, variable):
+    return [x for part in comm.mpi.allgather(variable.values) for x in part]
+
+
+@pytest.mark.ranks(1, 2, 3)
+@pytest.mark.parametrize("dtype", ["i4", "f4"])
+def test_bounds_count_from_their_own_files_origin(rw_comm, rw_tmp_path, dtype):
+    for i, year in enumerate((1950, 2020)):
+        attrs = {"units": f"seconds since {year}-01-01", "valid_max": np.array(60, dtype)}
+        for kind in ("bounds", "climatology"):
+            create(
+                rw_comm,
+                rw_tmp_path / f"{kind}{i}.nc",
+                time=(np.array([60], dtype), attrs | {kind: "ends"}),
+                ends=(np.array([[60, 120]], dtype), {}),
+            )
+    mine = rw.read_xarray(rw_tmp_path / "bounds?.nc")
+    rw.write_xarray(mine, rw_tmp_path / "out.nc", split="time")
+    written = xr.load_dataset(rw_tmp_path / "out.nc")
+    expected = [[f"{year}-01-01T00:0{minute}" for minute in (1, 2)] for year in (1950, 2020)]
+    assert_array_equal(written.ends, np.array(expected, "M8[s]"))
+    assert "valid_max" not in written.time.attrs
+    with pytest.raises(ValueError, match="'ends' counts from two origins"):
+        rw.read_xarray(rw_tmp_path / "climatology?.nc")
+
+
+@pytest.mark.ranks(1, 2, 3)
+def test_times_that_their_encoding_would_change_are_refused(rw_comm, rw_tmp_path):
+    path, since = rw_tmp_path / "out.nc", {"units": "seconds since 1970-01-01"}
+    start = np.datetime64("1970-01-01", "ns")
+    noleap = [cftime.DatetimeNoLeap(year, 1, 1) for year in (1970, 2040)]
+    span = np.array([0, 2**31 + 60], "m8[s]")
+    gap = np.array([start, "NaT"], "M8[ns]")
+
+    def write(values, encoding, bounds=False):
+        mine = np.asarray(values)[[int(rw_comm.rank == rw_comm.size - 1)]]
+        dataset = xr.Dataset({"v": xr.Variable("x", mine, encoding=encoding)})
+        if bounds:
+            dataset["parent"] = xr.Variable("x", [start], {"bounds": "v"}, since)
+        rw.write_xarray(dataset, path, split="x")
+        return xr.load_dataset(path, decode_timedelta=True).v.values[-1]
+
+    for values, encoding, words in [
+        (start + span, since | {"dtype": "i4"}, "cannot hold"),
+        (start - span, since | {"dtype": "u8"}, "cannot hold"),
+        (start + span, since | {"dtype": "i2", "scale_factor": 60.0}, "cannot hold"),
+        (start + span, since | {"dtype": "f4"}, "would move .* by 60 s"),
+        (noleap, since | {"dtype": "i4"}, "cannot hold"),
+        (span, {"units": "seconds", "dtype": "i4"}, "cannot hold"),
+        (span, {"units": "seconds", "dtype": "f4"}, "would move"),
+        (gap, since | {"dtype": "i4"}, "without a _FillValue"),
+    ]:
+        with pytest.raises(ValueError, match=f"{words}.*encoding = "):
+            write(values, encoding)
+    with pytest.raises(ValueError, match="cannot hold"):
+        write(start + span, {"dtype": "i4"}, bounds=True)
+    assert write(start + span, since | {"dtype": "u4"}) == start + span[1]
+    assert write(noleap, {"units": "days since 1970-01-01", "dtype": "f4"}) == noleap[1]
+    assert np.isnat(write(gap, since | {"dtype": "i4", "_FillValue": -1}))
+
+
+@pytest.mark.ranks(1, 2, 3)
+def test_copies_of_a_block_count_once(rw_comm, rw_tmp_path):
+    path, rank, size = rw_tmp_path / "out.nc", rw_comm.rank, rw_comm.size
+    whole = xr.Dataset({"u": (("y", "x"), np.eye(2))}, {"y": [-45.0, 45], "x": [0, 1]})
+    halves = whole.isel(y=[rank % 2] if size > 1 else [0, 1])
+    for mine, split in [(whole, "y"), (whole, ("y", "x")), (halves, "y")]:
+        rw.write_xarray(mine, path, split=split)
+        assert_same(xr.load_dataset(path), whole)
+    # Neither equal values nor equal coordinates are enough.
+    for parts in ([whole.drop_vars("y")] * size, [whole + (i == size - 1) for i in range(size)]):
+        rw.write_xarray(parts[rank], path, split="y")
+        assert_same(xr.load_dataset(path), xr.concat(parts, "y"))
+
+
+@pytest.mark.ranks(1, 2, 3)
+def test_a_glob_is_in_the_order_of_its_records(rw_comm, rw_tmp_path):
+    for name, first in (("1", 4), ("2", 0), ("10", 2)):
+        steps = np.array([first, first + 1.0])
+        create(rw_comm, rw_tmp_path / f"up{name}.nc", time=(steps, {"units": "s"}))
+        create(rw_comm, rw_tmp_path / f"down{name}.nc", time=(5 - steps, {}))
+        create(rw_comm, rw_tmp_path / f"bare{name}.nc", v=([int(name)], {}))
+    for glob, name, expected in [
+        ("up*", "time", [0, 1, 2, 3, 4, 5]),
+        ("down*", "time", [5, 4, 3, 2, 1, 0]),
+        ("bare*", "v", [1, 2, 10]),
+    ]:
+        assert gathered(rw_comm, rw.read_xarray(rw_tmp_path / glob)[name]) == expected
+    paths = [rw_tmp_path / "a.nc", rw_tmp_path / "b.nc"]
+    create(rw_comm, paths[0], time=([0, 1], {"units": "days since 2000-01-01"}))
+    create(rw_comm, paths[1], time=([0, 1], {"units": "hours since 2000-01-02"}))
+    for files in (paths, rw_tmp_path / "?.nc"):
+        with pytest.raises(ValueError, match=r"a\.nc and .*b\.nc do not fit.*'time' overlap"):
+            rw.read_xarray(files)
+
+
+@pytest.mark.ranks(1, 2, 3)
+@pytest.mark.parametrize(
+    ("calendar", "year"), [("noleap", 2000), ("standard", 2000), ("standard", 2500)]
+)
+def test_missing_dates_stay_missing(rw_comm, rw_tmp_path, calendar, year):
+    path = rw_tmp_path / "in.nc"
+    attrs = {"units": f"days since {year}-01-01 06", "calendar": calendar, "missing_value": 0}
+    create(rw_comm, path, some=([1, 0, 0, 0, 3], attrs), none=([0] * 5, attrs))
+    expected = [f"{year}-01-02 06", None, None, None, f"{year}-01-04 06"]
+    for _ in range(2):
+        mine = rw.read_xarray(path)
+        dates = gathered(rw_comm, mine.some)
+        assert [None if x != x else str(x)[:13].replace("T", " ") for x in dates] == expected
+        assert mine.none.isnull().all()
+        rw.write_xarray(mine, path := rw_tmp_path / "out.nc", split="time")
+    with netCDF4.Dataset(path) as d:
+        assert d["some"][:].tolist() == [1, None, None, None, 3]
+
+
+@pytest.mark.ranks(1, 2, 3)
+def test_cells_without_an_owner_are_missing(rw_comm, rw_tmp_path):
+    path, sea = rw_tmp_path / "mesh.nc", np.array([1, 2, 4])
+    mesh = rw.IndexMap(sea[rw_comm.rank :: rw_comm.size], 6)
+    kinds = {"f4": ("f4", {}), "i4": ("i4", {}), "u1": ("u1", {})}
+    kinds |= {"marked": ("i2", {"missing_value": -1}), "filled": ("f8", {"_FillValue": -1})}
+    with rw.NcFile(path, "w") as f:
+        f.def_dim("time", None)
+        f.def_dim("cell", 6)
+        f.def_var("unwritten", "f4", "cell")
+        for name, (dtype, atts) in kinds.items():
+            f.def_var(name, dtype, ("time", "cell"), atts)
+        for step, name in itertools.product(range(2), kinds):
+            f.put_var(name, mesh.at(step), mesh.owned)
+    ours = rw.read_xarray(path, split=())
+    for dataset, name in itertools.product((ours, xr.load_dataset(path)), kinds):
+        assert_array_equal(dataset[name], [[np.nan, 1, 2, np.nan, 4, np.nan]] * 2, name)
+    assert ours.unwritten.isnull().all()

@@ -183,11 +183,13 @@ def write_masked(
     prepare: Callable[[Conventions], Prepared],
     *,
     tried: bool = False,
+    gaps: bool = False,
 ) -> None:
     """Collective. Write what `prepare` makes of `array`, in which any rank may have masked values.
 
     If the variable lacks a mark for those, the first try only checks the arguments and tells all
-    ranks. `tried` says that this rank has had that answer.
+    ranks. `tried` says that this rank has had that answer, and `gaps` that the write leaves cells
+    without a value, which need a mark too.
     """
 
     def write(stored: Stored) -> bool:
@@ -195,7 +197,8 @@ def write_masked(
         if array is not None:
             missing.check_mark_is_unused(link, stored, array)
         options, arrays = prepare(conventions)
-        incomplete = array is not None and np.ma.is_masked(array) and conventions.lacks_mark()
+        needs_mark = gaps or (array is not None and np.ma.is_masked(array))
+        incomplete = needs_mark and conventions.lacks_mark()
         options = options | {"name": stored.path, "incomplete": bool(incomplete)}
         return bool(link.call("put_var", options, arrays).value)
 

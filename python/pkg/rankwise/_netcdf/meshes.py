@@ -1,6 +1,7 @@
 """An `IndexMap` as the slab of `put_var` and `get_var`."""
 
 import math
+import weakref
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from rankwise._comm import Comm
 from rankwise._convert import host
 from rankwise._grid.index_map import Cells, IndexMap
+from rankwise._grid.order import Order
 from rankwise._grid.slabs import Slab
 from rankwise._netcdf import access, scattered, times, values
 from rankwise._netcdf.access import Stored
@@ -19,6 +21,8 @@ from rankwise._runtime.collective import collective
 
 Mesh: TypeAlias = IndexMap | Cells
 _WRONG_DIMENSIONS = 1001
+
+_has_land: weakref.WeakKeyDictionary[Order, bool] = weakref.WeakKeyDictionary()
 
 
 def _route(link: Link, name: str, where: Mesh) -> tuple[scattered.Route, IndexMap]:
@@ -91,7 +95,33 @@ def put(link: Link, name: str, where: Mesh, data: Any) -> None:
         payload = values.payload(raw[..., order], stored.type, stored.encoding)
         return {"selection": selection, "threads": link.threads} | payload.options, [payload.array]
 
-    access.write_masked(link, stored, array, prepare)
+    if mesh._order not in _has_land:
+        _has_land[mesh._order] = link.comm.allreduce(len(mesh.owned)) < mesh.size
+    # Any byte that a variable already holds may be data, so it cannot be declared missing.
+    is_byte = values.numpy_type(stored.type).itemsize == 1
+    land = _has_land[mesh._order] and scattered.are_numbers(stored)
+    access.write_masked(
+        link, stored, array, prepare, gaps=land and not (is_byte and stored.written)
+    )
+    if land and not is_byte and "missing_value" in stored.atts and "_FillValue" not in stored.atts:
+        _mark_land(route)
+
+
+def _mark_land(route: scattered.Route) -> None:
+    """Collective. Put the `missing_value` in unwritten cells: xarray knows no default fill."""
+    link, comm = route.link, route.link.comm
+    stored = Stored(link, route.stored.path)
+    conventions = stored.conventions()
+    default = conventions.default_fill().view(values.numpy_type(stored.type))
+    if conventions.filled(np.ma.masked_array([default], True))[0] == default:
+        return
+    start, end = (stored.shape[-1] * rank // comm.size for rank in (comm.rank, comm.rank + 1))
+    cells = [*route.selection[:-1], {"start": start, "count": end - start}]
+    selection = list(map(scattered.below, cells, stored.shape))
+    block = access.read(link, stored, selection)
+    block = conventions.filled(np.ma.masked_array(block, block == default))
+    options = {"name": stored.path, "selection": selection, "threads": link.threads}
+    link.call("put_var", options, [block])
 
 
 @collective

@@ -85,7 +85,7 @@ class Route(NamedTuple):
         default = stored.conventions().default_fill().view(block.dtype)
         block[...] = stored.atts.get("_FillValue", default)
         if stored.written:
-            existing = list(map(_below, self._block(), stored.shape))
+            existing = list(map(below, self._block(), stored.shape))
             known = tuple(slice(part["count"]) for part in existing)
             access.read_into(self.link, stored, existing, block[known])
 
@@ -106,7 +106,7 @@ class Route(NamedTuple):
         return f"variable {self.stored.name!r} from {starts}"
 
 
-def _below(part: dict[str, Any], size: int) -> dict[str, Any]:
+def below(part: dict[str, Any], size: int) -> dict[str, Any]:
     """The indices of one axis of a selection that lie inside a dimension."""
     if "points" in part:
         points = [point for point in part["points"] if point < size]

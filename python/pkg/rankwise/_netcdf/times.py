@@ -15,6 +15,15 @@ Array = npt.NDArray[Any]
 
 _CALENDAR_NAMES = {"gregorian": "standard", "365_day": "noleap", "366_day": "all_leap"}
 _REAL_CALENDARS = {"standard", "proleptic_gregorian"}
+_ORIGIN = re.compile(r"(?is)(.*?\ssince)\s+([+-]?\d+-\d\d?-\d\d?)(.*)")
+_PLAIN_CLOCK = re.compile(r"([ T]\d\d?:\d\d?(:\d\d?(\.\d+)?)?)?")
+_CLOCK = re.compile(
+    r"""(?ix)
+    (?:[\sT_]+ (?: (\d\d?) (?: :(\d\d?) (?: :(\d\d?) (\.\d*)? )? )?
+                 | (\d\d) (\d\d) (?: (\d\d) (\.\d*)? )? ))?
+    (?:\s* (?:Z|UTC|GMT))?
+    (?:\s* (?:([+-]) | \s(?=0+(?::0+)?\s*$)) (\d\d??) (?: :?(\d\d) )?)? \s*"""
+)
 
 
 def are_dates(array: Array) -> bool:
@@ -24,6 +33,25 @@ def are_dates(array: Array) -> bool:
     first = next(iter(np.ma.compressed(array)), None)
     cftime = sys.modules.get("cftime")
     return isinstance(first, datetime.date) or bool(cftime and isinstance(first, cftime.datetime))
+
+
+def plain_units(units: str, name: object) -> str:
+    """`units`, with the time of its origin in the form that cftime reads. It skips any other."""
+    origin = _ORIGIN.fullmatch(units)
+    if not origin or _PLAIN_CLOCK.fullmatch(origin[3]):
+        return units
+    if not (clock := _CLOCK.fullmatch(origin[3])):
+        raise errors.error(
+            "value",
+            f"variable {name!r} has the units {units!r}, in which {origin[3].strip()!r} is no time "
+            'of day; give it units such as "hours since 2000-01-01 06:00:00 +01:00"',
+        )
+    *time, sign, zone_hours, zone_minutes = clock.groups("")
+    hour, minute, second, fraction = time[:4] if time[0] else time[4:]
+    zone = f"{sign}{zone_hours:0>2}:{zone_minutes:0>2}" if sign else ""
+    return (
+        f"{origin[1]} {origin[2]} {hour:0>2}:{minute:0>2}:{second:0>2}{fraction.rstrip('.')}{zone}"
+    )
 
 
 def to_numbers(dates: Array, name: str, atts: Mapping[str, Any], stored: str) -> Array:
@@ -45,7 +73,10 @@ def to_numbers(dates: Array, name: str, atts: Mapping[str, Any], stored: str) ->
     if present.dtype.kind == "M":
         exact, present = present, present.astype("M8[us]")
         nanoseconds = (exact - present).astype("m8[ns]").astype("i8")
-    coarse_units, in_nanoseconds = re.subn(r"(?i)^\s*nanoseconds?", "microseconds", units)
+    plain = plain_units(units, name)
+    if finer := re.search(r"\.\d{6}(\d{1,3})", plain):
+        nanoseconds -= int(finer[1].ljust(3, "0"))
+    coarse_units, in_nanoseconds = re.subn(r"(?i)^\s*nanoseconds?", "microseconds", plain)
     try:
         given = [_in_calendar(date, calendar) for date in present.tolist()]
         counts = np.asarray(cftime.date2num(given, coarse_units, calendar) if given else [])

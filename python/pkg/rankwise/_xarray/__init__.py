@@ -33,8 +33,8 @@ def read_xarray(
     dimension, else the longest. `variables` are those to read, with their coordinates.
 
     `file` is a path, a glob or a list. Several files are joined along the record dimension: a list
-    in its order, and the files of a glob by their dates. Each may have its own time origin and
-    packing. The attributes are the first file's.
+    in its order, and the files of a glob by that dimension's coordinate, in which they must not
+    overlap. Each may have its own time origin and packing. The attributes are the first file's.
     """
     _require_xarray()
     from rankwise._xarray import reader
@@ -59,7 +59,7 @@ def write_xarray(
     `split` names the dimension, or several, along which the dataset is cut. Along one, the blocks
     follow each other in rank order, and a rank may pass None. Along several, they lie on a process
     grid as a `Decomposition`'s do; `ranks` is that grid, and is needed only where the blocks'
-    lengths and coordinates leave it open.
+    lengths and coordinates leave it open. Blocks with equal coordinates and values count once.
 
     Values are encoded as by `Dataset.to_netcdf`. A variable without a dimension of `split` must be
     the same on the ranks that share it. The attributes are rank 0's.

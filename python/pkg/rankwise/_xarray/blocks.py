@@ -1,7 +1,7 @@
 """Where each rank's block lies in the whole dataset, from the blocks' lengths and coordinates."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,38 +15,66 @@ Grid = tuple[int, ...]
 
 
 class Place(NamedTuple):
-    ranks: Grid  # the process grid
+    coords: dict[str, int]  # on the process grid
     starts: dict[str, int]
     sizes: dict[str, int]  # of the whole
+    is_copy: bool  # of a lower rank's block
 
 
 def place(
-    comm: Comm, lengths: dict[str, int], labels: list[int], given: Grid | None, hint: Grid | None
+    comm: Comm,
+    lengths: dict[str, int],
+    labels: list[int],
+    digest: Callable[[], int],
+    given: Grid | None,
+    hint: Grid | None,
 ) -> Place:
-    """Collective. `labels` are digests of this rank's coordinates, and 0 where it has none."""
+    """Collective. `labels` are digests of this rank's coordinates, and 0 where it has none.
+
+    `digest` gives that of all its values.
+    """
     mine = np.array([[list(lengths.values()), labels]], "i8")
     blocks = np.asarray(comm.allgather(mine))  # by rank, then length or label, then dimension
+    originals = _originals(comm, blocks, digest)
+    distinct = sorted(set(originals))
+    blocks = blocks[distinct]
     ranks = _process_grid(comm, blocks, list(lengths), given, hint)
-    coords = np.unravel_index(comm.rank, ranks)
+    coords = np.unravel_index(distinct.index(originals[comm.rank]), ranks)
     counts = [line[:, 0] for line in _lines(blocks, ranks)]
     return Place(
-        ranks,
+        dict(zip(lengths, map(int, coords), strict=True)),
         {dim: int(n[:i].sum()) for dim, n, i in zip(lengths, counts, coords, strict=True)},
         {dim: int(n.sum()) for dim, n in zip(lengths, counts, strict=True)},
+        originals[comm.rank] != comm.rank,
     )
+
+
+def _originals(comm: Comm, blocks: Array, digest: Callable[[], int]) -> list[int]:
+    """Collective. For each rank, the lowest that has the same block.
+
+    Equal values alone make no copy. Nor do equal coordinates, if they anywhere come with other
+    values: then each rank has numbered its own rows.
+    """
+    own = list(range(comm.size))
+    seen: dict[bytes, int] = {}
+    lowest = [seen.setdefault(b.tobytes(), i) if b.all() else i for i, b in enumerate(blocks)]
+    if lowest == own:
+        return own
+    digests = np.asarray(comm.allgather(np.array([digest()], "i8")))
+    return lowest if (digests == digests[lowest]).all() else own
 
 
 def _process_grid(
     comm: Comm, blocks: Array, dims: list[str], given: Grid | None, hint: Grid | None
 ) -> Grid:
-    grids = [grid for grid in _factorings(comm.size, len(dims)) if _tiles(blocks, grid)]
+    grids = [grid for grid in _factorings(len(blocks), len(dims)) if _tiles(blocks, grid)]
     if given is not None:
         grids = [grid for grid in grids if grid == given]
     if not grids:
         which = "any process grid" if given is None else f"the process grid {given}"
         raise errors.error(
             "value",
-            f"the {comm.size} ranks' blocks do not tile the dimensions {dims} on {which}: ranks in "
+            f"the {len(blocks)} blocks do not tile the dimensions {dims} on {which}: ranks in "
             "one row must have the same length and coordinates across it, as in a Decomposition",
         )
     preferences = (

@@ -9,12 +9,15 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from xarray import conventions
 from xarray.backends.common import ensure_dtype_not_object
 from xarray.coding import strings
+from xarray.coding.times import CFDatetimeCoder, CFTimedeltaCoder
 
 from rankwise._comm import Comm
+from rankwise._netcdf import times
 from rankwise._runtime import errors
 from rankwise._xarray import common
 from rankwise._xarray.common import Array
@@ -33,17 +36,22 @@ def encode(comm: Comm, dataset: xr.Dataset) -> tuple[dict[str, xr.Variable], dic
         if variable.dtype.kind in "MmOSUT" and variable.size
     }
     samples = common.merge(comm, mine, _join)
-    given = dict(variables)
+    given, gaps = dict(variables), {}
     for name, variable in variables.items():
-        _check_range(name, variable)
+        _check_range(name, variable.values, variable.encoding)
         if name in samples:
             data = _extended(samples[name], variable.values.ravel())
-            encoding = dict(variable.encoding)
-            if np.dtype(encoding.get("dtype")).kind == "U":
-                del encoding["dtype"]  # xarray would cut strings to the width that they once had
-            given[name] = xr.Variable(_FLAT, data, variable.attrs, encoding)
+            if hasattr(data[0], "calendar") and (absent := pd.isna(data)).any():
+                # xarray cannot encode a missing cftime date, so another stands in for it.
+                gaps[name], data = absent, np.where(absent, data[:1], data)
+            given[name] = _flat(name, variable, data, has_gaps=name in gaps)
     coded, attrs = conventions.cf_encoder(given, attrs)
     for name, variable in coded.items():
+        if name in samples:
+            _check_times(name, given[name])  # only now have bounds their parent's units
+        if name in gaps:
+            mark = variable.attrs.get("_FillValue", variable.attrs.get("missing_value", np.nan))
+            variable.values[gaps[name]] = np.ravel(mark)[0]
         variable = ensure_dtype_not_object(variable, name=name)
         for coder in _TEXT_CODERS:
             variable = coder.encode(variable, name=name)
@@ -53,6 +61,23 @@ def encode(comm: Comm, dataset: xr.Dataset) -> tuple[dict[str, xr.Variable], dic
             variable = xr.Variable(original.dims + variable.dims[1:], data, variable.attrs)
         coded[name] = variable
     return coded, attrs
+
+
+def _flat(name: Hashable, variable: xr.Variable, data: Array, *, has_gaps: bool) -> xr.Variable:
+    """What xarray is to encode in place of the variable."""
+    attrs, encoding = dict(variable.attrs), dict(variable.encoding)
+    if np.dtype(encoding.get("dtype")).kind == "U":
+        del encoding["dtype"]  # xarray would cut strings to the width that they once had
+    if common.calendar_of(encoding):
+        encoding["units"] = times.plain_units(encoding["units"], name)
+        if pd.isna(data).all():  # without one date to go by, xarray fails
+            data, has_gaps = np.full(data.shape, np.nan), True
+            attrs |= {key: encoding.pop(key) for key in ("units", "calendar") if key in encoding}
+    if has_gaps:
+        if np.dtype(encoding.get("dtype", "i8")) == "i8" and not _is_marked(encoding):
+            encoding["dtype"] = "f8"  # which has NaN
+        _check_range(name, np.array([np.nan]), encoding)
+    return xr.Variable(_FLAT, data, attrs, encoding)
 
 
 def _extended(sample: Array, values: Array) -> Array:
@@ -82,29 +107,58 @@ def _sample(values: Array) -> Array:
     return np.concatenate([present[picks], values[absent][:1]])
 
 
-def _telling_times(times: Array) -> list[int]:
+def _telling_times(values: Array) -> list[int]:
     """The earliest, the latest, and for each unit one that is no whole number of it later."""
-    earliest = int(np.argmin(times))
-    spans = times - times[earliest]
+    earliest = int(np.argmin(values))
+    spans = values - values[earliest]
     if isinstance(spans[0], datetime.timedelta):
         spans = spans.astype("m8[us]")
     broken = [(spans % unit).astype(bool) for unit in _TIME_UNITS]
-    return [earliest, int(np.argmax(times)), *(int(np.argmax(flags)) for flags in broken)]
+    return [earliest, int(np.argmax(values)), *(int(np.argmax(flags)) for flags in broken)]
 
 
-def _check_range(name: Hashable, variable: xr.Variable) -> None:
-    """Refuse what xarray would wrap around when it casts to the integers of an encoding."""
+def _check_times(name: Hashable, variable: xr.Variable) -> None:
+    """Refuse dates and durations that the type of their encoding would wrap around or move."""
     encoding, values = variable.encoding, variable.values
+    stored = np.dtype(encoding.get("dtype", "f8"))
+    is_time = values.dtype.kind in "Mm" or hasattr(values[0], "calendar")
+    if not is_time or stored in ("f8", "i8"):
+        return
+    coder = CFTimedeltaCoder() if values.dtype.kind == "m" else CFDatetimeCoder()
+    counted = coder.encode(variable)
+    numbers, units = np.where(pd.isna(values), np.nan, counted.values), counted.attrs["units"]
+    _check_range(name, numbers, encoding, f" ({units})")
+    if stored.kind == "f":
+        scale = encoding.get("scale_factor", 1)
+        packed = (numbers - encoding.get("add_offset", 0)) / scale
+        unit = pd.Timedelta(1, units.split()[0].lower()) / pd.Timedelta(1, "s")
+        seconds = np.nan_to_num(abs((packed.astype(stored) - packed) * scale) * unit)
+        if seconds.max() >= 0.5:
+            raise errors.error(
+                "value",
+                f"{name!r} has the encoding {stored}, which in {units!r} would move "
+                f"{values[seconds.argmax()]} by {seconds.max():.3g} s; {_remedy(name)}",
+            )
+
+
+def _is_marked(encoding: dict[Any, Any]) -> bool:
+    return any(encoding.get(mark) is not None for mark in ("_FillValue", "missing_value"))
+
+
+def _remedy(name: Hashable) -> str:
+    return f"change it, or drop it with dataset[{name!r}].encoding = {{}}"
+
+
+def _check_range(name: Hashable, values: Array, encoding: dict[Any, Any], units: str = "") -> None:
+    """Refuse what xarray would wrap around when it casts to the integers of an encoding."""
     stored = np.dtype(encoding.get("dtype", float))
     if stored.kind not in "iu" or values.dtype.kind not in "iuf" or not values.size:
         return
     if unsigned := str(encoding.get("_Unsigned", "")).lower():
         stored = np.dtype(f"{'u' if unsigned == 'true' else 'i'}{stored.itemsize}")
-    remedy = f"change it, or drop it with dataset[{name!r}].encoding = {{}}"
-    marked = any(encoding.get(mark) is not None for mark in ("_FillValue", "missing_value"))
-    if not marked and np.isnan(values).any():
-        message = f"{name!r} has NaN, but its encoding is {stored} without a _FillValue; {remedy}"
-        raise errors.error("value", message)
+    if not _is_marked(encoding) and np.isnan(values).any():
+        message = f"{name!r} has NaN, but its encoding is {stored} without a _FillValue"
+        raise errors.error("value", f"{message}; {_remedy(name)}")
     limits = np.iinfo(stored)
     for value in (np.fmin.reduce(values, None).item(), np.fmax.reduce(values, None).item()):
         number = value
@@ -112,5 +166,8 @@ def _check_range(name: Hashable, variable: xr.Variable) -> None:
             offset, scale = encoding.get("add_offset", 0), encoding.get("scale_factor", 1)
             number = (value - np.asarray(offset).item()) / np.asarray(scale).item()
         if number - limits.min < -0.5 or number - limits.max >= 0.5:
-            message = f"{name!r} has the value {value}, which its encoding as {stored} cannot hold"
-            raise errors.error("value", f"{message}; {remedy}")
+            raise errors.error(
+                "value",
+                f"{name!r} has the value {value}{units}, which its encoding as {stored} cannot "
+                f"hold; {_remedy(name)}",
+            )

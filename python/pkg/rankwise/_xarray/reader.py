@@ -3,6 +3,7 @@
 import functools
 import itertools
 import operator
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from rankwise._xarray.sources import Header
 class _Source(NamedTuple):
     path: str
     records: int
-    first_date: Any
+    span: sources.Span | None
     repacked: frozenset[str]  # the variables that it stores in another way than the first file
 
 
@@ -49,12 +50,13 @@ def read(
     dataset = _joined(ranks, list(reader.pieces(files, record, block)), record)
 
     for name in frozenset().union(*(f.repacked for f in files)):
-        for key in (
-            "dtype",
-            "char_dim_name",
-            *common.PACKING,
-        ):  # they may not suit the other files' values
-            dataset.variables[name].encoding.pop(key, None)
+        # These are about the first file's stored numbers, and may not suit the others' values.
+        variable = dataset.variables[name]
+        if "units" in variable.encoding or {"scale_factor", "add_offset"} & set(variable.encoding):
+            for key in ("valid_min", "valid_max", "valid_range"):
+                variable.attrs.pop(key, None)
+        for key in ("dtype", "char_dim_name", *common.PACKING):
+            variable.encoding.pop(key, None)
     dataset.encoding = {"source": files[0].path, "unlimited_dims": set(first.unlimited)}
     dataset.encoding[common.RANKS] = dict(zip(dims, cut["ranks"], strict=True)) if cut else {}
     ranks._agree("read_xarray")
@@ -69,7 +71,8 @@ class _Reader:
     def survey(self, patterns: list[str]) -> tuple[Header, str | None, list[_Source]]:
         """Collective. A file's header, the record dimension, and the files in order."""
         found = self._look_at_first(patterns) if self._comm.rank == 0 else None
-        paths, first, record, digests = self._comm.bcast(found)
+        globs, first, record, digests = self._comm.bcast(found)
+        paths = list(itertools.chain(*globs))
         if len(paths) == 1:
             return first, record, [_Source(paths[0], first.sizes.get(record, 0), None, frozenset())]
         mine = {
@@ -77,24 +80,26 @@ class _Reader:
             for i in range(self._comm.rank, len(paths), self._comm.size)
         }
         files = [f for _, f in sorted(common.merge(self._comm, mine, min).items())]
-        if len(patterns) == 1 and all(f.first_date or not f.records for f in files):
-            files.sort(key=lambda f: (not f.records, f.first_date or ()))
-        return first, record, files
+        _check_overlap(files, record)
+        rest = iter(files)
+        ordered = [_in_order(list(itertools.islice(rest, len(glob)))) for glob in globs]
+        return first, record, list(itertools.chain(*ordered))
 
     def _look_at_first(self, patterns: list[str]) -> tuple[Any, ...]:
-        paths = [part["path"] for part in core.call("rw_files_list", {"files": patterns}).value]
+        globs = [_matches(pattern) for pattern in patterns]
+        paths = list(itertools.chain(*globs))
         with self._open(paths[0]) as f:
             first = sources.header_of(f, paths[0], self._wanted)
             record = first.record(joining=len(paths) > 1)
             if len(paths) == 1:
-                return paths, first, record, {}
+                return globs, first, record, {}
             if record is None:
                 raise errors.error(
                     "value",
                     f"{paths[0]} and {paths[1]} cannot be joined: the variables to read have no "
                     "dimension that is unlimited or holds dates",
                 )
-            return paths, first, record, sources.digests_of(f, first, record)
+            return globs, first, record, sources.digests_of(f, first, record)
 
     def _compare(self, path: str, first: Header, record: str, digests: dict[str, int]) -> _Source:
         with self._open(path) as f:
@@ -106,8 +111,8 @@ class _Reader:
                     "value", f"{first.path} and {path} do not fit together: {reason}"
                 )
             repacked = (n for n, a in first.fields.items() if sources.repacked(a, header.fields[n]))
-            date = sources.first_date(f, header, record)
-            return _Source(path, header.sizes[record], date, frozenset(repacked))
+            span = sources.span_of(f, header, record)
+            return _Source(path, header.sizes[record], span, frozenset(repacked))
 
     def pieces(
         self, files: list[_Source], record: str | None, block: dict[str, range]
@@ -125,6 +130,32 @@ class _Reader:
                 header = sources.header_of(f, source.path, self._wanted)
                 names = [n for n, field in header.fields.items() if not i or record in field.dims]
                 yield sources.read_raw(f, header, names, here)
+
+
+def _matches(pattern: str) -> list[str]:
+    """A glob's files by name, with run_2 before run_10."""
+    paths = [part["path"] for part in core.call("rw_files_list", {"files": [pattern]}).value]
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(32), path))
+
+
+def _in_order(files: list[_Source]) -> list[_Source]:
+    """A glob's files along their record coordinate. Those without one come last, by name."""
+    spans = {f: f.span for f in files if f.span}
+    steps = [s.last < s.first for s in spans.values() if s.is_axis and s.first != s.last]
+    falls = bool(steps) and all(steps)
+    known = sorted((f for f in files if f.span), key=spans.__getitem__, reverse=falls)
+    return known + sorted((f for f in files if not f.span), key=lambda f: not f.records)
+
+
+def _check_overlap(files: list[_Source], record: str) -> None:
+    ranges = sorted((sorted(f.span[:2]), f.path) for f in files if f.span and f.span.is_axis)
+    for ((_, end), one), ((start, _), other) in itertools.pairwise(ranges):
+        if start <= end:
+            raise errors.error(
+                "value",
+                f"{one} and {other} do not fit together: their values of {record!r} overlap; "
+                "leave one out, or read each by itself and drop the records that repeat",
+            )
 
 
 def _choose(header: Header, record: str | None, sizes: dict[str, int]) -> tuple[str, ...]:
@@ -145,11 +176,12 @@ def _checked(header: Header, dims: tuple[str, ...]) -> tuple[str, ...]:
 
 def _joined(comm: Comm, pieces: list[xr.Dataset], record: str | None) -> xr.Dataset:
     """Collective. The pieces decoded and joined, with the same types on all ranks."""
+    gaps = [_fill_dates(piece) for piece in pieces]
     decoded = [_decode(piece, True) for piece in pieces]
     found: dict[Any, frozenset[Any]] = {}
-    for piece in decoded:
+    for piece, absent in zip(decoded, gaps, strict=True):
         for name, variable in piece.variables.items():
-            if variable.size:
+            if variable.size and not np.all(absent.get(name, False)):
                 found[name] = found.get(name, frozenset()) | {variable.dtype}
     types = common.merge(comm, found, operator.or_)
     # Where datetime64 cannot hold some rank's dates, all use cftime, as for the whole dataset.
@@ -161,12 +193,37 @@ def _joined(comm: Comm, pieces: list[xr.Dataset], record: str | None) -> xr.Data
     first, joined = decoded[0], {}
     for name, variable in first.variables.items():
         dtype = object if name in mixed else np.result_type(*types.get(name, [variable.dtype]))
-        parts = [piece.variables[name].values for piece in decoded if name in piece.variables]
+        parts = [
+            _with_gaps(piece.variables[name].values, absent.get(name), dtype)
+            for piece, absent in zip(decoded, gaps, strict=True)
+            if name in piece.variables
+        ]
         data = _concatenate(parts, variable.dims.index(record) if parts[1:] else 0, dtype)
         encoding = variable.encoding | ({"dtype": dtype} if data.dtype.kind == "U" else {})
         joined[name] = xr.Variable(variable.dims, data, variable.attrs, encoding)
     coords = {name: joined.pop(name) for name in first.coords}
     return xr.Dataset(joined, coords, first.attrs)
+
+
+def _fill_dates(raw: xr.Dataset) -> dict[Any, Array]:
+    """Put stand-ins for missing dates, and tell where. With cftime they would be the origin."""
+    gaps = {}
+    for name, v in raw.variables.items():
+        if common.calendar_of(v.attrs) and v.dtype.kind in "iuf":
+            marks = sources.marks_of(v)
+            if (absent := np.isin(v.values, marks) | np.isnan(v.values)).any():
+                unmarked = np.setdiff1d(range(len(marks) + 1), marks)
+                v.values[absent] = (unmarked if absent.all() else v.values[~absent])[0]
+                gaps[name] = absent
+    return gaps
+
+
+def _with_gaps(dates: Array, absent: Array | None, dtype: Any) -> Array:
+    if absent is None:
+        return dates
+    result = np.full(dates.shape, np.nan if np.dtype(dtype).hasobject else "NaT", dtype)
+    result[~absent] = dates[~absent]
+    return result
 
 
 def _decode(raw: xr.Dataset, times: Any) -> xr.Dataset:

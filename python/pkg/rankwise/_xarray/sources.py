@@ -5,16 +5,18 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from rankwise._comm import Comm
 from rankwise._context import Context
-from rankwise._netcdf import NcFile, Slab
+from rankwise._netcdf import NcFile, Slab, times
 from rankwise._runtime import errors
 from rankwise._xarray import common
 from rankwise._xarray.common import Array
 
 _BLOCK = 1 << 22  # values that are compared at a time
+_UNWRITTEN = 9.969209968386869e36  # the default fill value of both types of float
 _SAME_DAYS = {"standard", "proleptic_gregorian"}
 
 
@@ -82,6 +84,7 @@ def header_of(f: NcFile, path: str, wanted: list[str] | None) -> Header:
             if name in wanted or (name in used | coords and used.issuperset(_field(f, name).axes))
         ]
     fields = {name: _field(f, name) for name in names}
+    _settle_units(f, fields)
     sizes = {dim: f.get_dim_size(dim) for field in fields.values() for dim in field.dims}
     return Header(path, fields, sizes, [dim for dim in f.get_unlim_dims() if dim in sizes], attrs)
 
@@ -91,6 +94,20 @@ def _field(f: NcFile, name: str) -> Field:
     return Field(variable.dimensions, variable.dtype, dict(variable.attrs))
 
 
+def _settle_units(f: NcFile, fields: dict[str, Field]) -> None:
+    """Give each variable of dates its own units, in a plain form. Bounds have their parent's."""
+    for name in f:
+        parent = f[name].attrs
+        if "bounds" in parent and common.calendar_of(parent):
+            bounds = fields.get(str(parent["bounds"]))
+            for key in ("units", "calendar"):
+                if bounds and key in parent:
+                    bounds.attrs.setdefault(key, parent[key])
+    for name, field in fields.items():
+        if common.calendar_of(field.attrs):
+            field.attrs["units"] = times.plain_units(str(field.attrs["units"]), name)
+
+
 def read_raw(f: NcFile, header: Header, names: list[str], block: Mapping[str, range]) -> xr.Dataset:
     """The stored values of a block. It is whole on the dimensions that it does not name."""
     variables = {}
@@ -98,6 +115,8 @@ def read_raw(f: NcFile, header: Header, names: list[str], block: Mapping[str, ra
         dims, dtype, attrs = header.fields[name]
         ranges = [block.get(dim, range(header.sizes[dim])) for dim in dims]
         data = f.get_var(name, Slab([r.start for r in ranges], map(len, ranges)))
+        if data.dtype.kind == "f" and "_FillValue" not in attrs:
+            data[data == _UNWRITTEN] = np.nan  # xarray knows only the marks that attributes name
         encoding = {"dtype": dtype, "source": header.path}
         variables[name] = xr.Variable(dims, data, attrs, encoding)
     coords = {name: variables.pop(name) for name in names if header.fields[name].dims == (name,)}
@@ -125,15 +144,44 @@ def _blocks(f: NcFile, name: str) -> Iterator[Array]:
         yield f.get_var(name, Slab(start, count))
 
 
-def first_date(f: NcFile, header: Header, record: str) -> Any:
-    """The date of the file's first record, in a form that sorts; None if it has none."""
+def marks_of(raw: xr.Variable) -> list[Any]:
+    """The stored numbers that stand for a missing one."""
+    given = (np.ravel(raw.attrs.get(name, ())) for name in ("_FillValue", "missing_value"))
+    marks = [mark for some in given if some.dtype.kind in "iuf" for mark in some.tolist()]
+    if raw.dtype.kind == "f":
+        return list(np.array(marks, raw.dtype))
+    return marks + [np.iinfo("i8").min] * (raw.dtype == "i8")  # xarray stores NaT as that
+
+
+class Span(NamedTuple):
+    """The ends of a file's record coordinate, as tuples that sort."""
+
+    first: tuple[Any, ...]
+    last: tuple[Any, ...]
+    is_axis: bool  # it only rises or only falls, unlike labels or the times of observations
+
+
+def span_of(f: NcFile, header: Header, record: str) -> Span | None:
+    """None if the file has no numbers or dates for its records."""
     field = header.fields.get(record)
-    if not field or field.dims != (record,) or not common.calendar_of(field.attrs):
+    if not field or field.dims != (record,) or np.dtype(field.dtype).kind not in "iuf":
         return None
-    raw = read_raw(f, header, [record], {record: range(min(1, header.sizes[record]))})
-    coder = xr.coders.CFDatetimeCoder(use_cftime=True)
-    dates = xr.decode_cf(raw, decode_times=coder)[record].values
-    return next(((*date.timetuple()[:6], date.microsecond) for date in dates), None)
+    raw = read_raw(f, header, [record], {}).variables[record]
+    numbers = raw.values[~np.isin(raw.values, marks_of(raw)) & ~np.isnan(raw.values)]
+    if not numbers.size:
+        return None
+    ends = xr.Dataset({"ends": ("end", numbers[[0, -1]], raw.attrs)})
+    first, last = map(_sortable, xr.decode_cf(ends, decode_timedelta=False)["ends"].values)
+    is_axis = (numbers[1:] > numbers[:-1]).all() or (numbers[1:] < numbers[:-1]).all()
+    return Span(first, last, bool(is_axis))
+
+
+def _sortable(value: Any) -> tuple[Any, ...]:
+    """One form for datetime64 and cftime, since files of one dataset may decode as either."""
+    if isinstance(value, np.number):
+        return (value.item(),)
+    date = pd.Timestamp(value) if isinstance(value, np.datetime64) else value
+    return (*date.timetuple()[:6], date.microsecond, getattr(date, "nanosecond", 0))
 
 
 def misfit(first: Header, other: Header, record: str, digests: list[dict[str, int]]) -> str | None:
@@ -156,6 +204,11 @@ def misfit(first: Header, other: Header, record: str, digests: list[dict[str, in
         if None not in calendars:
             if calendars[0] != calendars[1] and set(calendars) != _SAME_DAYS:
                 return f"{name!r} has the calendars {calendars[0]} and {calendars[1]}"
+            # xarray leaves these as numbers, which count from each file's own origin.
+            spans = str(a.attrs.get("climatology"))
+            ends = first.fields.get(spans)
+            if ends and units[0] != units[1] and not common.calendar_of(ends.attrs):
+                return f"{spans!r} counts from two origins; leave it out with variables="
         elif common.plain(units[0]) != common.plain(units[1]):
             return f"{name!r} has the units {units[0]!r} and {units[1]!r}"
         if record not in a.dims and (digests[0][name] != digests[1][name] or repacked(a, b)):

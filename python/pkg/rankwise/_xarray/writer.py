@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 import xarray as xr
 
 from rankwise._comm import Comm
@@ -69,7 +68,8 @@ def write(
 
     lengths = {dim: 0 if dataset is None else dataset.sizes[dim] for dim in dims}
     labels = [common.digest([variables[dim].values]) if dim in variables else 0 for dim in dims]
-    place = blocks.place(group, lengths, labels, grid, outline.ranks)
+    values = (variables[name].values for name in sorted(variables))
+    place = blocks.place(group, lengths, labels, lambda: common.digest(values), grid, outline.ranks)
     writes = _first_copies(group, variables, place)
 
     with NcFile(path, "w", atomic=True, comm=group, context=context) as f:
@@ -148,9 +148,9 @@ def _define(
 
 def _first_copies(comm: Comm, variables: dict[str, xr.Variable], place: blocks.Place) -> set[str]:
     """Collective. The variables whose values no lower rank has too. Copies must be equal."""
-    coords = dict(zip(place.sizes, np.unravel_index(comm.rank, place.ranks), strict=True))
+    coords = place.coords
     mine = {
-        (name, tuple(int(i) for dim, i in coords.items() if dim in v.dims)): (
+        (name, tuple(i for dim, i in coords.items() if dim in v.dims)): (
             comm.rank,
             common.digest([v.values]),
         )
@@ -158,7 +158,7 @@ def _first_copies(comm: Comm, variables: dict[str, xr.Variable], place: blocks.P
         if not set(coords) <= set(v.dims) and v.size
     }
     firsts = common.merge(comm, mine, min)
-    copies = set()
+    copies = set(variables if place.is_copy else ())
     for key, (rank, digest) in mine.items():
         name, first = key[0], firsts[key]
         if digest != first[1]:
