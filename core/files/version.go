@@ -105,14 +105,26 @@ func (r *Reader) Close() { _ = r.file.Close() }
 
 // ReadAt fills p from the version's content, or fails. It never gives bytes of another version.
 func (r *Reader) ReadAt(p []byte, offset int64) (int, error) {
-	_, err := r.file.ReadAt(p, offset)
-	if err != nil {
-		return 0, r.explain(err)
+	before := r.seen
+	err := r.readAndCheck(p, offset)
+	// A file that seems to have grown may have held something else in between.
+	if err == nil && r.seen != before {
+		first := xxh3.Hash(p)
+		if err = r.readAndCheck(p, offset); err == nil && xxh3.Hash(p) != first {
+			err = r.changed("was rewritten")
+		}
 	}
-	if err := r.check(); err != nil {
+	if err != nil {
 		return 0, err
 	}
 	return len(p), nil
+}
+
+func (r *Reader) readAndCheck(p []byte, offset int64) error {
+	if _, err := r.file.ReadAt(p, offset); err != nil {
+		return r.explain(err)
+	}
+	return r.check()
 }
 
 // check accepts a file that is unchanged or has only grown.
