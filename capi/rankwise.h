@@ -255,7 +255,7 @@ int rw_table_read(const rw_request *request, rw_reply *reply);
 /* COLLECTIVE. Prepares to read delimited text a part at a time.
  * Options: those of rw_table_read, but for rows; batch_bytes (of text a rank).
  * Result: handle (for rw_table_next; release it at any time), count (of parts,
- *   at least 1), warnings. */
+ *   at least 1), in_order (whether they follow each other in the table), warnings. */
 int rw_table_scan(const rw_request *request, rw_reply *reply);
 
 /* COLLECTIVE. Reads the next part of the scan that is the request's object.

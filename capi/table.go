@@ -38,7 +38,9 @@ func tableScan(request *C.rw_request, reply *C.rw_reply) C.int {
 		if err != nil {
 			return err
 		}
-		return c.answer(map[string]any{"handle": newHandle(tableScanner{batches}), "count": batches.Count, "warnings": batches.Warnings})
+		return c.answer(map[string]any{
+			"handle": newHandle(tableScanner{batches}), "count": batches.Count, "in_order": batches.InOrder, "warnings": batches.Warnings,
+		})
 	})
 }
 

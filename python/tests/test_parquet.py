@@ -369,3 +369,33 @@ def test_spark_timestamps_beyond_nanoseconds_do_not_wrap(rw_comm, rw_tmp_path):
         assert joined(rw_comm, rw.read_parquet(rw_tmp_path, columns=[name])) == {name: want}
     assert rw.read_parquet(rw_tmp_path, filters=[("t", ">", near)]).global_rows == 1
     assert rw.read_parquet(rw_tmp_path / "1.parquet").schema[0].type == pa.timestamp("ns")
+
+
+@pytest.mark.ranks(1, 3)
+def test_an_index_that_pandas_kept_as_a_range_is_a_column(rw_comm, rw_tmp_path):
+    frames = [
+        pd.DataFrame({"v": np.arange(5) - start}, pd.RangeIndex(start, start + 10, 2, name="year"))
+        for start in (2020, 1990)
+    ]
+    tables = {rw_tmp_path / f"{i}.parquet": pa.Table.from_pandas(f) for i, f in enumerate(frames)}
+    store(rw_comm, tables, row_group_size=2)
+    whole = pd.concat(frames)
+    for options, expected in [
+        ({}, whole),
+        ({"filters": [("year", ">", 2022)]}, whole[whole.index > 2022]),
+        ({"filters": [("v", ">", -1989)]}, whole[whole["v"] > -1989]),
+    ]:
+        table = rw.sort(rw.read_parquet(rw_tmp_path, **options), "v", descending=True)
+        got = table.head(10).to_pandas()["v"]
+        assert list(got.items()) == list(expected["v"].sort_values(ascending=False).items())
+    years = rw.read_parquet(rw_tmp_path, columns=["year"])
+    assert joined(rw_comm, years) == {"year": list(whole.index)}
+
+
+@pytest.mark.ranks(1, 3)
+def test_folders_keep_the_order_of_their_categories(rw_comm, rw_tmp_path):
+    levels = ["low", "mid", "high", "unused"]
+    frame = pd.DataFrame({"c": pd.Categorical(["high", "low"], levels, ordered=True), "n": [0, 1]})
+    rw.write_parquet(block_of(rw_comm, frame), rw_tmp_path / "t", partition_by="c")
+    got = rw.sort(rw.read_parquet(rw_tmp_path / "t"), "c").head().to_pandas()["c"]
+    assert list(got) == ["low", "high"] and list(got.cat.categories) == levels

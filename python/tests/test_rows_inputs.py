@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import rankwise as rw
-from table_tools import joined, save
+from table_tools import block_of, joined, save
 
 pytestmark = pytest.mark.ranks(1, 2, 3)
 NO_WARNINGS = pytest.mark.filterwarnings("error::rankwise.TableWarning")
@@ -171,3 +171,44 @@ def test_len_and_head(rw_comm):
     with pytest.raises(ValueError, match="0 or more"):
         table.head(-1 if rw_comm.rank == 0 else 1)
     assert pickle.loads(pickle.dumps(table)).local == table.local
+
+
+def test_a_range_index_in_arrow_data_follows_its_rows(rw_comm):
+    frame = pd.DataFrame({"v": [1, 2, 3, 4]}, pd.RangeIndex(2020, 2028, 2, name="year"))
+    for whole in (frame, frame.rename_axis(None)):
+        mine = pa.Table.from_pandas(block_of(rw_comm, whole))
+        got = rw.sort(mine, "v", descending=True).head().to_pandas()
+        expected = whole[::-1] if whole.index.name else whole[::-1].reset_index(drop=True)
+        assert got["v"].to_dict() == expected["v"].to_dict()
+
+
+def test_bins_of_pandas_travel_with_their_rows(rw_comm):
+    frame = pd.DataFrame({"x": [50.0, 1.0]}).assign(bin=lambda f: pd.cut(f["x"], [0, 10, 100]))
+    mine = block_of(rw_comm, frame)
+    for table in (rw.sort(mine, "x"), rw.sort(mine, "bin"), rw.shuffle(mine, "x")):
+        got = pd.concat(rw_comm.mpi.allgather(table.to_pandas())).sort_values("x")
+        assert list(got["bin"]) == ["(0, 10]", "(10, 100]"]
+    totals = rw.aggregate(mine, "bin", {"x": ("x", "sum")}).head().to_pydict()
+    assert dict(zip(totals["bin"], totals["x"], strict=True)) == {"(0, 10]": 1, "(10, 100]": 50}
+
+
+@pytest.mark.ranks(2)
+def test_ordered_categories_must_settle_their_order(rw_comm):
+    def mine(*lists):
+        own = lists[rw_comm.rank]
+        return pd.DataFrame({"c": pd.Categorical(own, own, ordered=True), "n": 1})
+
+    assert joined(rw_comm, rw.sort(mine(["z", "y"], ["y", "x"]), "c"))["c"] == list("zyyx")
+    apart = mine(["c", "d"], ["a", "b"])
+    assert rw.sort(apart, "n").global_rows == 4
+    with pytest.raises(rw.MismatchError, match="leave the order open"):
+        rw.sort(apart, "c")
+    with pytest.raises(rw.MismatchError, match="leave the order open"):
+        rw.aggregate(apart, [], {"least": ("c", "min")})
+
+
+def test_to_pandas_rounds_no_ids(rw_comm, rw_tmp_path):
+    path = save(rw_comm, rw_tmp_path / "ids.csv", f"id,n\n{2**60 + 1},\n,1\n{2**60 + 2},2\n")
+    frame = rw.read_csv(path, read_method="common").to_pandas()
+    assert frame["id"].tolist() == [2**60 + 1, pd.NA, 2**60 + 2]
+    assert frame["n"].dtype == float

@@ -129,3 +129,12 @@ def test_a_killed_append_loses_nothing(run_job, tmp_path, ending, grown, victim)
     )
     assert job.status == 0, job.stderr
     assert pa.input_stream(str(path)).read() == first + b'"later"\n'
+
+
+@pytest.mark.ranks(1, 2)
+def test_a_file_in_another_encoding_is_left_alone(rw_comm, rw_tmp_path):
+    text = ("b,a\n" + "x,1\n" * 9000 + "Köln,2\n").encode("latin1")
+    path = save(rw_comm, rw_tmp_path / "t.csv", text)
+    with pytest.raises(ValueError, match="not in UTF-8"):
+        rw.write_csv({"b": ["Zürich"], "a": [3]}, path, append=True)
+    assert path.read_bytes() == text

@@ -3,6 +3,7 @@
 import gzip
 import os
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -69,3 +70,16 @@ def test_a_file_replaced_between_batches_is_not_mixed_in(rw_comm, rw_tmp_path):
         other.replace(path)
     with pytest.raises(OSError, match=r"t\.csv"):
         list(batches)
+
+
+def test_batches_get_the_random_numbers_of_their_rows(rw_comm, rw_tmp_path):
+    context, path = rw.Context(seed=7), save(rw_comm, rw_tmp_path / "t.csv", TEXT)
+    expected = np.random.Generator(np.random.Philox(key=[7, 0])).random(ROWS)
+    for batch in rw.scan_csv(path, batch_bytes=40_000):
+        assert np.array_equal(context.uniform(batch), expected[batch.local["n"].to_numpy()])
+
+    packed = save(rw_comm, rw_tmp_path / "t.csv.gz", gzip.compress(b"n\n1\n"))
+    rw.write_parquet(batch, rw_tmp_path / "t")
+    for scan in (rw.scan_csv(packed), rw.scan_parquet(rw_tmp_path / "t")):
+        with pytest.raises(ValueError, match="rows' places"):
+            context.uniform(next(scan))

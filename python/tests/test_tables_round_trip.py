@@ -97,3 +97,12 @@ def test_a_lone_null_below_no_quoted_header_is_not_an_empty_line(rw_comm, rw_tmp
     assert joined(rw_comm, rw.read_csv(rw_tmp_path / "t")) == {"x": [1, None]}
     rw.write_table(rows, rw_tmp_path / "t", na="")
     assert joined(rw_comm, rw.read_table(rw_tmp_path / "t", header=True)) == {"x": [1, None]}
+
+
+@pytest.mark.filterwarnings("ignore::rankwise.TableWarning")
+def test_text_that_a_number_would_respell_stays_text(rw_comm, rw_tmp_path):
+    odd = ["1.10", "+49", "101,102,103", "1e5", " 2", "3.", "NaN"]
+    columns = {"n": [1, 2, 3]} | {f"c{i}": ["1", "2", text] for i, text in enumerate(odd)}
+    plain = {"plain": ["-1.25", "2", "3.0"]}
+    rw.write_csv(columns | plain if rw_comm.rank == 0 else None, rw_tmp_path / "t.csv")
+    assert joined(rw_comm, rw.read_csv(rw_tmp_path / "t.csv")) == columns | {"plain": [-1.25, 2, 3]}

@@ -38,11 +38,11 @@ const (
 	sawDayFirst
 	sawMonthFirst
 
-	sawFilled       // a field that is not empty
-	sawSpelled      // among only missing values, one that would be text in a column of text
-	sawQuotedMarker // one of the usual markers in quotes
-	sawBareNA       // an unquoted NA, which was taken as null
-	sawBare         // any other unquoted value
+	sawFilled     // a field that is not empty
+	sawSpelled    // among only missing values, one that would be text in a column of text
+	sawQuotedText // in quotes, one of the usual markers, or a number whose spelling a number would lose
+	sawBareNA     // an unquoted NA, which was taken as null
+	sawBare       // any other unquoted value
 
 	sawMark // and the next bits: digits grouped by each of groupMarks
 
@@ -195,7 +195,7 @@ func (s *Syntax) judge(r Rules, e *Evidence, proven facts) (_ Rules, v Verdict) 
 	f := e.facts
 	if mark := f & sawAnyMark; mark != 0 && f.allNumbers() {
 		v.Mark = groupMarks(s.Dec)[bits.TrailingZeros32(uint32(mark/sawMark))]
-		if f.has(sawProof) || proven.has(mark) {
+		if (f.has(sawProof) || proven.has(mark)) && (r.Declared || !s.isQuotedText(f)) {
 			r.Thousands, f = v.Mark, f&^mark
 		}
 	}
@@ -214,13 +214,18 @@ func (s *Syntax) judge(r Rules, e *Evidence, proven facts) (_ Rules, v Verdict) 
 	return r, v
 }
 
+// isQuotedText reports a column that its file's quotes show to be text, and that another type would change.
+func (s *Syntax) isQuotedText(f facts) bool {
+	return s.QuotesMeanText && !f.has(sawBare) && f&(sawQuotedText|sawBool) != 0
+}
+
 func (s *Syntax) infer(f facts, e *Evidence) (Type, Doubt) {
 	text, kind := Type{Kind: String}, f.kind()
 	switch {
 	case e.Stray.Length > 0 && !e.strayIsCode && 2*countBits(e.fitting[:]) > int(e.counted):
 		return text, StrayValue
 	case f.has(sawText),
-		s.QuotesMeanText && !f.has(sawBare) && f&(sawQuotedMarker|sawBool) != 0,
+		s.isQuotedText(f),
 		kind == Null && f.has(sawSpelled),
 		kind == Bool && !f.has(sawNotT|sawNotF),
 		kind == Float64 && !f.has(sawReal):

@@ -18,17 +18,31 @@ func (b *Builder) observeFields(c *Converter, spans []scan.Span) {
 	if c.NAStrings != nil || b.facts.has(sawBare) {
 		return
 	}
+	mindsSpelling := c.QuotesMeanText && c.OpenThousands && c.ChosenDec && !b.rules.Declared && b.facts&(sawText|sawQuotedText) == 0
 	for _, span := range spans {
 		switch text := span.In(c.Text); {
 		case c.Scanner.Quoted(span):
-			if IsMarker(text) {
-				b.facts |= sawQuotedMarker
+			if IsMarker(text) || mindsSpelling && !isPlainNumber(text, c.Dec) && LooksLikeANumber(value.Trim(text)) {
+				b.facts |= sawQuotedText
 			}
 		case len(text) > 0 && string(text) != "NA":
 			b.facts |= sawBare
 			return
 		}
 	}
+}
+
+// isPlainNumber reports digits as a number is printed: with no plus, exponent, groups or needless last zero.
+func isPlainNumber(text []byte, dec byte) bool {
+	mark := -1
+	for i, c := range text {
+		if c == dec && mark < 0 {
+			mark = i
+		} else if c-'0' > 9 && (c != '-' || i > 0) {
+			return false
+		}
+	}
+	return mark < 0 || mark == len(text)-2 || text[len(text)-1] > '0'
 }
 
 // observe takes note of one value that is not missing.

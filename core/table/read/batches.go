@@ -18,6 +18,8 @@ import (
 type Batches struct {
 	// Count is how many parts there are, at least one.
 	Count int
+	// InOrder means that the parts follow each other in the table.
+	InOrder bool
 	// Warnings are those that are known before the first.
 	Warnings []string
 
@@ -46,7 +48,7 @@ func scanWith(g *group.Group, options Options, z sizes) (*Batches, error) {
 	}
 	s := &Batches{j: j, window: size * int64(g.Size()), Warnings: j.layout.Warnings}
 	compressed := slices.ContainsFunc(j.layout.Files, source.File.Compressed)
-	if compressed {
+	if s.InOrder = !compressed; compressed {
 		s.window = j.files.length()
 	}
 	s.Count = int((j.files.length() + s.window - 1) / s.window)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
@@ -15,6 +16,9 @@ import (
 
 // longestHead bounds how much of a file is searched for its header.
 const longestHead = 64 << 20
+
+// checkedHead is how much of a file must be UTF-8. To check all would make many appends quadratic.
+const checkedHead = 64 << 10
 
 // contents is what appended rows must fit. Its zero value is that of a new file.
 type contents struct {
@@ -49,6 +53,9 @@ func inspect(path string, schema *arrow.Schema, o Options, poll func() error) (c
 	}
 	defer cursor.Close()
 
+	if err := cursor.Fill(checkedHead); err != nil {
+		return c, err
+	}
 	names := o.header(schema)
 	for {
 		r, complete := firstRecord(cursor.Text(), cursor.Last, o)
@@ -62,6 +69,9 @@ func inspect(path string, schema *arrow.Schema, o Options, poll func() error) (c
 			continue
 		case r.size == 0:
 			return c, nil
+		}
+		if head := cursor.Text(); !utf8.Valid(head[:bytes.LastIndexAny(head, "\r\n")+1]) {
+			return c, fault.New(fault.Value, "cannot append to %s: it is not in UTF-8, which the writers write; read it with encoding=, and write the whole table again", o.File)
 		}
 		line := cursor.Text()[:r.size]
 		c.CRLF, c.Order = bytes.HasSuffix(line, []byte("\r\n")), matchNames(r.fields, names)

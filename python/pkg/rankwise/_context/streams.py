@@ -45,8 +45,14 @@ def cells_of(where: object) -> tuple[dict[str, object], tuple[int, ...], list[ob
     import rankwise as rw
 
     if isinstance(where, rw.Table):
+        if (before := where._rows_before) is None:
+            raise errors.error(
+                "value",
+                "a batch of Parquet or compressed files does not know its rows' places in the "
+                "table; read the table whole, or choose rows by a hash of a key column",
+            )
         count = (where.local.num_rows,)
-        return {"shape": [where.global_rows], "start": [where.offset]}, count, []
+        return {"shape": [before + where.global_rows], "start": [before + where.offset]}, count, []
     if isinstance(where, rw.Decomposition):
         return {"shape": where.shape, "start": where.slab.start}, where.slab.count, []
     if isinstance(where, rw.IndexMap):

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from rankwise._convert import range_index
 from rankwise._convert.arguments import items, text, wrong_type
 from rankwise._runtime import errors
 
@@ -30,7 +31,7 @@ def from_data(data: object) -> pa.Table:
     if isinstance(data, Mapping):
         return pa.table({text("each key of data", key): _column(key, data[key]) for key in data})
     if _is_arrow(data):
-        return data if isinstance(data, pa.Table) else pa.table(data)
+        return _from_arrow(data)
     raise wrong_type("data", "Arrow data, a pandas or polars DataFrame, or a dict of columns", data)
 
 
@@ -40,7 +41,7 @@ def from_operand(x: Any, key: str | Sequence[str] | None) -> pa.Table:
     if _is_frame(x):
         table = _from_frame(x, with_index=any(name in x.index.names for name in keys))
     elif _is_arrow(x):
-        table = x if isinstance(x, pa.Table) else pa.table(x)
+        table = _from_arrow(x)
     else:
         raise TypeError(
             f"key= needs Arrow data, such as a pyarrow.Table or a DataFrame, not {type(x).__name__}"
@@ -60,12 +61,55 @@ def _is_arrow(data: object) -> bool:
     return hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
 
 
+def _from_arrow(data: object) -> pa.Table:
+    table = data if isinstance(data, pa.Table) else pa.table(data)
+    if not range_index.is_in(table.schema):
+        return table
+    schema, index = range_index.as_column(table.schema, len(table))
+    if index:
+        table = table.append_column(index.name, index.values(0, len(table)))
+    return table.replace_schema_metadata(schema.metadata)
+
+
+def to_frame(table: pa.Table, options: Mapping[str, Any]) -> Any:
+    """A pandas frame, in which no integer has been rounded."""
+    import pandas as pd
+
+    wide = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    exact = {
+        name: column.to_pandas(types_mapper=wide.get).array
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if column.null_count and column.type in wide and not _fits_floats(column)
+    }
+    frame = table.to_pandas(**options)
+    for name, values in exact.items():
+        if list(frame.columns).count(name) == 1 and frame[name].dtype == float:
+            frame[name] = values
+    return frame
+
+
+def _fits_floats(integers: pa.ChunkedArray) -> bool:
+    from pyarrow import compute
+
+    return all(abs(end or 0) <= 2**53 for end in compute.min_max(integers).as_py().values())
+
+
 def _from_frame(frame: Any, with_index: bool | None = None) -> pa.Table:
     if with_index is None:  # an index is data if it has a name, and otherwise only labels the rows
         with_index = any(name is not None for name in frame.index.names)
     columns = frame.drop(columns=_also_in_index(frame)).reset_index() if with_index else frame
-    table = pa.Table.from_pandas(columns, preserve_index=False, nthreads=1)
+    table = pa.Table.from_pandas(_with_named_bins(columns), preserve_index=False, nthreads=1)
     return marked(table) if frame.attrs.get(_MARK) else table
+
+
+def _with_named_bins(frame: Any) -> Any:
+    """Categories of intervals or periods become their labels: pyarrow can do nothing with them."""
+    pd = sys.modules["pandas"]
+    for i, kind in enumerate(frame.dtypes):
+        if isinstance(getattr(kind, "categories", None), pd.IntervalIndex | pd.PeriodIndex):
+            frame = frame.copy(deep=False)
+            frame.isetitem(i, frame.iloc[:, i].array.rename_categories(str))
+    return frame
 
 
 def _also_in_index(frame: Any) -> list[object]:

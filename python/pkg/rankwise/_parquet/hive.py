@@ -11,9 +11,13 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
+def text_of(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def folder_of(name: str, value: object) -> str:
     """The name of the folder that holds the rows with this value."""
-    text = str(value).lower() if isinstance(value, bool) else str(value)
+    text = text_of(value)
     if text == _NULL:
         raise ValueError(f"column {name!r} holds {_NULL!r}, which in a folder's name means null")
     # A reader passes over names that begin with a dot.

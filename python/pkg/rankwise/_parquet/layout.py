@@ -1,6 +1,7 @@
 """The one table that some Parquet files form: its columns, and its row groups."""
 
 import base64
+import itertools
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rankwise._comm import Comm
+from rankwise._convert import range_index
 from rankwise._convert.tables import positions, unmarked
 from rankwise._parquet import hive, int96
 from rankwise._parquet.files import File, parquet_reader
@@ -23,6 +25,8 @@ from rankwise._table.schemas import common_type, conform, plain_type
 
 # Under this key, a file in Hive folders has the schema that includes the folders' columns.
 WHOLE_SCHEMA = b"rankwise.schema"
+# Under this key, such a column has its ordered categories, as the folders spell them.
+CATEGORIES = b"rankwise.categories"
 # What a value of varying size is taken to need, where the file's encoding hides it.
 _VALUE_BYTES = 16
 
@@ -43,6 +47,7 @@ class Group(NamedTuple):
 
     file: int
     number: int
+    first: int  # of its rows, in the file
     rows: int
     size: int  # an estimate of its wanted columns in memory
     stored: int  # the bytes of those columns in the file
@@ -86,6 +91,7 @@ class Layout:
         for i, footer in footers.items():
             with self.files[i].open() as opened:
                 schema = parquet_reader(opened, footer, self.int96_unit).schema_arrow
+                schema, _ = range_index.as_column(schema, footer.num_rows)
                 first_with.setdefault(spell(schema).decode(), i)
         first_with_any: dict[str, int] = {}
         for theirs in comm.allgather(json.dumps(first_with)):
@@ -113,7 +119,7 @@ class Layout:
                 raise errors.error("parse", f"{lacking.path} {problem}", path=lacking.path)
             texts = list({file.keys.get(name) for file in self.files})
             fields[name] = pa.field(name, hive.infer(texts))
-            if name in written and _all_fit(texts, written[name].type):
+            if name in written and _all_fit(texts, written[name]):
                 fields[name] = written[name].with_nullable(True)
         return {name: fields[name] for name in [*written, *fields] if name in fields}
 
@@ -132,7 +138,7 @@ class Layout:
 
     def _groups(self, index: int, footer: pq.FileMetaData) -> list[Group]:
         file, numbers = self.files[index], None
-        if self.filter:
+        if self.filter and not self._filters_by_index(footer):
             constants = self.constants(file, footer.schema.to_arrow_schema().names)
             used = {k: value for k, value in constants.items() if k in self.filter.schema.names}
             with file.open() as opened:
@@ -140,15 +146,22 @@ class Layout:
         row_bytes = sum(_width(self.whole.field(name).type) for name in self.needed)
         paths = [footer.schema.column(i).path for i in range(footer.num_columns)]
         leaves = [i for i, path in enumerate(paths) if self.needed & {path, path.split(".")[0]}]
-        groups = []
+        sizes = (footer.row_group(number).num_rows for number in range(footer.num_row_groups))
+        groups, firsts = [], [0, *itertools.accumulate(sizes)]
         for number in range(footer.num_row_groups) if numbers is None else numbers:
             group = footer.row_group(number)
             chunks = [group.column(i) for i in leaves]
             decoded = sum(chunk.total_uncompressed_size for chunk in chunks)
             stored = sum(chunk.total_compressed_size for chunk in chunks)
             if rows := group.num_rows:
-                groups.append(Group(index, number, rows, max(rows * row_bytes, decoded), stored))
+                size = max(rows * row_bytes, decoded)
+                groups.append(Group(index, number, firsts[number], rows, size, stored))
         return groups
+
+    def _filters_by_index(self, footer: pq.FileMetaData) -> bool:
+        """Whether the filter uses a column that is in pandas' notes, and so has no statistics."""
+        _, index = range_index.as_column(pa.schema([], footer.metadata), footer.num_rows)
+        return bool(self.filter and index and index.name in self.filter.schema.names)
 
     def complete(self, file: File, stored: pa.Table) -> pa.Table:
         """Rows as a file stores them, filtered and in the table's schema."""
@@ -207,12 +220,24 @@ def _unite(schemas: list[tuple[str, pa.Schema]], by_name: bool) -> dict[str, pa.
     return fields
 
 
-def _all_fit(texts: list[str | None], kind: pa.DataType) -> bool:
+def _all_fit(texts: list[str | None], field: pa.Field) -> bool:
+    given = [text for text in texts if text is not None]
     try:
-        pa.array([text for text in texts if text is not None] or pa.nulls(0)).cast(plain_type(kind))
+        pa.array(given or pa.nulls(0)).cast(plain_type(field.type))
     except pa.ArrowException:
         return False
-    return True
+    return set(given) <= set(_categories(field) or given)
+
+
+def _categories(field: pa.Field) -> list[str]:
+    return list(json.loads((field.metadata or {}).get(CATEGORIES, "[]")))
+
+
+def _encoded(column: pa.Array, field: pa.Field) -> pa.Array:
+    if not (texts := _categories(field)):
+        return column.dictionary_encode()
+    categories = pa.concat_arrays([pa.array(texts).cast(column.type), column]).unique().drop_null()
+    return pa.DictionaryArray.from_arrays(pc.index_in(column, categories), categories)
 
 
 def _width(kind: pa.DataType) -> int:
@@ -227,7 +252,7 @@ def _in_schema(file: File, columns: dict[str, pa.Array], schema: pa.Schema) -> p
     for field in schema:
         column = columns[field.name]
         if pa.types.is_dictionary(field.type) and column.type == plain_type(field.type):
-            column = column.dictionary_encode()
+            column = _encoded(column, field)
         chosen[field.name] = column
     try:
         return conform(pa.table(chosen), schema)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from rankwise._comm import Comm
 from rankwise._context import Context, worker_count
+from rankwise._convert import range_index
 from rankwise._convert.arguments import PathLike, flag, integer, optional, paths, text
 from rankwise._convert.tables import column_names
 from rankwise._parquet.files import parquet_reader
@@ -135,10 +136,14 @@ def _pieces(layout: Layout, groups: list[Group], rows: int) -> Iterator[pa.Table
             leaves = [
                 i for i, at in enumerate(reader.reader.column_paths) if at[0] in layout.needed
             ]
+            _, labels = range_index.as_column(reader.schema_arrow, reader.metadata.num_rows)
             for group in in_file:
                 found = 0
                 for batch in reader.reader.iter_batches(rows, [group.number], leaves, False):
                     file.check()
+                    if labels:
+                        values = labels.values(group.first + found, len(batch))
+                        batch = batch.append_column(labels.name, values)
                     found += len(batch)
                     yield layout.complete(file, pa.Table.from_batches([batch]))
                 if found != group.rows:
@@ -178,7 +183,7 @@ class _Scan:
             while self._in_run or self._runs:
                 batch = self.scan_parquet()
                 if batch.global_rows or not (self._given or self._in_run or self._runs):
-                    self._given = True
+                    self._given, batch._rows_before = True, None
                     return batch
         except BaseException:
             self._in_run, self._runs, self._pieces = False, [], iter(())

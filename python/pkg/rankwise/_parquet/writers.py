@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import json
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,10 +18,11 @@ from rankwise._convert import arguments
 from rankwise._convert.arguments import PathLike
 from rankwise._convert.tables import column_names, positions
 from rankwise._parquet import hive
-from rankwise._parquet.layout import WHOLE_SCHEMA, spell
+from rankwise._parquet.layout import CATEGORIES, WHOLE_SCHEMA, spell
 from rankwise._parquet.views import without_views
+from rankwise._rows.categories import with_one_dictionary
 from rankwise._runtime import core, errors
-from rankwise._runtime.channel import CommLike, channel_of
+from rankwise._runtime.channel import Channel, CommLike, channel_of
 from rankwise._runtime.collective import collective
 from rankwise._runtime.recording import count_file_bytes
 from rankwise._table.inputs import own_rows
@@ -67,7 +69,7 @@ def write_parquet(
         raise ValueError(f"row_group_size must be at least 1, not {group_rows}")
     threads = worker_count(context, channel)
     rows = own_rows(data, channel, "write_parquet", {"path": name, "partition_by": keys})
-    rows = _storable(rows, keys)
+    rows = _with_categories(_storable(rows, keys), keys, channel._patient())
     ranks = Comm(channel._patient())
     # What can fail on one rank alone comes before an agreement, since all must clear up together.
     parts = list(_parts(rows, keys, threads))
@@ -94,6 +96,18 @@ def _storable(rows: pa.Table, keys: list[str]) -> pa.Table:
     if len(keys) == rows.num_columns:
         raise ValueError("partition_by names every column; leave one for the files to hold")
     return without_views(rows)
+
+
+def _with_categories(rows: pa.Table, keys: list[str], channel: Channel) -> pa.Table:
+    """Collective. Notes the order of ordered keys, which the names of folders would lose."""
+    for i in positions(rows.schema, keys):
+        if pa.types.is_dictionary((field := rows.field(i)).type) and field.type.ordered:
+            given = pa.chunked_array([*rows[i].chunks, pa.nulls(0, field.type)], field.type)
+            column = with_one_dictionary(given, field.name, channel, is_compared=True)
+            texts = [hive.text_of(value) for value in column.chunk(0).dictionary.to_pylist()]
+            notes = (field.metadata or {}) | {CATEGORIES: json.dumps(texts)}
+            rows = rows.set_column(i, field.with_type(column.type).with_metadata(notes), column)
+    return rows
 
 
 def _parts(rows: pa.Table, keys: list[str], threads: int) -> Iterator[tuple[str, pa.Table]]:

@@ -82,7 +82,7 @@ def _by_category(
         if pa.types.is_dictionary(kind) and kind.ordered:
             # A rank without chunks needs the dictionary too.
             given = pa.chunked_array([*rows[source].chunks, pa.nulls(0, kind)], kind)
-            chunks = with_one_dictionary(given, source, channel, by_value=False).chunks
+            chunks = with_one_dictionary(given, source, channel, is_compared=True).chunks
             name = max(rows.column_names, key=len) + "'"
             rows = rows.append_column(name, pa.chunked_array([chunk.indices for chunk in chunks]))
             measure, categories[measure.name] = measure._replace(column=name), chunks[-1]

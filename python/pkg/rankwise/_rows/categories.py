@@ -5,6 +5,7 @@ import base64
 import numpy as np
 import pyarrow as pa
 
+from rankwise._comm import Comm
 from rankwise._runtime import errors
 from rankwise._runtime.channel import Channel
 from rankwise._runtime.survey import survey
@@ -12,11 +13,12 @@ from rankwise._table.schemas import plain_type
 
 
 def with_one_dictionary(
-    column: pa.ChunkedArray, name: str, channel: Channel, *, by_value: bool
+    column: pa.ChunkedArray, name: str, channel: Channel, *, is_compared: bool
 ) -> pa.ChunkedArray:
     """Collective. The column, of one type on all ranks, recoded to the union of its dictionaries.
 
-    With `by_value` the union is sorted, unless the type says that its order has a meaning.
+    With `is_compared` the union is sorted; or, if the type says that its order has a meaning, the
+    dictionaries must settle that order.
     """
     from pyarrow import compute
 
@@ -37,13 +39,12 @@ def with_one_dictionary(
     if kind.ordered:  # the longest is the best guess at the whole order
         offered.sort(key=len, reverse=True)
     values = pa.chunked_array(offered).unique().drop_null()
-    if by_value and not kind.ordered:
+    if is_compared and not kind.ordered:
         values = values.sort()
 
     codes = [compute.index_in(dictionary, values) for dictionary in distinct]
-    if kind.ordered and any((np.diff(own.drop_null()) < 0).any() for own in codes):
-        message = f"the ordered column {name!r} has its categories in different orders"
-        raise errors.error("mismatch", f"{message}; give it the same categories everywhere")
+    if kind.ordered:
+        _check_order(codes, len(values) if is_compared else 0, name, channel)
     fits = len(values) <= np.iinfo(kind.index_type.to_pandas_dtype()).max
     kind = kind if fits else pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
     codes, values = [own.cast(kind.index_type) for own in codes], values.cast(kind.value_type)
@@ -54,3 +55,21 @@ def with_one_dictionary(
         for chunk, place in zip(column.chunks, places, strict=True)
     ]
     return pa.chunked_array(chunks, kind)
+
+
+def _check_order(codes: list[pa.Array], count: int, name: str, channel: Channel) -> None:
+    """Collective. No dictionary has another order, and each of `count` values follows the one
+    before it in some dictionary."""
+    follows = np.arange(count) == 0
+    for own in (np.asarray(some.drop_null()) for some in codes):
+        if (np.diff(own) < 0).any():
+            raise _unordered(name, "has its categories in different orders")
+        if count:
+            follows[own[1:][np.diff(own) == 1]] = True
+    if count and not Comm(channel).allreduce(follows.astype(np.uint8), "max").all():
+        raise _unordered(name, "has different categories in its parts, which leave the order open")
+
+
+def _unordered(name: str, problem: str) -> Exception:
+    message = f"the ordered column {name!r} {problem}; give it the same categories everywhere"
+    return errors.error("mismatch", message)

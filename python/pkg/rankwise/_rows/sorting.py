@@ -51,7 +51,7 @@ def sort(
                 # 0.0 and -0.0 are one key with two codes.
                 keys = [rows.num_columns if key == i else key for key in keys]
                 rows = rows.append_column("", plain(rows.column(i)))
-            column = with_one_dictionary(rows.column(i), field.name, later, by_value=i in keys)
+            column = with_one_dictionary(rows.column(i), field.name, later, is_compared=i in keys)
             rows = rows.set_column(i, field.with_type(column.type), column)
     options = {
         "keys": [{"column": k, "descending": d} for k, d in zip(keys, flags, strict=True)],

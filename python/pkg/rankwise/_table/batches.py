@@ -26,6 +26,7 @@ class Batches:
         reply = call_reader("rw_table_scan", options, given["progress"], self._comm)
         self._handle = core.Handle(reply.value["handle"])
         self._left: int = reply.value["count"]
+        self._rows_before: int | None = 0 if reply.value["in_order"] else None
         conclude(call, reply, self._comm)
 
     def __iter__(self) -> Self:
@@ -54,6 +55,9 @@ class Batches:
         table = Table(
             pa.Table.from_batches(reply.batches), reply.value, self._comm, self._read_method
         )
+        table._rows_before = self._rows_before
+        if self._rows_before is not None:
+            self._rows_before += table.global_rows
         conclude(self._call, reply, self._comm)
         return table
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from rankwise._convert.arguments import integer
-from rankwise._convert.tables import batches_of, from_batches, marked
+from rankwise._convert.tables import batches_of, from_batches, marked, to_frame
 from rankwise._runtime import core
 from rankwise._runtime.channel import Channel
 from rankwise._runtime.collective import collective
@@ -23,6 +23,8 @@ class Table:
     """
 
     __module__ = "rankwise"
+    # For a scan's batch, the rows of the earlier ones; None if batches are not in the files' order.
+    _rows_before: int | None = 0
 
     def __init__(
         self, local: pa.Table, facts: dict[str, Any], channel: Channel, read_method: str = "gbd"
@@ -68,8 +70,11 @@ class Table:
         return self._kernel
 
     def to_pandas(self, **options: Any) -> "pd.DataFrame":
-        """Local. This rank's rows; the options are those of `pyarrow.Table.to_pandas`."""
-        return self._local.to_pandas(**options)
+        """Local. This rank's rows; the options are those of `pyarrow.Table.to_pandas`.
+
+        Integers with nulls become floats, as in pandas; but `Int64` where floats would round them.
+        """
+        return to_frame(self._local, options)
 
     @collective
     def head(self, n: int = 5) -> pa.Table:
