@@ -212,3 +212,10 @@ def test_to_pandas_rounds_no_ids(rw_comm, rw_tmp_path):
     frame = rw.read_csv(path, read_method="common").to_pandas()
     assert frame["id"].tolist() == [2**60 + 1, pd.NA, 2**60 + 2]
     assert frame["n"].dtype == float
+
+
+def test_labels_that_are_left_out_get_a_warning(rw_comm):
+    summary = block_of(rw_comm, pd.DataFrame({"v": [1.0, 3.0]}).describe()[:2])
+    with pytest.warns(rw.TableWarning, match="index has no name"):
+        assert joined(rw_comm, rw.balance(summary)) == {"v": [2, 2]}
+    assert joined(rw_comm, rw.balance(summary.rename_axis("of")))["of"] == ["count", "mean"]

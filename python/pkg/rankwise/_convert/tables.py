@@ -102,6 +102,14 @@ def _from_frame(frame: Any, with_index: bool | None = None) -> pa.Table:
     return marked(table) if frame.attrs.get(_MARK) else table
 
 
+def loses_labels(data: Any) -> bool:
+    """Whether `from_data` leaves out a pandas index that is more than the rows' numbers."""
+    pd = sys.modules.get("pandas")
+    if pd is None or not isinstance(data, pd.DataFrame | pd.Series) or not len(data):
+        return False
+    return data.index.dtype.kind not in "iu" and all(name is None for name in data.index.names)
+
+
 def _with_named_bins(frame: Any) -> Any:
     """Categories of intervals or periods become their labels: pyarrow can do nothing with them."""
     pd = sys.modules["pandas"]
