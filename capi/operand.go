@@ -79,6 +79,7 @@ type moveRequest struct {
 	Compress bool            `json:"compress"`
 	Label    string          `json:"label"`
 	Encoded  bool            `json:"encoded"`
+	Masked   bool            `json:"masked"`
 	Root     *int            `json:"root"`
 	Counts   []int           `json:"counts"`
 	Ranges   []operand.Range `json:"ranges"`
@@ -102,7 +103,7 @@ func moveOperand(request *C.rw_request, reply *C.rw_reply, name string, run func
 		if m.Ranges != nil && m.Counts != nil {
 			return fault.New(fault.Value, "ranges cannot go with counts")
 		}
-		m.move = operand.Move{Call: group.Call{Name: m.Name}, Compress: m.Compress, Out: out, Label: m.Label, Encoded: m.Encoded}
+		m.move = operand.Move{Call: group.Call{Name: m.Name}, Compress: m.Compress, Out: out, Label: m.Label, Encoded: m.Encoded, Masked: m.Masked}
 		for _, arg := range m.Agree {
 			m.move.Call.Args = append(m.move.Call.Args, group.Text(arg[0], arg[1]))
 		}

@@ -354,7 +354,8 @@ int rw_scatter(const rw_request *request, rw_reply *reply);
 
 /* Joins the ranks' arrays on axis 0, widening integers that differ in type. The
  * result also has counts, each rank's rows.
- * Options: root (leave it out to give the result to all); ranges, as above. */
+ * Options: root (leave it out to give the result to all); ranges, as above;
+ * masked (if any rank sets it, nothing moves, and all get only dtype and masked). */
 int rw_gather(const rw_request *request, rw_reply *reply);
 
 /* Splits each array on axis 0, and joins the r-th parts on rank r. The result

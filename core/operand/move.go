@@ -20,6 +20,9 @@ type Move struct {
 	// its array stands for some other value, and so must not end up in an Out.
 	Label   string
 	Encoded bool
+	// Masked on any rank ends a gather after the agreement. Every rank then gets a Result with only
+	// the common Type.
+	Masked bool
 }
 
 func (m Move) call(args ...group.Arg) group.Call {
@@ -115,18 +118,27 @@ func Gather(g *group.Group, m Move, x ndarray.View, target exchange.Target) (*Re
 		return nil, g.Agree(m.Call, err)
 	}
 	call := m.call(target.Arg(), group.Ints("shape after axis 0", x.Shape[1:]...))
-	const typeBits = 4
-	counts, err := exchange.AllgatherInt(g, call, nil, x.Shape[0]<<typeBits|int(x.Type))
+	const typeBits, maskedBit, rowsFrom = 4, 1 << 4, 5
+	mine := x.Shape[0]<<rowsFrom | int(x.Type)
+	if m.Masked {
+		mine |= maskedBit
+	}
+	counts, err := exchange.AllgatherInt(g, call, nil, mine)
 	if err != nil {
 		return nil, err
 	}
 	var types typeSet
-	for rank, both := range counts {
-		counts[rank], types = both>>typeBits, types|1<<(both%(1<<typeBits))
+	var anyMasked bool
+	for rank, theirs := range counts {
+		counts[rank], types = theirs>>rowsFrom, types|1<<(theirs%(1<<typeBits))
+		anyMasked = anyMasked || theirs&maskedBit != 0
 	}
 	t, err := types.common(g, m.Call.Name, x.Type)
 	if err != nil {
 		return nil, err
+	}
+	if anyMasked {
+		return &Result{Type: t, Masked: true}, nil
 	}
 
 	var arena exchange.Arena

@@ -26,7 +26,7 @@ type Result struct {
 	Shape  []int
 	Counts []int  // of a gather or an all-to-all: the rows that came from each rank
 	Label  string // of a broadcast or a scatter: root's
-	Masked bool   // of a reduction: some rank's array is masked
+	Masked bool   // of a reduction or a gather: some rank's array is masked
 }
 
 // A sink is contiguous memory for a result.

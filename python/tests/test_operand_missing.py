@@ -153,11 +153,15 @@ def test_the_fill_value_is_kept(rw_comm):
     assert x.fill_value == (-9 if is_last else 1e20)
 
 
-def test_a_grid_is_gathered_from_blocks_of_which_one_is_masked(rw_comm):
+def test_parts_are_gathered_of_which_one_is_masked(rw_comm):
     grid = rw.Decomposition(rw_comm.size)
     is_last = rw_comm.rank == rw_comm.size - 1
-    whole = grid.gather(np.ma.array([5], mask=True, fill_value=-9) if is_last else np.array([1]))
-    assert rw_comm.rank or whole.filled().tolist() == [1] * (rw_comm.size - 1) + [-9]
+    x = np.ma.array([5], mask=True, fill_value=-9) if is_last else np.array([1])
+    want = [1] * (rw_comm.size - 1) + [-9]
+    for whole in (grid.gather(x), rw_comm.gather(x)):
+        assert whole is None if rw_comm.rank else whole.filled().tolist() == want
+    assert rw_comm.allreduce(x, "concat").filled().tolist() == want
+    assert rw_comm.allgather(x if is_last else x.astype("u1")).filled().tolist() == want
 
 
 def test_out_takes_any_array_that_is_moved(rw_comm):

@@ -80,9 +80,9 @@ def to_whole_array(x: object, out: object) -> HostArray:
 
 def joinable(array: HostArray) -> dict[str, object]:
     """What ranks must share to join arrays that the core does not take as they are."""
-    of_any_width = {"S": "bytes", "U": "str", "i": "signed integers", "u": "unsigned integers"}
+    of_any_width = {"S": "bytes", "U": "str"}
     return {
-        "operand": "a masked array" if is_masked(array) and array.dtype in NUMERIC else "an array",
+        "operand": "an array",
         "dtype": of_any_width.get(array.dtype.kind, array.dtype),
         "shape after axis 0": array.shape[1:],
     }

@@ -78,16 +78,17 @@ def gather(
         joined: Any = call.gather(_portable(call, x, key), call.root)
         if call.name == "allgather" and call.comm.size > 1:
             encoding.note_copies(joined, x, call.comm.rank)
-    elif kinds.is_numeric(host := np.atleast_1d(kinds.to_host(x))):
+        return call.deliver([joined], [None], [None])[0]
+    if (host := np.atleast_1d(kinds.to_host(x))).dtype in kinds.NUMERIC:
         call.expect(operand="an array")
         target = kinds.Out(out if call.receives else None)
-        result = call.move("rw_gather", host, target.host, root=call.root)
-        return result and target.finish(result.array, x)
+        result = call.move("rw_gather", host, target.host, root=call.root, **masks.option(host))
+        if not (result and result.masked):
+            return result and target.finish(result.array, x)
     else:
         call.expect(**kinds.joinable(host))
-        parts = call.gather(host, call.root)
-        joined = parts and masks.concatenate(parts)
-    return call.deliver([joined], [None], [out])[0]
+    parts = call.gather(host, call.root)
+    return call.deliver([parts and masks.concatenate(parts)], [None], [out])[0]
 
 
 def alltoall(call: Call, parts: Any) -> list[Any]:
