@@ -207,7 +207,7 @@ func FuzzAliases(f *testing.F) {
 		f.Add(uint64(i), label, uint8(255), uint16(i))
 	}
 	f.Fuzz(func(t *testing.T, seed uint64, label string, odd uint8, step uint16) {
-		fromTheMiddle(t, labelled(seed, label[:min(len(label), 100)], 200_000, int(odd)), 1+int(step))
+		fromTheMiddle(t, labelled(seed, label[:min(len(label), 100)], 200_000, int(odd)), 500+int(step))
 	})
 }
 

@@ -213,3 +213,14 @@ def test_real_fields_compress_about_as_well_as_in_libnetcdf(rw_tmp_path, rw_comm
                 )
                 d.createVariable("v", field.dtype, dims, "zlib", complevel=level)[...] = field
             assert ours.stat().st_size <= 1.08 * theirs.stat().st_size, (path.name, field.shape)
+
+
+@pytest.mark.ranks(1, 2)
+def test_missing_indices_select_nothing_by_chance(rw_comm, rw_tmp_path):
+    with rw.NcFile(rw_tmp_path / "t.nc", "w") as f:
+        f.def_dim("x", 3)
+        f.def_var("v", "i4", ("x",))
+        f["v"][:] = [10, 11, 12]
+        assert f["v"][np.ma.masked_array([True, True, False], [0, 1, 0])].tolist() == [10]
+        with pytest.raises(IndexError, match="a missing value cannot index"):
+            f["v"][np.ma.masked_array([0, 1], [0, 1])]

@@ -207,6 +207,15 @@ def test_ordered_categories_must_settle_their_order(rw_comm):
         rw.aggregate(apart, [], {"least": ("c", "min")})
 
 
+def test_keyed_extremes_follow_ordered_categories(rw_comm):
+    levels = ["low", "mid", "high"]
+    own = pd.Categorical(["mid", levels[rw_comm.rank - 1]], levels, ordered=True)
+    mine = pd.DataFrame({"k": [1, 1], "c": own})
+    assert rw_comm.allreduce(mine, "max", key="k").to_pydict() == {"k": [1], "c": ["high"]}
+    parts = rw_comm.reduce_scatter([mine] * rw_comm.size, "min", key="k")
+    assert parts["c"].to_pylist() == ["low" if rw_comm.size > 1 else "mid"]
+
+
 def test_to_pandas_rounds_no_ids(rw_comm, rw_tmp_path):
     path = save(rw_comm, rw_tmp_path / "ids.csv", f"id,n\n{2**60 + 1},\n,1\n{2**60 + 2},2\n")
     frame = rw.read_csv(path, read_method="common").to_pandas()

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from rankwise._context import worker_count
-from rankwise._convert.operators import Operator, resolve
+from rankwise._convert.operators import ORDERING, Operator, resolve
 from rankwise._convert.tables import column_names, from_operand, marked, unmarked
 from rankwise._keyed.folds import grouped
 from rankwise._keyed.measures import Measure, Reduction, gather_rows
+from rankwise._rows.categories import from_codes, is_ordered, to_codes
 from rankwise._runtime import errors
 from rankwise._table import lineage
 from rankwise._table.inputs import in_one_schema, share_of
@@ -37,12 +38,26 @@ def reduce(call: "Call", parts: Sequence[Any], op: object, key: Any, is_split: b
 
     order = tables[0].column_names
     measures = [Measure(name, name, operators[name]) for name in order if name not in keys]
+    gave, categories = tables[0], {}
+    for name in order:
+        if name not in keys and operators[name].name in ORDERING and is_ordered(gave[name].type):
+            tables, categories[name] = _in_codes(tables, name, call)
     threads = worker_count(call.context, call.comm)
     reduction = Reduction(
         call.comm, call.name, keys, measures, threads, call.root, call.scatters, call.compress
     )
     result, _ = reduction.run(tables, is_split)
-    return _finish(call, None if result is None else result.select(order), parts[0], tables[0])
+    result = None if result is None else from_codes(result.select(order), categories)
+    return _finish(call, result, parts[0], gave)
+
+
+def _in_codes(
+    tables: list[pa.Table], name: str, call: "Call"
+) -> tuple[list[pa.Table], pa.DictionaryArray]:
+    codes, empty = to_codes(pa.concat_tables(tables)[name], name, call.step())
+    place, ends = tables[0].column_names.index(name), np.cumsum([len(t) for t in tables])
+    pairs = zip(tables, ends, strict=True)
+    return [t.set_column(place, name, codes[end - len(t) : end]) for t, end in pairs], empty
 
 
 def merge(call: "Call", x: Any, key: Any) -> pa.Table | None:

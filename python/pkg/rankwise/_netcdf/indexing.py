@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rankwise._convert import host
 from rankwise._netcdf.values import Array
 from rankwise._runtime import errors
 
@@ -156,8 +157,11 @@ def _grown_size(part: slice, size: int, value_length: int | None, scalar: bool) 
 
 def points_of(part: Any, dim: Dimension, grows: bool) -> Array:
     """An integer, or a sequence of integers or of booleans, as indices from 0."""
-    points, size = np.asarray(part), dim["size"]
+    points, size = host.to_host(part), dim["size"]
     where = f"dimension {dim['name']!r}, whose length is {size}"
+    if np.ma.is_masked(points) and points.dtype.kind != "b":
+        raise errors.error("index", f"a missing value cannot index {where}; drop those first")
+    points = np.asarray(np.ma.filled(points, False))
     if points.dtype.kind == "b" and points.ndim == 1:
         if points.size != size and not grows:
             raise errors.error("index", f"{points.size} booleans cannot index {where}")

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from rankwise._netcdf import masks, times
+from rankwise._convert import host
+from rankwise._netcdf import times
 from rankwise._runtime import errors
 
 Array = npt.NDArray[Any]
@@ -50,7 +51,7 @@ def to_array(data: Any) -> Array:
     """
     if type(data) is np.ndarray and data.dtype in _PLAIN_TYPES:
         return data
-    array = masks.to_host(data)
+    array = host.to_host(data)
     if times.are_dates(array):
         return array
     if array.dtype.kind == "O" and isinstance(_first(array), numbers.Number):

@@ -20,7 +20,7 @@ from rankwise._convert.tables import column_names, positions
 from rankwise._parquet import hive
 from rankwise._parquet.layout import CATEGORIES, WHOLE_SCHEMA, spell
 from rankwise._parquet.views import without_views
-from rankwise._rows.categories import with_one_dictionary
+from rankwise._rows.categories import is_ordered, to_codes
 from rankwise._runtime import core, errors
 from rankwise._runtime.channel import Channel, CommLike, channel_of
 from rankwise._runtime.collective import collective
@@ -101,12 +101,12 @@ def _storable(rows: pa.Table, keys: list[str]) -> pa.Table:
 def _with_categories(rows: pa.Table, keys: list[str], channel: Channel) -> pa.Table:
     """Collective. Notes the order of ordered keys, which the names of folders would lose."""
     for i in positions(rows.schema, keys):
-        if pa.types.is_dictionary((field := rows.field(i)).type) and field.type.ordered:
-            given = pa.chunked_array([*rows[i].chunks, pa.nulls(0, field.type)], field.type)
-            column = with_one_dictionary(given, field.name, channel, is_compared=True)
-            texts = [hive.text_of(value) for value in column.chunk(0).dictionary.to_pylist()]
+        if is_ordered((field := rows.field(i)).type):
+            _, empty = to_codes(rows[i], field.name, channel)
+            texts = [hive.text_of(value) for value in empty.dictionary.to_pylist()]
             notes = (field.metadata or {}) | {CATEGORIES: json.dumps(texts)}
-            rows = rows.set_column(i, field.with_type(column.type).with_metadata(notes), column)
+            field = field.with_type(empty.type).with_metadata(notes)
+            rows = rows.set_column(i, field, rows[i].cast(field.type))
     return rows
 
 

@@ -10,7 +10,7 @@ from rankwise._convert.arguments import text, wrong_type
 from rankwise._convert.operators import ORDERING, Operator
 from rankwise._convert.tables import column_names, positions
 from rankwise._keyed.measures import Measure, Reduction
-from rankwise._rows.categories import with_one_dictionary
+from rankwise._rows.categories import from_codes, is_ordered, to_codes
 from rankwise._runtime.channel import Channel, CommLike, channel_of
 from rankwise._runtime.collective import collective
 from rankwise._table.inputs import some_rows
@@ -59,11 +59,7 @@ def aggregate(
     rows, measures, categories = _by_category(rows, measures, later)
     result, place = Reduction(later, "aggregate", keys, measures, threads).run([rows])
     assert result is not None
-    for name, empty in categories.items():
-        codes = result[name].combine_chunks().cast(empty.type.index_type)
-        column = pa.DictionaryArray.from_arrays(codes, empty.dictionary, ordered=True)
-        result = result.set_column(result.column_names.index(name), name, column)
-    table = Table(result, place, channel)
+    table = Table(from_codes(result, categories), place, channel)
     channel._agree("aggregate")
     return table
 
@@ -78,14 +74,10 @@ def _by_category(
     changed, categories = [], {}
     for measure in measures:
         source = measure.column or ""
-        kind = rows[source].type if measure.operator.name in ORDERING else pa.null()
-        if pa.types.is_dictionary(kind) and kind.ordered:
-            # A rank without chunks needs the dictionary too.
-            given = pa.chunked_array([*rows[source].chunks, pa.nulls(0, kind)], kind)
-            chunks = with_one_dictionary(given, source, channel, is_compared=True).chunks
+        if measure.operator.name in ORDERING and is_ordered(rows[source].type):
+            codes, categories[measure.name] = to_codes(rows[source], source, channel)
             name = max(rows.column_names, key=len) + "'"
-            rows = rows.append_column(name, pa.chunked_array([chunk.indices for chunk in chunks]))
-            measure, categories[measure.name] = measure._replace(column=name), chunks[-1]
+            rows, measure = rows.append_column(name, codes), measure._replace(column=name)
         changed.append(measure)
     return rows, changed, categories
 

@@ -57,6 +57,29 @@ def with_one_dictionary(
     return pa.chunked_array(chunks, kind)
 
 
+def is_ordered(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_dictionary(kind) and kind.ordered)
+
+
+def to_codes(
+    column: pa.ChunkedArray, name: str, channel: Channel
+) -> tuple[pa.ChunkedArray, pa.DictionaryArray]:
+    """Collective. An ordered column as integers, and an empty array with their dictionary."""
+    # A rank without chunks needs the dictionary too.
+    given = pa.chunked_array([*column.chunks, pa.nulls(0, column.type)], column.type)
+    chunks = with_one_dictionary(given, name, channel, is_compared=True).chunks
+    return pa.chunked_array([chunk.indices for chunk in chunks]), chunks[-1]
+
+
+def from_codes(rows: pa.Table, empties: dict[str, pa.DictionaryArray]) -> pa.Table:
+    """The reverse for some columns, each with the empty array that `to_codes` gave."""
+    for name, empty in empties.items():
+        codes = rows[name].combine_chunks().cast(empty.type.index_type)
+        column = pa.DictionaryArray.from_arrays(codes, empty.dictionary, ordered=True)
+        rows = rows.set_column(rows.column_names.index(name), name, column)
+    return rows
+
+
 def _check_order(codes: list[pa.Array], count: int, name: str, channel: Channel) -> None:
     """Collective. No dictionary has another order, and each of `count` values follows the one
     before it in some dictionary."""

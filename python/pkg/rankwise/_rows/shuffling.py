@@ -7,6 +7,7 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from rankwise._context import Context, worker_count
+from rankwise._convert import host
 from rankwise._convert.tables import batches_of, column_names, from_batches, from_data, positions
 from rankwise._runtime import core
 from rankwise._runtime.channel import CommLike, channel_of
@@ -63,9 +64,9 @@ def shuffle(
 
 
 def _ranks(to: npt.ArrayLike, rows: int) -> npt.NDArray[np.integer]:
-    if np.ma.is_masked(to) or (isinstance(to, pa.Array | pa.ChunkedArray) and to.null_count):
+    if np.ma.is_masked(given := host.to_host(to)):
         raise ValueError("to has missing values; it needs a rank for each row")
-    ranks = np.asarray(to)
+    ranks = np.asarray(given)
     if ranks.size and ranks.dtype.kind not in "iu":
         raise TypeError(f"to must hold ranks, which are integers, not {ranks.dtype}")
     if ranks.shape not in ((), (rows,)):
