@@ -1,5 +1,7 @@
 """The time of day and the zone in the origin of a variable of dates."""
 
+import datetime
+
 import cftime
 import numpy as np
 import pytest
@@ -22,6 +24,10 @@ HOURS = {
     " 06 +1": 7,
     " +01:00": 13,
     " UTC": 12,
+    " 06:00:00 UT": 6,
+    ", 06:00 (UTC)": 6,
+    "-00-00-00": 12,
+    " 00.00.00": 12,
 }
 
 
@@ -50,3 +56,14 @@ def test_nanoseconds_count_and_other_words_are_refused(rw_tmp_path):
             f.put_var("local", (), date)
     with pytest.raises(ValueError, match="no time of day"):
         rw.read_xarray(rw_tmp_path / "test.nc")
+
+
+@pytest.mark.ranks(1, 2)
+@pytest.mark.parametrize("kind", [datetime.date, datetime.datetime, cftime.DatetimeGregorian])
+def test_dates_may_come_in_a_list(rw_tmp_path, kind):
+    dates = [kind(2000, 1, 2), kind(2000, 1, 4)]
+    with rw.NcFile(rw_tmp_path / "test.nc", "w") as f:
+        f.defput_dim("time", dates, {"units": "days since 2000-01-01"})
+        assert f["time"][:].tolist() == [1, 3]
+        f["time"][:] = tuple(reversed(dates))
+        assert f["time"][:].tolist() == [3, 1]

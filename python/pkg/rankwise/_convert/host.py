@@ -60,7 +60,8 @@ def _from_items(items: Sequence[Any]) -> HostArray:
         return np.asarray(items)
     parts = list(map(to_host, items))
     if not any(map(is_masked, parts)):
-        return np.asarray(parts)
+        # NumPy would keep a 0-d array of an object, such as a date, as the element.
+        return np.asarray([p[()] if p.dtype.hasobject else p for p in parts])
     # The masked constant is a float, which would make the integers beside it floats.
     blanks = list(map(_is_blank, items))
     dtype = next((p.dtype for p, blank in zip(parts, blanks, strict=True) if not blank), float)

@@ -17,11 +17,12 @@ _CALENDAR_NAMES = {"gregorian": "standard", "365_day": "noleap", "366_day": "all
 _REAL_CALENDARS = {"standard", "proleptic_gregorian"}
 _ORIGIN = re.compile(r"(?is)(.*?\ssince)\s+([+-]?\d+-\d\d?-\d\d?)(.*)")
 _PLAIN_CLOCK = re.compile(r"([ T]\d\d?:\d\d?(:\d\d?(\.\d+)?)?)?")
+_MIDNIGHT = re.compile(r"[\sT_,:.-][\s:.0-]*")  # zeros, however they are joined
 _CLOCK = re.compile(
     r"""(?ix)
-    (?:[\sT_]+ (?: (\d\d?) (?: :(\d\d?) (?: :(\d\d?) (\.\d*)? )? )?
+    (?:[\sT_,]+ (?: (\d\d?) (?: :(\d\d?) (?: :(\d\d?) (\.\d*)? )? )?
                  | (\d\d) (\d\d) (?: (\d\d) (\.\d*)? )? ))?
-    (?:\s* (?:Z|UTC|GMT))?
+    (?:\s* \(? (?:Z|UTC?|GMT) \)?)?
     (?:\s* (?:([+-]) | \s(?=0+(?::0+)?\s*$)) (\d\d??) (?: :?(\d\d) )?)? \s*"""
 )
 
@@ -41,6 +42,8 @@ def plain_units(units: str, name: object) -> str:
     if not origin or _PLAIN_CLOCK.fullmatch(origin[3]):
         return units
     if not (clock := _CLOCK.fullmatch(origin[3])):
+        if _MIDNIGHT.fullmatch(origin[3]):
+            return f"{origin[1]} {origin[2]}"
         raise errors.error(
             "value",
             f"variable {name!r} has the units {units!r}, in which {origin[3].strip()!r} is no time "
