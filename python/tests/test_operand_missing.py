@@ -181,3 +181,12 @@ def test_out_takes_any_array_that_is_moved(rw_comm):
     with pytest.raises(TypeError, match="out= is for arrays, but the root passed a list"):
         comm.bcast([1, 2], out=out if comm.rank == size - 1 else None)
     assert out.tolist() == [1, 1]
+
+
+def test_bools_of_any_library_are_counted(rw_comm):
+    flags, counts = [True, False], [rw_comm.size, 0]
+    kinds = pd.Index, pd.array, pl.Series, functools.partial(xr.Variable, "x")
+    for kind in kinds:
+        assert np.asarray(rw_comm.allreduce(kind(flags))).tolist() == counts
+    for kind in (pd.Series, xr.DataArray):
+        assert rw_comm.allreduce({"hits": kind(flags)})["hits"].values.tolist() == counts

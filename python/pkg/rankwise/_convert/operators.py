@@ -301,6 +301,13 @@ def _counted(value: Any) -> Any:
     """Bools as the integers that they add up to."""
     if isinstance(value, np.ndarray | np.generic) and value.dtype == np.bool_:
         return value.astype(np.int64)
+    package = type(value).__module__.partition(".")[0]
+    if package in ("pandas", "polars", "xarray"):  # their own sum of bools is an "or", or an error
+        dtype = str(getattr(value, "dtype", ""))
+        if dtype == "Boolean":
+            return value.cast(int)
+        if dtype in ("bool", "boolean", "bool[pyarrow]"):
+            return value.astype("int64" if dtype == "bool" else "Int64")
     return int(value) if isinstance(value, bool) else value
 
 
