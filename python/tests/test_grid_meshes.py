@@ -177,3 +177,16 @@ def test_long_index_arrays_act_as_in_numpy(rw_comm, rw_tmp_path):
     with rw.NcFile(path) as f:
         for key in [keys[rw_comm.rank] for keys in cases[rw_comm.rank :]]:  # it is local
             assert np.array_equal(f["u"][key].filled(-7), expected[key].filled(-7))
+
+
+@pytest.mark.ranks(1, 2, 3)
+def test_bytes_that_use_the_default_fill_value_get_no_other_mark(rw_comm, rw_tmp_path):
+    mesh = rw.IndexMap(np.array([0, 2])[rw_comm.rank :: rw_comm.size], 3)
+    with rw.NcFile(rw_tmp_path / "test.nc", "w") as f:
+        f.def_dim("time", None)
+        f.def_dim("cell", 3)
+        f.def_var("v", "u1", ("time", "cell"))
+        for step in range(2):
+            f.put_var("v", mesh.at(step), 255 - step - mesh.owned)
+        assert f["v"][:, ::2].tolist() == [[255, 253], [254, 252]]
+        assert not f["v"].attrs

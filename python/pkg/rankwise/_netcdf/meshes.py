@@ -11,7 +11,7 @@ from rankwise._convert import host
 from rankwise._grid.index_map import Cells, IndexMap
 from rankwise._grid.order import Order
 from rankwise._grid.slabs import Slab
-from rankwise._netcdf import access, scattered, times, values
+from rankwise._netcdf import access, missing, scattered, times, values
 from rankwise._netcdf.access import Stored
 from rankwise._netcdf.conventions import Conventions
 from rankwise._netcdf.link import Link, text
@@ -97,12 +97,10 @@ def put(link: Link, name: str, where: Mesh, data: Any) -> None:
 
     if mesh._order not in _has_land:
         _has_land[mesh._order] = link.comm.allreduce(len(mesh.owned)) < mesh.size
-    # Any byte that a variable already holds may be data, so it cannot be declared missing.
     is_byte = values.numpy_type(stored.type).itemsize == 1
     land = _has_land[mesh._order] and scattered.are_numbers(stored)
-    access.write_masked(
-        link, stored, array, prepare, gaps=land and not (is_byte and stored.written)
-    )
+    gaps = land and (not is_byte or missing.default_byte_is_free(link, stored, array))
+    access.write_masked(link, stored, array, prepare, gaps=gaps)
     if land and not is_byte and "missing_value" in stored.atts and "_FillValue" not in stored.atts:
         _mark_land(route)
 

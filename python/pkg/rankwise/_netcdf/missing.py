@@ -36,6 +36,14 @@ def declare_mark(link: Link, stored: "Stored", array: Array | None) -> None:
     link.edit("put_att", var=stored.path, atts=[attributes.describe(name, mark)])
 
 
+def default_byte_is_free(link: Link, stored: "Stored", array: Array) -> bool:
+    """Collective. Whether the byte that unwritten cells hold can be declared missing."""
+    if stored.written:  # any byte that it holds may be data
+        return False
+    default = np.array(stored.conventions().default_fill()).view("u1")
+    return not _bytes_in_use(link, stored, array)[default]
+
+
 def check_mark_is_unused(link: Link, stored: "Stored", array: Array) -> None:
     """Refuse a value that would read as missing, by a mark that the program did not choose."""
     mark = link.chosen_marks.get(stored.path)
