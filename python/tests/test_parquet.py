@@ -399,3 +399,13 @@ def test_folders_keep_the_order_of_their_categories(rw_comm, rw_tmp_path):
     rw.write_parquet(block_of(rw_comm, frame), rw_tmp_path / "t", partition_by="c")
     got = rw.sort(rw.read_parquet(rw_tmp_path / "t"), "c").head().to_pandas()["c"]
     assert list(got) == ["low", "high"] and list(got.cat.categories) == levels
+
+
+@on_two
+def test_to_pandas_does_not_narrow_what_files_widened(rw_comm, rw_tmp_path):
+    types = [{"n": "Int8", "x": "Float32"}, {"n": "Int64", "x": "Float64"}][rw_comm.rank]
+    mine = pd.DataFrame({"n": [300 * rw_comm.rank], "x": [0.1 * rw_comm.rank]}).astype(types)
+    mine.to_parquet(rw_tmp_path / f"{rw_comm.rank}.parquet")
+    rw_comm.barrier()
+    got = rw.read_parquet(rw_tmp_path / "*.parquet").to_pandas()
+    assert got.to_dict("list") == mine.to_dict("list")

@@ -11,7 +11,7 @@ from rankwise._convert.operators import ORDERING, Operator, resolve
 from rankwise._convert.tables import column_names, from_operand, marked, unmarked
 from rankwise._keyed.folds import grouped
 from rankwise._keyed.measures import Measure, Reduction, gather_rows
-from rankwise._rows.categories import from_codes, is_ordered, to_codes
+from rankwise._rows.categories import Coding, from_codes, is_ordered, to_codes
 from rankwise._runtime import errors
 from rankwise._table import lineage
 from rankwise._table.inputs import in_one_schema, share_of
@@ -41,7 +41,8 @@ def reduce(call: "Call", parts: Sequence[Any], op: object, key: Any, is_split: b
     gave, categories = tables[0], {}
     for name in order:
         if name not in keys and operators[name].name in ORDERING and is_ordered(gave[name].type):
-            tables, categories[name] = _in_codes(tables, name, call)
+            tables, empty = _in_codes(tables, name, call)
+            categories[name] = Coding(empty, gave.field(name))
     threads = worker_count(call.context, call.comm)
     reduction = Reduction(
         call.comm, call.name, keys, measures, threads, call.root, call.scatters, call.compress

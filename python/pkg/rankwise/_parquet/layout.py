@@ -21,7 +21,13 @@ from rankwise._parquet.views import without_views
 from rankwise._runtime import core, errors
 from rankwise._runtime.channel import Channel
 from rankwise._runtime.survey import survey
-from rankwise._table.schemas import common_type, conform, plain_type
+from rankwise._table.schemas import (
+    common_type,
+    conform,
+    metadata_for,
+    plain_type,
+    with_shared_enums,
+)
 
 # Under this key, a file in Hive folders has the schema that includes the folders' columns.
 WHOLE_SCHEMA = b"rankwise.schema"
@@ -103,7 +109,8 @@ class Layout:
             if name in fields:
                 raise ValueError(f"filename={name!r} is already a column; choose another name")
             fields[name] = pa.field(name, pa.string())
-        metadata = {k: v for k, v in (schemas[0][1].metadata or {}).items() if k != WHOLE_SCHEMA}
+        notes = metadata_for(list(fields.values()), schemas[0][1]) or {}
+        metadata = {k: v for k, v in notes.items() if k != WHOLE_SCHEMA}
         empty = pa.Table.from_batches([], pa.schema(fields.values(), metadata or None))
         return unmarked(empty).schema
 
@@ -216,7 +223,9 @@ def _unite(schemas: list[tuple[str, pa.Schema]], by_name: bool) -> dict[str, pa.
                 message = f"{path}: column {field.name!r} {types}; read them apart, and cast it"
                 raise errors.error("parse", message, path=path)
             nullable = by_name or known.nullable or field.nullable
-            fields[field.name] = known.with_type(kind).with_nullable(nullable)
+            typed = [version for version in (known, field) if version.type != pa.null()]
+            common = known.with_type(kind).with_nullable(nullable)
+            fields[field.name] = with_shared_enums(common, typed)
     return fields
 
 

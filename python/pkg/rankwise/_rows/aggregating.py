@@ -10,7 +10,7 @@ from rankwise._convert.arguments import text, wrong_type
 from rankwise._convert.operators import ORDERING, Operator
 from rankwise._convert.tables import column_names, positions
 from rankwise._keyed.measures import Measure, Reduction
-from rankwise._rows.categories import from_codes, is_ordered, to_codes
+from rankwise._rows.categories import Coding, from_codes, is_ordered, to_codes
 from rankwise._runtime.channel import Channel, CommLike, channel_of
 from rankwise._runtime.collective import collective
 from rankwise._table.inputs import some_rows
@@ -66,16 +66,17 @@ def aggregate(
 
 def _by_category(
     rows: pa.Table, measures: list[Measure], channel: Channel
-) -> tuple[pa.Table, list[Measure], dict[str, pa.DictionaryArray]]:
+) -> tuple[pa.Table, list[Measure], dict[str, Coding]]:
     """Collective. Turn the extremes of ordered categories into those of added columns of codes.
 
-    Also gives, for each such measure, an empty array with the dictionary that decodes its result.
+    Also gives, for each such measure, what decodes its result.
     """
     changed, categories = [], {}
     for measure in measures:
         source = measure.column or ""
         if measure.operator.name in ORDERING and is_ordered(rows[source].type):
-            codes, categories[measure.name] = to_codes(rows[source], source, channel)
+            codes, empty = to_codes(rows[source], source, channel)
+            categories[measure.name] = Coding(empty, rows.field(source))
             name = max(rows.column_names, key=len) + "'"
             rows, measure = rows.append_column(name, codes), measure._replace(column=name)
         changed.append(measure)

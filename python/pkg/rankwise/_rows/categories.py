@@ -1,6 +1,7 @@
 """Gives a dictionary column the same dictionary on all ranks."""
 
 import base64
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,13 @@ from rankwise._runtime import errors
 from rankwise._runtime.channel import Channel
 from rankwise._runtime.survey import survey
 from rankwise._table.schemas import plain_type
+
+
+class Coding(NamedTuple):
+    """What turns a column of codes back into categories."""
+
+    empty: pa.DictionaryArray  # as `to_codes` gave it
+    source: pa.Field
 
 
 def with_one_dictionary(
@@ -71,12 +79,13 @@ def to_codes(
     return pa.chunked_array([chunk.indices for chunk in chunks]), chunks[-1]
 
 
-def from_codes(rows: pa.Table, empties: dict[str, pa.DictionaryArray]) -> pa.Table:
-    """The reverse for some columns, each with the empty array that `to_codes` gave."""
-    for name, empty in empties.items():
+def from_codes(rows: pa.Table, codings: dict[str, Coding]) -> pa.Table:
+    """The reverse for some columns."""
+    for name, (empty, source) in codings.items():
         codes = rows[name].combine_chunks().cast(empty.type.index_type)
         column = pa.DictionaryArray.from_arrays(codes, empty.dictionary, ordered=True)
-        rows = rows.set_column(rows.column_names.index(name), name, column)
+        field = pa.field(name, column.type, metadata=source.metadata)  # which makes a polars Enum
+        rows = rows.set_column(rows.column_names.index(name), field, column)
     return rows
 
 

@@ -22,6 +22,8 @@ _FAMILIES = (
     pa.types.is_duration,
 )
 _ALSO_CALLED = {pa.float32(): " (float32)", pa.float64(): " (float64)"}
+# Where polars lists the categories of an Enum. It reads any other value as null.
+_ENUM = b"_PL_ENUM_VALUES2"
 
 
 class Offer(NamedTuple):
@@ -48,16 +50,16 @@ def common_schema(call: str, offers: Sequence[Offer]) -> pa.Schema:
         _common_field(call, [(o.rank, o.schema[i]) for o, i in zip(deciding, places, strict=True)])
         for places in zip(*orders, strict=True)
     ]
-    return pa.schema(fields, _metadata_for(fields, deciding[0].schema))
+    return pa.schema(fields, metadata_for(fields, deciding[0].schema))
 
 
-def _metadata_for(fields: list[pa.Field], given: pa.Schema) -> dict[bytes, bytes] | None:
+def metadata_for(fields: list[pa.Field], given: pa.Schema) -> dict[bytes, bytes] | None:
     """The metadata, without pandas' dtypes of widened columns: `to_pandas` would narrow them."""
     metadata: dict[bytes, bytes] | None = given.metadata
     if metadata is None or (notes := given.pandas_metadata) is None:
         return metadata
-    kept = {(field.name, field.type) for field in given}
-    widened = {field.name for field in fields if (field.name, field.type) not in kept}
+    kept = {(field.name, field.type) for field in fields}
+    widened = {field.name for field in given if (field.name, field.type) not in kept}
     for column in notes["columns"]:
         if column.get("field_name") in widened:
             column |= {"pandas_type": "object", "numpy_type": "object", "metadata": None}
@@ -96,7 +98,34 @@ def _common_field(call: str, versions: list[tuple[int, pa.Field]]) -> pa.Field:
             mine, theirs = (f"{f.type}{_ALSO_CALLED.get(f.type, '')}" for f in (field, first))
             difference = f'column "{field.name}" of type {mine}, but {theirs} on rank {first_rank}'
             raise _mismatch(call, rank, f"{difference}; cast it to one type")
-    return first.with_type(kind).with_nullable(any(field.nullable for _, field in versions))
+    common = first.with_type(kind).with_nullable(any(field.nullable for _, field in versions))
+    return with_shared_enums(common, [field for _, field in typed])
+
+
+def with_shared_enums(field: pa.Field, versions: Sequence[pa.Field]) -> pa.Field:
+    """The field, without polars' lists of categories unless all its versions have the same."""
+    lists = _enums(field)
+    return field if all(_enums(other) == lists for other in versions) else _without_enums(field)
+
+
+def _enums(field: pa.Field) -> list[bytes]:
+    own = [value for key, value in (field.metadata or {}).items() if key == _ENUM]
+    children = map(field.type.field, range(field.type.num_fields))
+    return own + [value for child in children for value in _enums(child)]
+
+
+def _without_enums(field: pa.Field) -> pa.Field:
+    if not _enums(field):
+        return field
+    kind = field.type
+    if pa.types.is_struct(kind):
+        kind = pa.struct(map(_without_enums, kind))
+    elif pa.types.is_large_list(kind):
+        kind = pa.large_list(_without_enums(kind.value_field))
+    elif pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        kind = pa.list_(_without_enums(kind.value_field), getattr(kind, "list_size", -1))
+    notes = {key: value for key, value in (field.metadata or {}).items() if key != _ENUM}
+    return pa.field(field.name, kind, field.nullable, notes or None)
 
 
 def common_type(a: pa.DataType, b: pa.DataType) -> pa.DataType | None:
