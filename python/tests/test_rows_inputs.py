@@ -228,3 +228,71 @@ def test_labels_that_are_left_out_get_a_warning(rw_comm):
     with pytest.warns(rw.TableWarning, match="index has no name"):
         assert joined(rw_comm, rw.balance(summary)) == {"v": [2, 2]}
     assert joined(rw_comm, rw.balance(summary.rename_axis("of")))["of"] == ["count", "mean"]
+
+
+def test_shuffle_warns_of_labels_that_are_left_out(rw_comm):
+    with pytest.warns(rw.TableWarning, match="index has no name"):
+        rw.shuffle(pd.DataFrame({"v": [rw_comm.rank]}, index=["mean"]), "v")
+
+
+@pytest.mark.ranks(2)
+def test_enums_that_differ_keep_their_values(rw_comm, rw_tmp_path):
+    own = "ab"[rw_comm.rank]
+    kind = pl.Enum([own])
+    mine = pl.DataFrame(
+        {"flat": [own], "list": [[own]], "array": [[own]], "struct": [{"e": own}]},
+        {
+            "flat": kind,
+            "list": pl.List(kind),
+            "array": pl.Array(kind, 1),
+            "struct": pl.Struct({"e": kind}),
+        },
+    )
+    mine.write_parquet(rw_tmp_path / f"{own}.parquet")
+    rw_comm.barrier()
+    for table in (rw.balance(mine), rw.read_parquet(rw_tmp_path / "*.parquet")):
+        assert pl.DataFrame(table).rows() == mine.rows()
+
+
+def test_extremes_of_an_enum_are_that_enum(rw_comm):
+    kind = pl.Enum(["low", "high"])
+    mine = pl.DataFrame({"k": rw_comm.rank, "c": pl.Series(["high", "low"], dtype=kind)})
+    assert pl.DataFrame(rw.aggregate(mine, "k", {"top": ("c", "max")}))["top"].dtype == kind
+    assert pl.DataFrame(rw_comm.allreduce(mine, "max", key="k"))["c"].dtype == kind
+
+
+def test_times_keep_their_nanoseconds(rw_comm):
+    time = pd.Timestamp("2024-01-01 05:00:00.123456789", tz="Asia/Tokyo") + pd.Timedelta(
+        rw_comm.rank
+    )
+    for value in (time, pd.Timedelta(rw_comm.rank + 1)):
+        objects, series = pd.Series([value, None], dtype=object), pd.Series([value, None])
+        for column in ([value, None], objects, pl.from_pandas(series)):
+            assert rw.balance({"t": column}).to_pandas()["t"].equals(series)
+        assert rw.balance(objects.rename("t")).to_pandas()["t"].equals(series)
+
+
+def test_values_that_arrow_would_change_are_refused(rw_comm):
+    noon = datetime.datetime(2024, 1, 1, 12)
+    zoned = noon.replace(tzinfo=datetime.timezone(datetime.timedelta(hours=2)))
+    for values in ([noon.date(), noon], [noon, zoned], [noon, 0], [zoned.timetz()]):
+        for data in ({"t": values}, pd.DataFrame({"t": values}, dtype=object)):
+            with pytest.raises(TypeError, match=r"column 't' (mixes|has)"):
+                rw.balance(data)
+    with pytest.raises(TypeError, match="column 'o' is Object"):
+        rw.balance(pl.Series("o", [object()], pl.Object))
+    months = pd.DataFrame({"m": pd.period_range("2024-01", periods=2, freq="M")})
+    with pytest.raises(TypeError, match="holds periods"):
+        rw.aggregate(months, [], {"mean": ("m", "mean")})
+
+
+def test_a_key_above_several_levels_of_columns_keeps_its_name(rw_comm):
+    totals = pd.DataFrame({"k": [-rw_comm.rank], "x": [2]}).groupby("k").agg({"x": ["sum"]})
+    got = joined(rw_comm, rw.sort(totals, "k"))
+    assert got == {"k": list(range(1 - rw_comm.size, 1)), "('x', 'sum')": [2] * rw_comm.size}
+
+
+def test_categories_of_times_keep_their_zone(rw_comm):
+    time = pd.Timestamp(2024, 1, 1 + rw_comm.rank, tz="Asia/Tokyo")
+    [got] = rw.balance(pd.DataFrame({"t": pd.Categorical([time])})).to_pandas()["t"]
+    assert str(got) == str(time)

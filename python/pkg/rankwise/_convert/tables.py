@@ -1,5 +1,6 @@
 """Users' data to and from Arrow tables. Import it late: pyarrow is slow to load."""
 
+import datetime
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -16,6 +17,7 @@ from rankwise._runtime import errors
 _MARK = "rankwise.common"
 _PANDAS = b"pandas"
 _NO_PANDAS: dict[str, Any] = {"index_columns": [], "column_indexes": [], "columns": []}
+_ZONED_CLOCKS = "times of day with a zone"
 
 
 def from_data(data: object) -> pa.Table:
@@ -54,14 +56,23 @@ def from_operand(x: Any, key: str | Sequence[str] | None) -> pa.Table:
 
 
 def _is_frame(data: object) -> bool:
-    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+    return _is_a(data, "pandas", "DataFrame")
+
+
+def _is_a(data: object, module: str, name: str) -> bool:
+    return module in sys.modules and isinstance(data, getattr(sys.modules[module], name))
 
 
 def _is_arrow(data: object) -> bool:
     return hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
 
 
-def _from_arrow(data: object) -> pa.Table:
+def _from_arrow(data: Any) -> pa.Table:
+    if _is_a(data, "polars", "DataFrame"):
+        for name, kind in data.schema.items():
+            # polars exports an object as its address, and these integers in a format of its own.
+            if str(kind) in ("Object", "Int128", "UInt128"):
+                raise TypeError(f"column {name!r} is {kind}, which Arrow lacks; cast or drop it")
     table = data if isinstance(data, pa.Table) else pa.table(data)
     if not range_index.is_in(table.schema):
         return table
@@ -85,6 +96,13 @@ def to_frame(table: pa.Table, options: Mapping[str, Any]) -> Any:
     for name, values in exact.items():
         if list(frame.columns).count(name) == 1 and frame[name].dtype == float:
             frame[name] = values
+    for field in table.schema:  # pyarrow 27 gives categories of times in UTC, without their zone
+        zone = pa.types.is_dictionary(field.type) and getattr(field.type.value_type, "tz", None)
+        if zone and list(frame.columns).count(field.name) == 1:
+            times = getattr(frame[field.name].dtype, "categories", None)
+            if isinstance(times, pd.DatetimeIndex) and times.tz is None:
+                zoned = pa.array(times).cast(field.type.value_type).to_pandas()
+                frame[field.name] = frame[field.name].cat.rename_categories(pd.Index(zoned))
     return frame
 
 
@@ -98,8 +116,52 @@ def _from_frame(frame: Any, with_index: bool | None = None) -> pa.Table:
     if with_index is None:  # an index is data if it has a name, and otherwise only labels the rows
         with_index = any(name is not None for name in frame.index.names)
     columns = frame.drop(columns=_also_in_index(frame)).reset_index() if with_index else frame
-    table = pa.Table.from_pandas(_with_named_bins(columns), preserve_index=False, nthreads=1)
+    columns = _with_flat_names(_with_named_bins(columns))
+    table = pa.Table.from_pandas(columns, preserve_index=False, nthreads=1)
+    for i, (field, kind) in enumerate(zip(table.schema, columns.dtypes, strict=True)):
+        if kind == "object" and pa.types.is_temporal(field.type):
+            times = _exact_times(field.name, columns.iloc[:, i].to_numpy(), table.column(i))
+            table = table.set_column(i, field.name, times)
     return marked(table) if frame.attrs.get(_MARK) else table
+
+
+def _with_flat_names(frame: Any) -> Any:
+    """A column with only a first level, such as a key after `groupby().agg()`, has that name."""
+    if frame.columns.nlevels == 1:
+        return frame
+    levels = [tuple(map(str, name)) for name in frame.columns]
+    return frame.set_axis([str(name) if any(name[1:]) else name[0] for name in levels], axis=1)
+
+
+def _exact_times(name: str, values: Any, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Checks the column that pyarrow made of Python's dates or times.
+
+    It forces all values into the type of the first, and drops nanoseconds, without a word.
+    """
+    if set(map(type, values)) <= {datetime.date, type(None)}:
+        return column
+    present = [v for v, ok in zip(values, column.is_valid().to_pylist(), strict=True) if ok]
+    samples = {(type(v), getattr(v, "tzinfo", None) is None): v for v in present}
+    kinds = sorted(set(map(_time_kind, samples.values())))
+    if len(kinds) > 1:
+        raise TypeError(f"column {name!r} mixes {' and '.join(kinds)}; convert them to one kind")
+    if kinds == [_ZONED_CLOCKS]:
+        raise TypeError(f"column {name!r} has {kinds[0]}, which Arrow lacks; make them strings")
+    if any(getattr(v, "nanosecond", 0) or getattr(v, "nanoseconds", 0) for v in present):
+        is_span = pa.types.is_duration(column.type)
+        finer = pa.duration("ns") if is_span else pa.timestamp("ns", column.type.tz)
+        return pa.chunked_array([pa.array(values, finer, from_pandas=True)])
+    return column
+
+
+def _time_kind(value: object) -> str:
+    if isinstance(value, datetime.datetime):
+        return "times with a zone" if value.tzinfo else "times without a zone"
+    if isinstance(value, datetime.time):
+        return _ZONED_CLOCKS if value.tzinfo else "times of day"
+    if isinstance(value, datetime.timedelta):
+        return "durations"
+    return "dates" if isinstance(value, datetime.date) else f"values of type {type(value).__name__}"
 
 
 def loses_labels(data: Any) -> bool:
@@ -130,12 +192,23 @@ def _also_in_index(frame: Any) -> list[object]:
     ]
 
 
-def _column(name: str, values: object) -> pa.ChunkedArray:
+def _column(name: str, values: Any) -> pa.ChunkedArray:
+    if _is_a(values, "polars", "Series"):  # pyarrow would go through Python's values
+        return _from_arrow(values.to_frame(name)).column(0)
     try:
-        return pa.table({name: values}).column(0)
+        if _is_a(values, "pandas", "Series"):
+            values = _with_named_bins(values.to_frame()).iloc[:, 0]
+        column = pa.table({name: values}).column(0)
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"data[{name!r}] must be a sequence of values of one type: {error}") from error
+    if pa.types.is_temporal(column.type) and _holds_objects(values):
+        return _exact_times(name, values, column)
+    return column
+
+
+def _holds_objects(values: object) -> bool:
+    return isinstance(values, list | tuple) or str(getattr(values, "dtype", "")) == "object"
 
 
 def column_names(argument: str, value: object) -> list[str]:

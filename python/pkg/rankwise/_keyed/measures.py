@@ -16,6 +16,7 @@ from rankwise._table.schemas import plain, plain_type
 
 _COUNTING = ("size", "count")
 STATISTICS = (*_COUNTING, "mean", "var", "std")
+_ARITHMETIC = {*CODES, *STATISTICS}.difference(ORDERING)
 
 
 class Measure(NamedTuple):
@@ -169,7 +170,13 @@ def _needs_folding(measure: Measure, schema: pa.Schema) -> bool:
     name = measure.operator.name
     if name in _COUNTING:
         return False
-    kind = _stored(pa.chunked_array([], schema.field(measure.column).type), views=False).type
+    given = schema.field(measure.column).type
+    if getattr(given, "extension_name", "") == "pandas.period" and name in _ARITHMETIC:
+        raise TypeError(
+            f'op="{name}" is not defined for column {measure.column!r}, which holds periods; '
+            "convert them with .dt.to_timestamp(), or give it another op"
+        )
+    kind = _stored(pa.chunked_array([], given), views=False).type
     if can_fold(measure.operator, kind):
         return True
     if name not in (*CODES, *STATISTICS) or is_text(kind) or pa.types.is_nested(kind):

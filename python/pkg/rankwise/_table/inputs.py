@@ -39,7 +39,7 @@ def own_rows(
         rows = from_data(data) if converted is None else converted
     digest = _digest(rows) if is_marked(rows) and channel.size > 1 else None
     is_suspect = not isinstance(data, Table | Mapping) and lineage.may_be_from_result(rows)
-    note = [digest, len(rows) if is_suspect else None, converted is None and loses_labels(data)]
+    note = [digest, len(rows) if is_suspect else None, loses_labels(data)]
     [rows], notes = in_one_schema([unmarked(rows)], channel, call, agreed, note)
     digests, lengths, losses = map(set, zip(*notes, strict=True))
     if True in losses:
