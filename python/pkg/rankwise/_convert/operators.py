@@ -58,8 +58,10 @@ FOR_FLOATS = WIDENING + ORDERING
 LOCATING = ("maxloc", "minloc")
 NAMES = (*_ARITHMETIC, *LOCATING, "union", "intersection", "concat")
 _SEQUENCES = (list, tuple, str, bytes, bytearray, np.ndarray)
-# The ufuncs that change even a value that meets no other: to a bool, or to its magnitude.
-_NORMALIZING = (np.logical_and, np.logical_or, np.logical_xor, np.hypot, np.gcd, np.lcm)
+# These make a bool even of a value that meets no other.
+_LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)
+# Not all with an identity: many of SciPy's claim one, though they are not associative.
+_ASSOCIATIVE = (*_LOGICAL, np.fmax, np.fmin, np.logaddexp, np.logaddexp2, np.hypot, np.gcd, np.lcm)
 _NAME_OF_UFUNC = {arithmetic.ufunc: name for name, arithmetic in _ARITHMETIC.items()}
 
 
@@ -89,8 +91,7 @@ class Operator(NamedTuple):
     @property
     def is_associative(self) -> bool:
         """Whether values may meet along a tree. Any others are folded from the left."""
-        # Not all with an identity: many of SciPy's claim one, though they are not associative.
-        return self.function in (None, np.fmax, np.fmin, np.logaddexp, np.logaddexp2, *_NORMALIZING)
+        return self.function in (None, *_ASSOCIATIVE)
 
     def check(self, value: object) -> None:
         """Refuse a value that a built-in operator is not defined for."""
@@ -144,8 +145,8 @@ class Operator(NamedTuple):
             return np.asarray(total.value).astype(total.dtype)[()]
         if self.name in WIDENING:
             return _counted(total)
-        if isinstance(self.function, np.ufunc) and self.function in _NORMALIZING:
-            return _normalized(self.function, total)
+        if isinstance(self.function, np.ufunc) and self.function in _LOGICAL:
+            return _truth(total)
         is_collection = self.function is None and self.name not in _ARITHMETIC
         return self._fold_collections([total]) if is_collection else total
 
@@ -311,13 +312,11 @@ def _counted(value: Any) -> Any:
     return int(value) if isinstance(value, bool) else value
 
 
-def _normalized(ufunc: np.ufunc, value: Any) -> Any:
-    """The value as `ufunc` gives it back when it meets the identity."""
+def _truth(value: Any) -> Any:
     if kinds.is_masked(value) and not kinds.is_masked_scalar(value):
-        result = np.ma.array(_normalized(ufunc, value.data), mask=value.mask)
+        result = np.ma.array(_truth(value.data), mask=value.mask)
         return masks.with_fill(result, [masks.fill_of(value)])
-    identity = ufunc in (np.logical_and, np.lcm)  # as a bool, which widens no type
-    return value if kinds.is_masked_scalar(value) else ufunc(value, identity)
+    return value if kinds.is_masked_scalar(value) else np.logical_or(value, False)
 
 
 def _stays_within(dtype: np.dtype[Any], function: Any, a: Any, b: Any) -> bool:
