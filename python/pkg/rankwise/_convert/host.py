@@ -76,16 +76,16 @@ def _is_blank(item: object) -> bool:
 
 def _from_columns(x: Any) -> HostArray | None:
     """None if NumPy can convert `x`. It would give NaN for a null, and floats for the integers."""
-    if _is_instance(x, "pandas", "DataFrame") and any(map(_is_nullable, x.dtypes)):
+    if is_instance(x, "pandas", "DataFrame") and any(map(_is_nullable, x.dtypes)):
         return _from_items([column for _, column in x.items()]).T
-    if _is_instance(x, "polars", "DataFrame") and any(x.null_count().rows()[0] if x.width else ()):
+    if is_instance(x, "polars", "DataFrame") and any(x.null_count().rows()[0] if x.width else ()):
         return _from_items(x.get_columns()).T
-    if _is_instance(x, "pyarrow", "Table") or _is_instance(x, "pyarrow", "RecordBatch"):
+    if is_instance(x, "pyarrow", "Table") or is_instance(x, "pyarrow", "RecordBatch"):
         return _from_items(x.columns).T if any(c.null_count for c in x.columns) else None
-    if _is_instance(x, "pyarrow", "Array") or _is_instance(x, "pyarrow", "ChunkedArray"):
+    if is_instance(x, "pyarrow", "Array") or is_instance(x, "pyarrow", "ChunkedArray"):
         # Not by DLPack, which Arrow offers for only some of its types.
         return _spread(x.drop_null(), x.is_null()) if x.null_count else np.asarray(x)
-    if _is_instance(x, "polars", "Series") and x.null_count():
+    if is_instance(x, "polars", "Series") and x.null_count():
         return _spread(x.drop_nulls(), x.is_null())
     if _is_nullable(getattr(x, "dtype", None)) and hasattr(x, "isna") and x.isna().any():
         return _spread(x.dropna(), x.isna())
@@ -93,7 +93,7 @@ def _from_columns(x: Any) -> HostArray | None:
 
 
 def _is_nullable(dtype: object) -> bool:
-    return _is_instance(dtype, "pandas.api.extensions", "ExtensionDtype")
+    return is_instance(dtype, "pandas.api.extensions", "ExtensionDtype")
 
 
 def _spread(present: Any, nulls: Any) -> HostArray:
@@ -129,12 +129,12 @@ def _in_library_of(original: Any, result: HostArray) -> Any:
     def private() -> HostArray:
         return np.require(result, requirements=["C", "OWNDATA", "WRITEABLE"])
 
-    if _is_instance(original, "cupy", "ndarray"):
+    if is_instance(original, "cupy", "ndarray"):
         with original.device:
             return sys.modules["cupy"].asarray(private())
-    if _is_instance(original, "torch", "Tensor"):
+    if is_instance(original, "torch", "Tensor"):
         return sys.modules["torch"].asarray(private(), device=original.device)
-    if _is_instance(original, "pyarrow", "Array") and result.ndim == 1:
+    if is_instance(original, "pyarrow", "Array") and result.ndim == 1:
         return sys.modules["pyarrow"].array(result)
     if hasattr(original, "__array_namespace__"):
         return original.__array_namespace__().asarray(private(), device=original.device)
@@ -170,7 +170,7 @@ class Target:
         return self._out
 
 
-def _is_instance(x: object, package: str, name: str) -> bool:
+def is_instance(x: object, package: str, name: str) -> bool:
     """Recognises an optional package's class without importing it."""
     return isinstance(x, getattr(sys.modules.get(package), name, ()))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rankwise._convert.host import _is_instance
+from rankwise._convert.host import is_instance
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _MICROSECOND = datetime.timedelta(microseconds=1)
@@ -20,7 +20,7 @@ def leaves(key: Any) -> Iterator[int | bytes]:
         yield key.encode(errors="surrogatepass")
     elif isinstance(key, bytes | memoryview):
         yield bytes(key)
-    elif _is_instance(key, "uuid", "UUID"):
+    elif is_instance(key, "uuid", "UUID"):
         yield key.bytes
     elif isinstance(key, tuple) and key:
         for item in key:

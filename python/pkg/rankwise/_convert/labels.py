@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from rankwise._convert.host import _is_instance
+from rankwise._convert.host import is_instance
 
 
 def kind_of(x: object) -> str | None:
     """The name of the class, if `x` is labelled data."""
     classes = ("pandas.Series", "pandas.DataFrame", "xarray.DataArray", "xarray.Dataset")
-    return next((name for name in classes if _is_instance(x, *name.split("."))), None)
+    return next((name for name in classes if is_instance(x, *name.split("."))), None)
 
 
 def digest(labels: Any) -> str:
@@ -54,7 +54,7 @@ def _in_fixed_order(variable: Any) -> Any:
 
 
 def _variables(x: Any) -> dict[Any, Any]:
-    if _is_instance(x, "xarray", "Dataset"):
+    if is_instance(x, "xarray", "Dataset"):
         return {name: x[name].variable for name in sorted(x.data_vars, key=str)}
     return {None: x.variable}
 
@@ -86,7 +86,7 @@ def put_together(arrays: Mapping[Any, Any], original: Any) -> Any:
         else arrays[name].transpose(_in_fixed_order(variable).get_axis_num(variable.dims))
         for name, variable in _variables(original).items()
     }
-    return original.copy(data=data if _is_instance(original, "xarray", "Dataset") else data[None])
+    return original.copy(data=data if is_instance(original, "xarray", "Dataset") else data[None])
 
 
 def in_both(a: dict[Any, str], b: dict[Any, str]) -> dict[Any, str]:

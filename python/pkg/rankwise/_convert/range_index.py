@@ -35,10 +35,8 @@ def as_column(schema: pa.Schema, rows: int) -> tuple[pa.Schema, RangeIndex | Non
     # With another length it is left over from other rows, and pandas would ignore it too.
     if name is not None and str(name) not in schema.names and len(labels) == rows:
         index = RangeIndex(str(name), labels)
-        schema, notes["index_columns"] = (
-            schema.append(pa.field(index.name, pa.int64())),
-            [str(name)],
-        )
+        schema = schema.append(pa.field(index.name, pa.int64()))
+        notes["index_columns"] = [index.name]
         kinds = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
         notes["columns"].append({"name": name, "field_name": index.name, **kinds})
     return schema.with_metadata(schema.metadata | {_PANDAS: json.dumps(notes)}), index

@@ -41,8 +41,7 @@ def reduce(call: "Call", parts: Sequence[Any], op: object, key: Any, is_split: b
     gave, categories = tables[0], {}
     for name in order:
         if name not in keys and operators[name].name in ORDERING and is_ordered(gave[name].type):
-            tables, empty = _in_codes(tables, name, call)
-            categories[name] = Coding(empty, gave.field(name))
+            tables, categories[name] = _in_codes(tables, name, call)
     threads = worker_count(call.context, call.comm)
     reduction = Reduction(
         call.comm, call.name, keys, measures, threads, call.root, call.scatters, call.compress
@@ -52,13 +51,11 @@ def reduce(call: "Call", parts: Sequence[Any], op: object, key: Any, is_split: b
     return _finish(call, result, parts[0], gave)
 
 
-def _in_codes(
-    tables: list[pa.Table], name: str, call: "Call"
-) -> tuple[list[pa.Table], pa.DictionaryArray]:
-    codes, empty = to_codes(pa.concat_tables(tables)[name], name, call.step())
+def _in_codes(tables: list[pa.Table], name: str, call: "Call") -> tuple[list[pa.Table], Coding]:
+    codes, coding = to_codes(pa.concat_tables(tables), name, call.step())
     place, ends = tables[0].column_names.index(name), np.cumsum([len(t) for t in tables])
     pairs = zip(tables, ends, strict=True)
-    return [t.set_column(place, name, codes[end - len(t) : end]) for t, end in pairs], empty
+    return [t.set_column(place, name, codes[end - len(t) : end]) for t, end in pairs], coding
 
 
 def merge(call: "Call", x: Any, key: Any) -> pa.Table | None:

@@ -102,7 +102,7 @@ def _with_categories(rows: pa.Table, keys: list[str], channel: Channel) -> pa.Ta
     """Collective. Notes the order of ordered keys, which the names of folders would lose."""
     for i in positions(rows.schema, keys):
         if is_ordered((field := rows.field(i)).type):
-            _, empty = to_codes(rows[i], field.name, channel)
+            _, (empty, _) = to_codes(rows, field.name, channel)
             texts = [hive.text_of(value) for value in empty.dictionary.to_pylist()]
             notes = (field.metadata or {}) | {CATEGORIES: json.dumps(texts)}
             field = field.with_type(empty.type).with_metadata(notes)

@@ -75,8 +75,7 @@ def _by_category(
     for measure in measures:
         source = measure.column or ""
         if measure.operator.name in ORDERING and is_ordered(rows[source].type):
-            codes, empty = to_codes(rows[source], source, channel)
-            categories[measure.name] = Coding(empty, rows.field(source))
+            codes, categories[measure.name] = to_codes(rows, source, channel)
             name = max(rows.column_names, key=len) + "'"
             rows, measure = rows.append_column(name, codes), measure._replace(column=name)
         changed.append(measure)

@@ -16,7 +16,7 @@ from rankwise._table.schemas import plain_type
 class Coding(NamedTuple):
     """What turns a column of codes back into categories."""
 
-    empty: pa.DictionaryArray  # as `to_codes` gave it
+    empty: pa.DictionaryArray  # with the dictionary of all ranks
     source: pa.Field
 
 
@@ -69,14 +69,15 @@ def is_ordered(kind: pa.DataType) -> bool:
     return bool(pa.types.is_dictionary(kind) and kind.ordered)
 
 
-def to_codes(
-    column: pa.ChunkedArray, name: str, channel: Channel
-) -> tuple[pa.ChunkedArray, pa.DictionaryArray]:
-    """Collective. An ordered column as integers, and an empty array with their dictionary."""
+def to_codes(rows: pa.Table, name: str, channel: Channel) -> tuple[pa.ChunkedArray, Coding]:
+    """Collective. An ordered column as integers, and what turns those back."""
+    column = rows[name]
     # A rank without chunks needs the dictionary too.
     given = pa.chunked_array([*column.chunks, pa.nulls(0, column.type)], column.type)
     chunks = with_one_dictionary(given, name, channel, is_compared=True).chunks
-    return pa.chunked_array([chunk.indices for chunk in chunks]), chunks[-1]
+    return pa.chunked_array([chunk.indices for chunk in chunks]), Coding(
+        chunks[-1], rows.field(name)
+    )
 
 
 def from_codes(rows: pa.Table, codings: dict[str, Coding]) -> pa.Table:

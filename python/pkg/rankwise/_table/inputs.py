@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rankwise._convert.tables import from_data, is_marked, loses_labels, unmarked
+from rankwise._convert.frames import loses_labels
+from rankwise._convert.tables import from_data, is_marked, unmarked
 from rankwise._runtime.channel import Channel
 from rankwise._runtime.survey import survey
 from rankwise._table import lineage

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from rankwise._convert.arguments import integer
-from rankwise._convert.tables import batches_of, from_batches, marked, to_frame
+from rankwise._convert.frames import to_frame
+from rankwise._convert.tables import batches_of, from_batches, marked
 from rankwise._runtime import core
 from rankwise._runtime.channel import Channel
 from rankwise._runtime.collective import collective

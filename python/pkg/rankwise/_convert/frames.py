@@ -1,0 +1,107 @@
+"""Keeps what pyarrow would change or drop, between Arrow and pandas' or Python's values."""
+
+import datetime
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+_ZONED_CLOCKS = "times of day with a zone"
+
+
+def to_frame(table: pa.Table, options: Mapping[str, Any]) -> Any:
+    """A pandas frame, in which no integer has been rounded."""
+    import pandas as pd
+
+    wide = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    exact = {
+        name: column.to_pandas(types_mapper=wide.get).array
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if column.null_count and column.type in wide and not _fits_floats(column)
+    }
+    frame = table.to_pandas(**options)
+    for name, values in exact.items():
+        if list(frame.columns).count(name) == 1 and frame[name].dtype == float:
+            frame[name] = values
+    for field in table.schema:  # pyarrow 27 gives categories of times in UTC, without their zone
+        zone = pa.types.is_dictionary(field.type) and getattr(field.type.value_type, "tz", None)
+        if zone and list(frame.columns).count(field.name) == 1:
+            times = getattr(frame[field.name].dtype, "categories", None)
+            if isinstance(times, pd.DatetimeIndex) and times.tz is None:
+                zoned = pa.array(times).cast(field.type.value_type).to_pandas()
+                frame[field.name] = frame[field.name].cat.rename_categories(pd.Index(zoned))
+    return frame
+
+
+def _fits_floats(integers: pa.ChunkedArray) -> bool:
+    from pyarrow import compute
+
+    return all(abs(end or 0) <= 2**53 for end in compute.min_max(integers).as_py().values())
+
+
+def loses_labels(data: Any) -> bool:
+    """Whether `from_data` leaves out a pandas index that is more than the rows' numbers."""
+    pd = sys.modules.get("pandas")
+    if pd is None or not isinstance(data, pd.DataFrame | pd.Series) or not len(data):
+        return False
+    return data.index.dtype.kind not in "iu" and all(name is None for name in data.index.names)
+
+
+def also_in_index(frame: Any) -> list[object]:
+    """The columns that the index repeats, as after `set_index(drop=False)`."""
+    index, names = sys.modules["pandas"].Index, list(frame.columns)
+    return [
+        name
+        for name in frame.index.names
+        if names.count(name) == 1 and frame.index.get_level_values(name).equals(index(frame[name]))
+    ]
+
+
+def with_named_bins(frame: Any) -> Any:
+    """Categories of intervals or periods become their labels: pyarrow can do nothing with them."""
+    pd = sys.modules["pandas"]
+    for i, kind in enumerate(frame.dtypes):
+        if isinstance(getattr(kind, "categories", None), pd.IntervalIndex | pd.PeriodIndex):
+            frame = frame.copy(deep=False)
+            frame.isetitem(i, frame.iloc[:, i].array.rename_categories(str))
+    return frame
+
+
+def with_flat_names(frame: Any) -> Any:
+    """A column with only a first level, such as a key after `groupby().agg()`, has that name."""
+    if frame.columns.nlevels == 1:
+        return frame
+    levels = [tuple(map(str, name)) for name in frame.columns]
+    return frame.set_axis([str(name) if any(name[1:]) else name[0] for name in levels], axis=1)
+
+
+def exact_times(name: str, values: Any, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Checks the column that pyarrow made of Python's dates or times.
+
+    It forces all values into the type of the first, and drops nanoseconds, without a word.
+    """
+    if set(map(type, values)) <= {datetime.date, type(None)}:
+        return column
+    present = [v for v, ok in zip(values, column.is_valid().to_pylist(), strict=True) if ok]
+    samples = {(type(v), getattr(v, "tzinfo", None) is None): v for v in present}
+    kinds = sorted(set(map(_time_kind, samples.values())))
+    if len(kinds) > 1:
+        raise TypeError(f"column {name!r} mixes {' and '.join(kinds)}; convert them to one kind")
+    if kinds == [_ZONED_CLOCKS]:
+        raise TypeError(f"column {name!r} has {kinds[0]}, which Arrow lacks; make them strings")
+    if any(getattr(v, "nanosecond", 0) or getattr(v, "nanoseconds", 0) for v in present):
+        is_span = pa.types.is_duration(column.type)
+        finer = pa.duration("ns") if is_span else pa.timestamp("ns", column.type.tz)
+        return pa.chunked_array([pa.array(values, finer, from_pandas=True)])
+    return column
+
+
+def _time_kind(value: object) -> str:
+    if isinstance(value, datetime.datetime):
+        return "times with a zone" if value.tzinfo else "times without a zone"
+    if isinstance(value, datetime.time):
+        return _ZONED_CLOCKS if value.tzinfo else "times of day"
+    if isinstance(value, datetime.timedelta):
+        return "durations"
+    return "dates" if isinstance(value, datetime.date) else f"values of type {type(value).__name__}"
