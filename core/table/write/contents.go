@@ -56,7 +56,7 @@ func inspect(path string, schema *arrow.Schema, o Options, poll func() error) (c
 	if err := cursor.Fill(checkedHead); err != nil {
 		return c, err
 	}
-	names := o.header(schema)
+	names, checked := o.header(schema), cursor.Position
 	for {
 		r, complete := firstRecord(cursor.Text(), cursor.Last, o)
 		switch {
@@ -70,7 +70,9 @@ func inspect(path string, schema *arrow.Schema, o Options, poll func() error) (c
 		case r.size == 0:
 			return c, nil
 		}
-		if head := cursor.Text(); !utf8.Valid(head[:bytes.LastIndexAny(head, "\r\n")+1]) {
+		fresh := cursor.Text()[max(checked-cursor.Position, 0):]
+		fresh = fresh[:bytes.LastIndexAny(fresh, "\r\n")+1]
+		if checked = max(checked, cursor.Position) + int64(len(fresh)); !utf8.Valid(fresh) {
 			return c, fault.New(fault.Value, "cannot append to %s: it is not in UTF-8, which the writers write; read it with encoding=, and write the whole table again", o.File)
 		}
 		line := cursor.Text()[:r.size]
