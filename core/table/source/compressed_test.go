@@ -172,8 +172,10 @@ func TestALargeArchiveIsReadAboutOnce(t *testing.T) {
 			t.Errorf("%s: %d of %d bytes, from %.2f times the file: %v", name, len(got), len(text), share, errs[0])
 		}
 		// What cannot be held is inflated again, but not from the file's start.
-		if got, share, _ := readSplit(t, file, Encoding{}, 2, 2*segmentBytes, false); !bytes.Equal(got, text) || share > 2.3 && !file.Sequential {
-			t.Errorf("%s, holding little: %d of %d bytes, from %.2f times the file", name, len(got), len(text), share)
+		for _, ranks := range []int{2, 3} {
+			if got, share, _ := readSplit(t, file, Encoding{}, ranks, 2*segmentBytes, false); !bytes.Equal(got, text) || share > 2.3 && !file.Sequential {
+				t.Errorf("%s, holding little on %d ranks: %d of %d bytes, from %.2f times the file", name, ranks, len(got), len(text), share)
+			}
 		}
 	}
 }

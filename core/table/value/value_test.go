@@ -138,7 +138,7 @@ func checkSearches(t *testing.T, k *Kernel, values []string) {
 		out, offsets, found := memory[:len(memory)>>n], make([]int32, len(values)+1), make([]uint64, len(missed))
 		done := k.Strings(text, spans, out, offsets, Search{sought, found})
 		short := slices.IndexFunc(append(slices.Clone(values), string(memory)), func(v string) bool { return len(v) > ShortString })
-		if n == 0 && done <= short-64 || !slices.Equal(found, bitsWhere(values, done, matches)) || strings.Trim(string(memory[len(out):]), "\x00") != "" {
+		if k == &portable && done > short || n == 0 && done <= short-64 || !slices.Equal(found, bitsWhere(values, done, matches)) || strings.Trim(string(memory[len(out):]), "\x00") != "" {
 			t.Fatalf("Strings did %d of %.200q, and found %q at %x", done, values, word, found)
 		}
 		for i, v := range values[:done] {
