@@ -1,7 +1,7 @@
 /* Go's runtime does not survive fork, so a forked child must drop inherited
  * columns without entering Go. Their memory goes when the child does. */
 #include <pthread.h>
-#include <stddef.h>
+#include <stdlib.h>
 
 #include "arrow.h"
 
@@ -20,12 +20,24 @@ static void forget_schema(struct ArrowSchema *schema) { schema->release = NULL; 
 
 static void release_array(struct ArrowArray *array) { (forked ? forget_array : release_array_in_go)(array); }
 
-static void release_schema(struct ArrowSchema *schema) { (forked ? forget_schema : release_schema_in_go)(schema); }
+static void release_views(struct ArrowArray *array) {
+    free((void *)array->buffers[array->n_buffers - 1]); /* the text buffers' sizes, which cdata would leak */
+    release_array(array);
+}
+
+static void release_schema(struct ArrowSchema *schema) {
+    struct ArrowSchema *values = schema->dictionary; /* which cdata would leak */
+    if (values && values->release)
+        values->release(values);
+    free(values);
+    schema->dictionary = NULL;
+    (forked ? forget_schema : release_schema_in_go)(schema);
+}
 
 void rankwise_guard_releases(struct ArrowSchema *schema, struct ArrowArray *array) {
     release_array_in_go = array->release;
     release_schema_in_go = schema->release;
-    array->release = release_array;
+    array->release = schema->format[0] == 'v' ? release_views : release_array;
     schema->release = release_schema;
     for (int64_t i = 0; i < array->n_children; i++)
         rankwise_guard_releases(schema->children[i], array->children[i]);

@@ -3,7 +3,12 @@
 // than the end of the process.
 package mem
 
-// #include <stdlib.h>
+/*
+#include <stdlib.h>
+
+// Unlike C.malloc, it does not end the process when memory runs out.
+static void *try_malloc(size_t size) { return malloc(size); }
+*/
 import "C"
 
 import (
@@ -37,6 +42,7 @@ func available(n int) bool { return int64(n) <= largest-withheld.Load()-inUse.Lo
 // rounded up to a non-zero multiple of 64.
 type Block struct {
 	Bytes    []byte
+	padding  int // between what malloc gave and Bytes
 	mapped   bool
 	reusable bool
 }
@@ -54,7 +60,10 @@ func Alloc(n int) (*Block, error) {
 		start = mapHuge(size)
 	} else {
 		size = roundUp(max(n, 1), alignment)
-		start = C.aligned_alloc(alignment, C.size_t(size))
+		// Before glibc 2.38, aligned_alloc cannot reuse what it gave out, and a loop grows the heap (bug 14581).
+		start = C.try_malloc(C.size_t(size + alignment))
+		b.padding = int(-uintptr(start) & (alignment - 1))
+		start = unsafe.Add(start, b.padding)
 	}
 	if start == nil {
 		return nil, exhausted(n)
@@ -114,7 +123,7 @@ func (b *Block) Free() {
 		case b.mapped:
 			unmap(b.start(), cap(b.Bytes))
 		default:
-			C.free(b.start())
+			C.free(unsafe.Add(b.start(), -b.padding))
 		}
 	}
 	*b = Block{}

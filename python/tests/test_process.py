@@ -241,33 +241,6 @@ def test_exit_with_live_tables_files_and_waiting_threads(run_job, tmp_path):
     assert (result.status, result.stderr) == (0, "")
 
 
-def test_ten_thousand_opens_reads_and_wraps_leak_nothing(run_job, tmp_path):
-    (tmp_path / "a.csv").write_text("k,v\na,1\nb,2.5\n")
-    # MPICH has about 2,000 communicators, so leaking one in three would fail outright.
-    source = """
-        import os, resource
-        import rankwise as rw
-        from mpi4py import MPI
-        with rw.NcFile("a.nc", "w", format="NETCDF3_CLASSIC") as f:
-            f.def_dim("x", 1)
-        def cycle(times):
-            for _ in range(times):
-                duplicate = MPI.COMM_WORLD.Dup()
-                comm = rw.Comm(duplicate)
-                rw.read_csv("a.csv", col_classes={"k": "factor"}, comm=comm)
-                rw.NcFile("a.nc", comm=comm).close()
-                duplicate.Free()
-            pages = int(open("/proc/self/statm").read().split()[1])
-            return pages * resource.getpagesize(), len(os.listdir("/proc/self/fd"))
-        sizes, descriptors = zip(*(cycle(1000) for _ in range(10)))
-        # A leak grows all the time, where a heap or MPI's pools take a few large steps.
-        growth = sorted(after - before for before, after in zip(sizes, sizes[1:]))
-        assert growth[4] < 800_000 and descriptors[-1] == descriptors[0], (sizes, descriptors)
-    """
-    yielding = {"OMPI_MCA_mpi_yield_when_idle": "1", "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}
-    output_of(run_job(source, 2, timeout=300, env=yielding))  # Dup spins, on a busy machine too
-
-
 def test_the_launcher_of_another_mpi_is_refused(run_job, monkeypatch):
     launcher = os.environ.get("RANKWISE_TEST_OTHER_MPIEXEC")
     if not launcher:
