@@ -17,7 +17,7 @@ type Move struct {
 	Compress bool
 	Out      *ndarray.View // where the result goes; nil to have it allocated
 	// In a broadcast or a scatter, root's Label goes to all with the result. Root sets Encoded if
-	// its array stands for some other value, and so must not end up in an Out.
+	// its array stands for some other value, so that the result is allocated in spite of Out.
 	Label   string
 	Encoded bool
 	// Masked on any rank ends a gather after the agreement. Every rank then gets a Result with only
@@ -38,13 +38,14 @@ type header struct {
 	Encoded bool
 }
 
-func (m Move) shareHeader(g *group.Group, root int, mine header, failure error) (header, error) {
+// shareHeader also drops Out if root's array is encoded.
+func (m *Move) shareHeader(g *group.Group, root int, mine header, failure error) (header, error) {
 	if err := exchange.CheckRoot(g, root); err != nil {
 		return header{}, g.Agree(m.Call, err)
 	}
 	h, err := group.BroadcastValue(g, m.call(group.Int("root", root)), failure, root, mine)
-	if err == nil && h.Encoded && m.Out != nil {
-		err = g.Agree(m.Call, fault.New(fault.Type, "out= is for arrays of numbers, but the root passed something else"))
+	if h.Encoded {
+		m.Out = nil
 	}
 	return h, err
 }

@@ -54,11 +54,6 @@ def concatenate(parts: Sequence[Any]) -> Any:
     return with_fill(joined, map(fill_of, parts))
 
 
-def option(x: object) -> dict[str, bool]:
-    """Tells the core of a mask, at no cost to a plain array."""
-    return {"masked": True} if is_masked(x) else {}
-
-
 def report(x: object) -> str:
     """For a survey of the ranks: the fill value of a masked array, and nothing for another."""
     return pickle.dumps(fill_of(x)).hex() if is_masked(x) else ""

@@ -12,7 +12,6 @@ from rankwise._keyed import dicts
 from rankwise._operands.call import Call
 
 _ENCODED = "encoded bytes"
-_NO_NUMBERS = "the root passed something else"  # why the core, on all ranks, refuses an `out`
 
 
 def bcast(call: Call, x: Any, out: Any, key: Any) -> Any:
@@ -42,12 +41,7 @@ def scatter(call: Call, x: Any, counts: Counts | None, out: Any, key: Any) -> An
 def _from_root(call: Call, entry: str, data: object, x: Any, out: Any, **options: object) -> Any:
     """Only the root knows what kind of value it has; its label tells the others."""
     target = kinds.Out(out)
-    try:
-        result = call.move(entry, data, target.buffer, root=call.root, **options)
-    except TypeError as error:
-        if _NO_NUMBERS not in str(error):
-            raise
-        result = call.move(entry, data, root=call.root, **options)
+    result = call.move(entry, data, target.buffer, root=call.root, **options)
     assert result is not None
     if result.label != _ENCODED:
         return target.finish(result.array, kinds.sample(x, result.label))
@@ -82,7 +76,8 @@ def gather(
     if (host := np.atleast_1d(kinds.to_host(x))).dtype in kinds.NUMERIC:
         call.expect(operand="an array")
         target = kinds.Out(out if call.receives else None)
-        result = call.move("rw_gather", host, target.host, root=call.root, **masks.option(host))
+        masked = masks.is_masked(host)
+        result = call.move("rw_gather", host, target.host, root=call.root, masked=masked)
         if not (result and result.masked):
             return result and target.finish(result.array, x)
     else:
