@@ -305,6 +305,14 @@ int rw_table_gather(const rw_request *request, rw_reply *reply);
  * Result: one buffer, with a uint32 for each row. */
 int rw_table_owners(const rw_request *request, rw_reply *reply);
 
+/* LOCAL. Result: one buffer, with the rows as they travel between ranks. It is not for storing:
+ * only the same build can decode it. */
+int rw_table_encode(const rw_request *request, rw_reply *reply);
+
+/* LOCAL. The reverse. Batches: one of the schema, perhaps empty. Arrays: the bytes of that buffer.
+ * Result: the batches alone. */
+int rw_table_decode(const rw_request *request, rw_reply *reply);
+
 /* COLLECTIVE. Learns what the ranks say of their data. It takes no batches.
  * Options: name and agree, as for rw_gather; text.
  * Result: a list of {text, rank}: each distinct text, and the lowest rank that gave it. */
@@ -343,7 +351,7 @@ int rw_folder_finish(const rw_request *request, rw_reply *reply);
 
 /* Gives all ranks root's array; the others' input is not looked at.
  * Options: root; label (root's text, which all get in the result); encoded (root's
- *   array stands for another value, so no rank may pass an output array). */
+ *   array stands for another value, so it comes in a buffer, and no output array is written). */
 int rw_bcast(const rw_request *request, rw_reply *reply);
 
 /* Splits root's array on axis 0.

@@ -148,6 +148,39 @@ func tableOwners(request *C.rw_request, reply *C.rw_reply) C.int {
 	})
 }
 
+//export tableEncode
+func tableEncode(request *C.rw_request, reply *C.rw_reply) C.int {
+	return local(request, reply, func(c *call) error {
+		_, batches, err := c.tableAndOptions(&struct{}{})
+		if err != nil {
+			return err
+		}
+		message, err := rows.Encode(batches)
+		if err == nil {
+			c.giveBuffer(message)
+		}
+		return err
+	})
+}
+
+//export tableDecode
+func tableDecode(request *C.rw_request, reply *C.rw_reply) C.int {
+	return local(request, reply, func(c *call) error {
+		schema, _, badSchema := c.tableAndOptions(&struct{}{})
+		array, err := c.array(0)
+		if err := cmp.Or(badSchema, err); err != nil {
+			return err
+		}
+		message, contiguous := array.Bytes()
+		if !contiguous {
+			return fault.New(fault.Value, "the message must be contiguous")
+		}
+		batches, err := rows.Decode(schema, message)
+		c.giveBatches(batches...)
+		return err
+	})
+}
+
 //export reduceKeyed
 func reduceKeyed(request *C.rw_request, reply *C.rw_reply) C.int {
 	return collective(request, reply, "reduce", func(c *call) error {

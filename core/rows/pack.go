@@ -58,7 +58,7 @@ func pack(batches []arrow.Record, largeFrom int, arena *exchange.Arena) [][]byte
 	if arena.Err() != nil {
 		return nil
 	}
-	copy(front, mem.BytesOf(p.words))
+	clear(front[copy(front, mem.BytesOf(p.words)):described])
 	for _, fill := range p.fills {
 		fill(front[described:])
 	}
@@ -75,7 +75,10 @@ func (p *packer) note(words ...int) {
 func (p *packer) stage(size int, fill func(buffer []byte)) {
 	place := p.staged
 	p.staged += aligned(size)
-	p.fills = append(p.fills, func(staged []byte) { fill(staged[place : place+size]) })
+	p.fills = append(p.fills, func(staged []byte) {
+		fill(staged[place : place+size])
+		clear(staged[place+size : place+aligned(size)]) // so that equal rows give equal bytes
+	})
 	p.note(place, size)
 }
 

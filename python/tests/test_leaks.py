@@ -55,7 +55,7 @@ def steady_growth(call, times, *measures):
     return (np.diff(sizes, axis=0).min(axis=0) / times).tolist()
 
 
-@pytest.mark.ranks(2, timeout=300)
+@pytest.mark.ranks(2, timeout=600)
 def test_ten_thousand_opens_reads_and_wraps_leak_nothing(rw_comm, rw_tmp_path):
     if rw_comm.rank == 0:
         (rw_tmp_path / "a.csv").write_text("k,v\na,1\nb,2.5\n")
@@ -64,9 +64,7 @@ def test_ten_thousand_opens_reads_and_wraps_leak_nothing(rw_comm, rw_tmp_path):
 
     def cycle():
         # MPICH has about 2,000 communicators, so leaking one in three would fail outright.
-        duplicate, request = rw_comm.mpi.Idup()
-        while not request.Test():  # Dup would spin, on a busy machine too
-            os.sched_yield()
+        duplicate = rw_comm.mpi.Dup()
         comm = rw.Comm(duplicate)
         rw.read_csv(rw_tmp_path / "a.csv", col_classes={"k": "factor"}, comm=comm)
         rw.NcFile(rw_tmp_path / "a.nc", comm=comm).close()

@@ -47,11 +47,12 @@ def portable(x: Any, key: Any, serializer: Serializer | None, *, common: bool) -
     is_arrow = key is not None or kinds.is_table(x)
     if not is_arrow and not (kinds.is_pandas(x) and serializer is None):
         return x
-    from rankwise._convert import tables
+    from rankwise._convert import tables, wire
 
-    if is_arrow:
-        return Pickled(tables.portable(x, key, common=common))
-    return tables.portable_frame(x, common=common)
+    if not is_arrow:
+        return tables.portable_frame(x, common=common)
+    table = tables.from_operand(x, key)
+    return Pickled(wire.OwnRows(tables.marked(table) if common else tables.unmarked(table)))
 
 
 def note_copies(values: list[Any], operand: object, rank: int | None = None) -> None:

@@ -160,12 +160,6 @@ def _with_mark(table: pa.Table, is_set: bool) -> pa.Table:
     return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, metadata or None))
 
 
-def portable(x: Any, key: str | Sequence[str] | None, *, common: bool) -> object:
-    """Arrow data as an object that unpickles as a table, marked if all ranks are to get it."""
-    table = from_operand(x, key)
-    return _Portable(marked(table) if common else unmarked(table))
-
-
 def portable_frame(frame: Any, *, common: bool) -> Any:
     """A pandas frame to pickle, marked if all ranks are to get it."""
     copy = frame.copy(deep=False)
@@ -173,23 +167,6 @@ def portable_frame(frame: Any, *, common: bool) -> Any:
     if common:
         copy.attrs[_MARK] = True
     return copy
-
-
-class _Portable:
-    """Pickles a table's own rows. Pickling a slice of one would send all that it was cut from."""
-
-    def __init__(self, table: pa.Table) -> None:
-        self._table = table
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, self._table.schema) as writer:
-            writer.write_table(self._table)
-        return _read_stream, (sink.getvalue().to_pybytes(),)
-
-
-def _read_stream(data: bytes) -> pa.Table:
-    return pa.ipc.open_stream(data).read_all()
 
 
 def batches_of(rows: pa.Table) -> list[pa.RecordBatch]:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from rankwise._comm import Comm
+from rankwise._convert import wire
 from rankwise._runtime import errors
 from rankwise._runtime.channel import Channel
 from rankwise._runtime.survey import survey
@@ -38,12 +39,9 @@ def with_one_dictionary(
             distinct.append(chunk.dictionary)
         places.append(len(distinct) - 1)
     distinct = [dictionary.cast(values_type) for dictionary in distinct]
-    batch = pa.record_batch([pa.chunked_array(distinct, values_type).unique()], ["values"])
-    reports = survey(channel, "categories", {}, base64.b64encode(batch.serialize()).decode())
-    offered = [
-        pa.ipc.read_record_batch(pa.py_buffer(base64.b64decode(text)), batch.schema)[0]
-        for _, text in reports
-    ]
+    mine = pa.table({"values": pa.chunked_array(distinct, values_type).unique()})
+    reports = survey(channel, "categories", {}, base64.b64encode(wire.encode(mine)).decode())
+    offered = [wire.decode(base64.b64decode(text), mine.schema)[0].chunk(0) for _, text in reports]
     if kind.ordered:  # the longest is the best guess at the whole order
         offered.sort(key=len, reverse=True)
     values = pa.chunked_array(offered).unique().drop_null()
