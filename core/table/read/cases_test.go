@@ -135,14 +135,22 @@ func checkOnAllKernels(t *testing.T, cases []conformanceCase, z sizes) {
 	folder := t.TempDir()
 	for c := range thinned(cases) {
 		o := c.options(t, folder)
-		for _, kernel := range scan.Kernels() {
+		for _, z.kernel = range scan.Kernels() {
 			for _, ranks := range []int{1, 2, 3, 5} {
-				o.Kernel, o.Threads = kernel.Name(), 1+ranks%2
+				o.Threads = 1 + ranks%2
 				if problem := c.mismatch(readJoined(t, ranks, o, z)); problem != "" {
-					t.Errorf("%s on %d ranks, %s: %s", c.Name, ranks, o.Kernel, problem)
+					t.Errorf("%s on %d ranks, %s (wide: %v): %s", c.Name, ranks, z.kernel.Name(), z.kernel.Wide, problem)
 					break
 				}
 			}
+		}
+	}
+}
+
+func TestEveryFormOfAKernelCanBeRun(t *testing.T) {
+	for n, kernel := range scan.Kernels() {
+		if s, err := newSettings(csvOf(t, "a\n"), fine.withKernel(n)); err != nil || s.kernel != kernel {
+			t.Errorf("form %d, of %s, is not the one that would run: %v", n, kernel.Name(), err)
 		}
 	}
 }
@@ -166,7 +174,7 @@ func TestCasesAtEverySplitPoint(t *testing.T) {
 		o := c.options(t, folder)
 		whole := readJoined(t, 1, o, defaultSizes)
 		for cut := range int64(min(len(c.Bytes), 100)) {
-			z := defaultSizes
+			z := defaultSizes.withKernel(int(cut))
 			z.cuts, z.block, z.batch = []int64{0, cut, cut + 1 + cut%7}, int(1+cut*5%23), 1+cut*3%40
 			if got := readJoined(t, 3, o, z); !got.equal(whole) {
 				t.Errorf("%s with %+v: got %v, want %v", c.Name, z, got, whole)

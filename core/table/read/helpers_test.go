@@ -19,6 +19,7 @@ import (
 	"rankwise/core/group/grouptest"
 	"rankwise/core/mem"
 	"rankwise/core/rows"
+	"rankwise/core/table/scan"
 )
 
 // TestMain fails the run if any read, finished or failed, has kept memory.
@@ -106,6 +107,13 @@ var fine = func() sizes {
 	z.rankShare, z.thread = 1, 1
 	return z
 }()
+
+// withKernel takes the nth of all forms that this CPU has, counting round and round.
+func (z sizes) withKernel(n int) sizes {
+	kernels := scan.Kernels()
+	z.kernel = kernels[n%len(kernels)]
+	return z
+}
 
 // readEach reads on some ranks and passes each rank's result to a function.
 func readEach(t testing.TB, ranks int, o Options, z sizes, use func(rank int, r *Result)) error {

@@ -64,8 +64,8 @@ func checkSplits(t *testing.T, folder string, text []byte, seed uint64) {
 	}
 	o.Files, o.Kernel = slices.Repeat([]string{writeFile(t, folder, "table.txt", text)}, 1+r.IntN(5)/4), scan.Portable.Name()
 	want := readJoined(t, 1, o, defaultSizes)
-	for range 3 {
-		z, ranks := fine, 1+r.IntN(6)
+	for n := range 3 {
+		z, ranks := fine.withKernel(n), 1+r.IntN(6)
 		z.block, z.batch = 1+r.IntN(200), 1+r.Int64N(300)
 		o.Kernel, o.Threads = "", 1+r.IntN(3)
 		if got := readJoined(t, ranks, o, z); !got.equal(want) {
@@ -260,12 +260,11 @@ func TestNAStringsAreFoundInEveryBlockAndKind(t *testing.T) {
 		}
 		o, z := csvOf(t, text.String()), fine
 		o.Header, o.NAStrings, z.block = false, naStrings, 10_000
-		for _, kernel := range scan.Kernels() {
-			o.Kernel = kernel.Name()
+		for _, z.kernel = range scan.Kernels() {
 			got := readJoined(t, 2, o, z)
 			for i := range want {
 				if got.Err != "" || !slices.Equal(got.Columns[i], want[i]) {
-					t.Fatalf("%s, na_strings %q: column %d of %v", o.Kernel, naStrings, i, got)
+					t.Fatalf("%s (wide: %v), na_strings %q: column %d of %v", z.kernel.Name(), z.kernel.Wide, naStrings, i, got)
 				}
 			}
 		}

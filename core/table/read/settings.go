@@ -1,6 +1,7 @@
 package read
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -32,6 +33,8 @@ type sizes struct {
 	thread    int64 // or a thread
 	// cuts, if set, are where the ranks' shares begin, in place of even ones.
 	cuts []int64
+	// kernel, if set, runs in place of the named one. A name reaches only the widest of its forms.
+	kernel *scan.Kernel
 }
 
 var defaultSizes = sizes{block: 128 << 10, batch: 256 << 20, passing: 8 << 20, record: MaxRecordBytes, rankShare: 4 << 10, thread: 256 << 10}
@@ -65,6 +68,7 @@ func newSettings(o Options, z sizes) (s *settings, err error) {
 	if s.kernel, err = scan.Choose(o.Kernel); err != nil {
 		return nil, err
 	}
+	s.kernel = cmp.Or(z.kernel, s.kernel)
 	if s.method, err = rows.ParseMethod("balance_method", o.BalanceMethod); err != nil {
 		return nil, err
 	}
