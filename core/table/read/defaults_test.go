@@ -40,10 +40,10 @@ type example struct {
 func checkExamples(t *testing.T, examples []example) {
 	for _, e := range examples {
 		o := withOptions(t, csvOf(t, e.text), e.options)
-		for _, ranks := range []int{1, 3} {
-			z := fine
-			if ranks > 1 {
-				z.block, z.batch, o.Kernel = 8, 8, scan.Portable.Name()
+		for _, kernel := range scan.Kernels() {
+			z, ranks := fine, 1
+			if z.kernel = kernel; kernel == scan.Portable {
+				z.block, z.batch, ranks = 8, 8, 3
 			}
 			got := readJoined(t, ranks, o, z)
 			said := got.Err + strings.Join(got.Warnings, " ")
@@ -76,7 +76,7 @@ func TestTheDialectIsChosen(t *testing.T) {
 		{"a,b\n1,2,\n1,2,\n1,2,\n1,2,\n1,2,3\n", "", "error", "line 6|3 fields"},
 		{"a;b|c\n1;2|3\n", "", "error", `";"|"|"|sep`},
 		{"a;b;c\n1;2;3\n4;5", "", "error", "line 3|fill"},
-		{"a;b,c\n1;2,3\n", "", "a;b string: 1;2; c int64: 3", ""},
+		{"a;b,c\n1;2,3\n", "", "a;b string: 1;2; c int64: 3", "decimal commas"},
 		{"Report\na,b\nx,y\nz,w\n", "", "row.names string: a|x|z; Report string: b|y|w", "skip=1"},
 		{"Report\na,b,c\n1,2,3\n", `"skip": 0`, "error", "skip=1"},
 		{"a,b\n1,2\n\n3\n", `"blank_lines_skip": false`, "error", "line 4|fill"},

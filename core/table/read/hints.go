@@ -41,6 +41,26 @@ func (s sample) otherSeparator() string {
 	return fmt.Sprintf("the first records each have %d fields if split at %q: pass %s", most, string(best), separatorOption(best))
 }
 
+// cutNumbers recognises decimal commas that were taken for separators, as below "Name;Price, EUR".
+func (s sample) cutNumbers() string {
+	if s.Sep != nil || s.choice.Sep != "," || !bytes.ContainsAny(s.text, ";\t") {
+		return ""
+	}
+	for _, other := range s.others() {
+		if s.evenWidth(other.dialect) < 2 {
+			continue
+		}
+		data, _ := other.records(other.dialect, sampleRecords)
+		if s.Header {
+			data = data[1:]
+		}
+		if slices.Contains(other.numberColumns(data), commaNumbers) {
+			return fmt.Sprintf(`if split at %q it has numbers with decimal commas: pass %s; or pass sep="," if it was read rightly`, other.choice.Sep, separatorOption(other.dialect.Sep))
+		}
+	}
+	return ""
+}
+
 // evenWidth returns how many fields each record of the head has in a dialect, or 0 if they differ.
 func (s sample) evenWidth(d scan.Dialect) int {
 	sampled, sound := s.records(d, s.headLength())
@@ -208,6 +228,7 @@ func (s sample) warnings(width int, rowNames bool) (warnings []string) {
 	default:
 		warn("was read with row names, as its header is one field short", s.title())
 	}
+	warn("was split at its commas", s.cutNumbers())
 	warn("has a space after each separator, which is kept in the values", s.spacesAfterSeparators())
 	return warnings
 }

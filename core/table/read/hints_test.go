@@ -51,6 +51,15 @@ func TestOptionsThatDoNotFitTheFileAreNamed(t *testing.T) {
 	}
 }
 
+func TestDecimalCommasTakenForSeparatorsAreNamed(t *testing.T) {
+	checkExamples(t, []example{
+		{"n;cost, EUR\nA;1,5\nB;2,25\n", "", "n;cost string: A;1|B;2; EUR int64: 5|25", `decimal commas|sep=";"`},
+		{"A\t1,5\nB\t2,25\n", `"header": false`, "V1 string: A\t1|B\t2; V2 int64: 5|25", `sep="\t"`},
+		{"n;cost,EUR\nA;1,5\n", `"sep": ","`, "n;cost string: A;1; EUR int64: 5", ""},
+		{"a;b,c\nx;y,5\n", "", "a;b string: x;y; c int64: 5", ""},
+	})
+}
+
 func TestOrdinaryFilesGetNoWarning(t *testing.T) {
 	for _, text := range []string{
 		"a,b\n1,2\n", "name\n\"Smith, J\"\n\"Lee, K\"\n", "a\nx;y\nz\n", ",a\n1,2\n", "a,b\nx;y,1\n", "a,b\nr1,1,2\n", "a,b\n\"\",\"\"\n",
