@@ -1,5 +1,8 @@
 """Appends match the file's header, take turns, and survive a kill."""
 
+import contextlib
+import decimal
+import functools
 import gzip
 
 import pyarrow as pa
@@ -138,3 +141,32 @@ def test_a_file_in_another_encoding_is_left_alone(rw_comm, rw_tmp_path):
     with pytest.raises(ValueError, match="not in UTF-8"):
         rw.write_csv({"b": ["Zürich"], "a": [3]}, path, append=True)
     assert path.read_bytes() == text
+
+
+@pytest.mark.ranks(1, 2)
+@pytest.mark.parametrize("ending", ["csv", "csv.gz"])
+def test_a_file_keeps_to_one_decimal_mark(rw_comm, rw_tmp_path, ending):
+    pack, unpack = (gzip.compress, gzip.decompress) if "gz" in ending else (bytes, bytes)
+    one, two = {"x": [2.5]}, {"s": ["t"], "x": [2.5]}
+    points = functools.partial(rw.write_table, sep=";")
+    for write, data, before, added in [
+        (rw.write_csv, one, '"x"\n1,5\n', None),
+        (rw.write_csv, one, '"x"\n1,125\n', None),
+        (rw.write_csv2, one, '"x"\n1.5', None),
+        (rw.write_csv, two, 'x,s\n"1,5",a\n', None),
+        (rw.write_csv2, two, "x;s\n" + "1;a\n" * 999 + "1.5;a\n", None),
+        (rw.write_csv2, {"x": [decimal.Decimal("2.5")]}, "x\n1.5\n", None),
+        (points, two, "x;s\n1,125;a\n", None),
+        (points, two, "x;s\n1.200,5;a\n", None),
+        (functools.partial(points, col_names=False), two, "a;1,5\n", None),
+        (rw.write_csv2, two, "x;s\n1.200;1.5\n0,5;a\n", '2,5;"t"\n'),
+        (rw.write_csv2, two, "x;s\n1;1.5\n", '2,5;"t"\n'),
+        (rw.write_csv2, {"x": [2]}, "x\n1.5\n", "2\n"),
+        (rw.write_csv, two, 'x,s\n"1,200",a\n', '2.5,"t"\n'),
+        (rw.write_csv, {"n": [1], "x": [2.5]}, "n,x\n1,5\n", "1,2.5\n"),
+    ]:
+        path = save(rw_comm, rw_tmp_path / f"t.{ending}", pack(before.encode()))
+        refusal = pytest.raises(ValueError, match="cannot append to .* decimal mark")
+        with contextlib.nullcontext() if added else refusal:
+            write(data if rw_comm.rank == 0 else None, path, append=True)
+        assert unpack(path.read_bytes()).decode() == before + (added or "")

@@ -11,13 +11,14 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"rankwise/core/fault"
+	numbers "rankwise/core/table/column"
 	"rankwise/core/table/source"
 )
 
 // longestHead bounds how much of a file is searched for its header.
 const longestHead = 64 << 20
 
-// checkedHead is how much of a file must be UTF-8. To check all would make many appends quadratic.
+// checkedHead is how much of a file is checked for its encoding and decimal mark. To check all would make many appends quadratic.
 const checkedHead = 64 << 10
 
 // contents is what appended rows must fit. Its zero value is that of a new file.
@@ -87,8 +88,56 @@ func inspect(path string, schema *arrow.Schema, o Options, poll func() error) (c
 			return c, fault.New(fault.Value, "cannot append to %s: split at %q, its first line has the columns %s, but the data has %s; rename or select the data's columns to match",
 				o.File, o.Sep, shortList(r.fields), shortList(names))
 		}
-		return c, nil
+		cursor.Advance(r.size * oneIf(c.Order != nil))
+		return c, checkDecimalMark(cursor, schema, c.Order, o)
 	}
+}
+
+// checkDecimalMark refuses to add fractions to a file whose first rows have only another mark than o.Dec.
+func checkDecimalMark(cursor *source.Cursor, schema *arrow.Schema, order []int, o Options) error {
+	fields := schema.Fields()
+	if !slices.ContainsFunc(fields, func(f arrow.Field) bool { return hasFractions(f.Type) }) {
+		return nil
+	}
+	var other string
+	for start := cursor.Position; cursor.Position < start+checkedHead; {
+		r, complete := firstRecord(cursor.Text(), cursor.Last, o)
+		if !complete && len(cursor.Text()) <= longestHead {
+			if err := cursor.Extend(longestHead); err != nil {
+				return err
+			}
+			continue
+		} else if !complete || r.size == 0 {
+			break
+		}
+		cursor.Advance(r.size)
+		harmless := o.Dec + o.Sep                   // what holds the separator was quoted, as "1,200" is
+		if len(fields) == 1 && len(r.fields) == 2 { // write_csv2's decimal comma is write_csv's separator
+			r.fields, harmless = []string{strings.Join(r.fields, o.Sep)}, o.Dec
+		} else if len(r.fields) != len(fields) {
+			continue
+		}
+		for i, field := range r.fields {
+			if order != nil {
+				i = order[i]
+			}
+			if kindOf(fields[i].Type) != numberKind && fields[i].Type.ID() != arrow.NULL {
+				continue
+			}
+			switch mark := numbers.DecimalMark([]byte(field)); {
+			case mark == o.Dec[0]:
+				return nil
+			case mark != 0:
+				other = field
+			case other == "" && hasFractions(fields[i].Type) && strings.ContainsAny(field, ".,") && !strings.ContainsAny(field, harmless) && numbers.LooksLikeANumber([]byte(field)):
+				other = field // 1,125 could be a thousand, but beside 2.5 no reader could tell
+			}
+		}
+	}
+	if other == "" {
+		return nil
+	}
+	return fault.New(fault.Value, "cannot append to %s: it has numbers such as %s, and the new rows would have the decimal mark %q; use write_table with the file's sep and dec, or write the whole table again", o.File, other, o.Dec)
 }
 
 // A record is a line of a file, split as the options would have joined it.

@@ -39,6 +39,15 @@ func kindOf(dataType arrow.DataType) kind {
 	}
 }
 
+// hasFractions reports a type of numbers that may be written with a decimal mark.
+func hasFractions(dataType arrow.DataType) bool {
+	if dictionary, ok := dataType.(*arrow.DictionaryType); ok {
+		dataType = dictionary.ValueType
+	}
+	id := dataType.ID()
+	return kindOf(dataType) == numberKind && !arrow.IsInteger(id) && id != arrow.DATE32 && id != arrow.DATE64
+}
+
 // checkTypes refuses a column that has no text form.
 func checkTypes(schema *arrow.Schema, sep string) error {
 	for _, field := range schema.Fields() {
