@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"rankwise/core/fault"
 )
 
 // A Part is a file of a table that may be stored in many.
@@ -71,6 +73,9 @@ func filesUnder(path string, found bool, above []fs.FileInfo) (paths []string, e
 		return nil, CannotRead(path, err)
 	}
 	for _, entry := range entries {
+		if entry.Name() == "_delta_log" {
+			return nil, fault.New(fault.Value, "%s is a Delta Lake table, whose folder also keeps rows that were deleted or replaced; pass the list of its current files, which deltalake.DeltaTable(path).file_uris() gives", path)
+		}
 		if entry.Name()[0] == '.' {
 			continue
 		}

@@ -259,6 +259,7 @@ def test_refusals_reach_all_ranks(rw_comm, rw_tmp_path):
         ({"filters": [("y", "=", 1)]}, KeyError, "names a column that is not among"),
         ({"filters": [("x", "=", "a")]}, TypeError, "does not suit"),
         ({"filters": [("x", "~", 1)]}, ValueError, "filters must be like"),
+        ({"filters": [("x", "in", "Oslo")]}, ValueError, "needs a list"),
         ({"filters": "x > 1"}, TypeError, "filters must be"),
         ({"filename": "x"}, ValueError, "already a column"),
         ({"union_by_name": "no"}, TypeError, "True or False"),
@@ -409,3 +410,43 @@ def test_to_pandas_does_not_narrow_what_files_widened(rw_comm, rw_tmp_path):
     rw_comm.barrier()
     got = rw.read_parquet(rw_tmp_path / "*.parquet").to_pandas()
     assert got.to_dict("list") == mine.to_dict("list")
+
+
+@on_two
+@pytest.mark.filterwarnings("ignore:The DataFrame has column names")
+def test_to_pandas_takes_any_column_labels(rw_comm, rw_tmp_path):
+    pairs, path = [("a", "x"), ("a", "y")], rw_tmp_path / f"{rw_comm.rank}.parquet"
+    for labels, restored in [
+        (pd.Index([1, 2], name="k"), [1, 2]),
+        (pd.MultiIndex.from_tuples(pairs), pairs),
+        (pd.MultiIndex.from_arrays([["a", "a"], pd.Categorical(["x", "y"])]), pairs),
+        (pd.CategoricalIndex(["x", "y"], name="k"), ["x", "y"]),
+        (pd.Index([False, True]), ["False", "True"]),
+        (pd.period_range("2020-01", periods=2, freq="M"), ["2020-01", "2020-02"]),
+    ]:
+        frame = pd.DataFrame([[1, 2], [3, 4]], pd.Index([5, 9], name="i"), labels)
+        frame.to_parquet(path)
+        rw_comm.barrier()
+        got = rw.read_parquet(rw_tmp_path).to_pandas()
+        assert list(got.columns) == restored and got.columns.names == labels.names
+        assert got.values.tolist() == frame.values.tolist() and got.index.equals(frame.index)
+        got = rw.read_parquet(rw_tmp_path, filename="file").to_pandas()
+        assert list(got.columns) == [*map(str, labels), "file"]
+        assert got.values.tolist() == [[1, 2, str(path)], [3, 4, str(path)]]
+
+
+@pytest.mark.ranks(1)
+def test_to_pandas_rounds_no_integer_under_a_label_that_is_not_text(rw_comm, rw_tmp_path):
+    pd.DataFrame({7: pd.Series([2**53 + 1, None], dtype=object)}).to_parquet(rw_tmp_path / "t")
+    assert int(rw.read_parquet(rw_tmp_path / "t").to_pandas()[7][0]) == 2**53 + 1
+
+
+@on_two
+def test_a_delta_table_is_not_read_with_its_deleted_rows(rw_comm, rw_tmp_path):
+    (rw_tmp_path / "_delta_log").mkdir(exist_ok=True)
+    store(
+        rw_comm, {rw_tmp_path / "old.parquet": {"x": [1]}, rw_tmp_path / "new.parquet": {"x": [2]}}
+    )
+    with pytest.raises(ValueError, match="Delta Lake"):
+        rw.read_parquet(rw_tmp_path)
+    assert joined(rw_comm, rw.read_parquet([rw_tmp_path / "new.parquet"])) == {"x": [2]}

@@ -30,9 +30,15 @@ def expression_of(filters: Filters | None) -> pc.Expression | None:
 
 
 def _in_order(value: object) -> object:
-    """A set's own order differs from rank to rank."""
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=repr)
+    """Checks conditions, and sorts sets, whose own order differs from rank to rank."""
+    match value:
+        case (column, "in" | "not in" as operator, str() | bytes() as one):
+            # pyarrow would look for each of its letters.
+            raise ValueError(f"{operator!r} on {column!r} needs a list, such as [{one!r}]")
+        case (column, str(operator), set() | frozenset() as values):
+            return column, operator, sorted(values, key=repr)
+        case (_, str(), _):
+            return value
     return [_in_order(item) for item in value] if isinstance(value, list | tuple) else value
 
 
