@@ -3,6 +3,7 @@
 import netCDF4
 import numpy as np
 import pytest
+import xarray as xr
 
 import rankwise as rw
 
@@ -180,13 +181,42 @@ def test_long_index_arrays_act_as_in_numpy(rw_comm, rw_tmp_path):
 
 
 @pytest.mark.ranks(1, 2, 3)
-def test_bytes_that_use_the_default_fill_value_get_no_other_mark(rw_comm, rw_tmp_path):
-    mesh = rw.IndexMap(np.array([0, 2])[rw_comm.rank :: rw_comm.size], 3)
-    with rw.NcFile(rw_tmp_path / "test.nc", "w") as f:
+def test_unowned_bytes_are_missing_or_the_write_is_refused(rw_comm, rw_tmp_path):
+    path, mesh = rw_tmp_path / "test.nc", rw.IndexMap([0, 2][rw_comm.rank :: rw_comm.size], 3)
+    low, high = mesh.owned, 255 - mesh.owned
+    with rw.NcFile(path, "w") as f:
         f.def_dim("time", None)
         f.def_dim("cell", 3)
-        f.def_var("v", "u1", ("time", "cell"))
-        for step in range(2):
-            f.put_var("v", mesh.at(step), 255 - step - mesh.owned)
-        assert f["v"][:, ::2].tolist() == [[255, 253], [254, 252]]
-        assert not f["v"].attrs
+        for name in ("plain", "high", "begun", "covered"):
+            f.def_var(name, "u1", ("time", "cell"))
+        f.def_var("marked", "u1", ("time", "cell"), {"missing_value": 9})
+        f.def_var("filled", "u1", ("time", "cell"), fill_value=9)
+        f["begun"][0, 0] = 1
+        for name, step, data in [
+            ("high", 0, high),
+            ("begun", 0, low),
+            ("begun", 1, low),
+            ("marked", 0, low),
+        ]:
+            with pytest.raises(ValueError, match=f"'{name}'.*no owner.*fill_value"):
+                f.put_var(name, mesh.at(step), data)
+        assert f["begun"].shape == (1, 3) and not f["high"].attrs
+        f["covered"][0] = 7
+        f["marked"][0] = f["begun"][0] = np.ma.masked
+        for name in ("covered", "marked", "filled") * 2:
+            f.put_var(name, mesh.at(0), high)
+        for name in ("plain", "begun"):
+            f.put_var(name, mesh.at(0), low)
+        with pytest.raises(ValueError, match="255 as the mark"):
+            f.put_var("plain", mesh.at(0), high)
+    dataset = xr.load_dataset(path)
+    for names, row in [
+        (["plain", "begun"], [0, np.nan, 2]),
+        (["marked", "filled"], [255, np.nan, 253]),
+        (["covered"], [255, 7, 253]),
+    ]:
+        for name in names:
+            np.testing.assert_array_equal(dataset[name], [row], name)
+    with rw.NcFile(path, "a") as f:
+        f.put_var("plain", mesh.at(1), low)
+        assert f["plain"][1].tolist() == [0, None, 2]

@@ -94,3 +94,13 @@ def test_a_new_variable_marks_missing_values_as_rank_0_says(f, stored, rw_comm):
     expected = [[r, None if r else 0, r] for r in range(size)]
     assert stored("v") == expected
     assert stored("joined") == [value for row in expected for value in row]
+
+
+@pytest.mark.ranks(1, 2)
+def test_a_date_that_would_be_stored_as_the_mark_is_refused(f, stored):
+    dates = np.array(["2000-01-02", "NaT", "2000-01-01"], "M8[D]")
+    f.def_var("v", "i4", "x", {"units": "days since 2000-01-01"}, fill_value=0)
+    with pytest.raises(ValueError, match=r"2000-01-01.*'v'.*read as missing"):
+        f.put_var("v", rw.Slab(0, 3), dates)
+    f["v"][:] = dates + 1
+    assert stored("v") == [2, None, 1]

@@ -57,6 +57,10 @@ class Conventions:
         """Whether no attribute tells other programs which number stands for a missing one."""
         return self._numeric and not self._marks("missing_value") + self._marks("_FillValue")
 
+    def is_mark(self, stored: Any) -> bool:
+        """Whether an attribute says that this stored number stands for a missing one."""
+        return stored.view(self._meant) in self._marks("missing_value") + self._marks("_FillValue")
+
     def filled(self, values: Array) -> Array:
         """Values to store, with the variable's mark for a missing one where they are masked."""
         mask, data = np.ma.getmask(values), np.ma.getdata(values)

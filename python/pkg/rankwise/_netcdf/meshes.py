@@ -99,23 +99,54 @@ def put(link: Link, name: str, where: Mesh, data: Any) -> None:
         _has_land[mesh._order] = link.comm.allreduce(len(mesh.owned)) < mesh.size
     is_byte = values.numpy_type(stored.type).itemsize == 1
     land = _has_land[mesh._order] and scattered.are_numbers(stored)
-    gaps = land and (not is_byte or missing.default_byte_is_free(link, stored, array))
+    gaps = land and (not is_byte or _bytes_need_mark(route, mesh, array))
     access.write_masked(link, stored, array, prepare, gaps=gaps)
     if land and not is_byte and "missing_value" in stored.atts and "_FillValue" not in stored.atts:
         _mark_land(route)
 
 
+def _bytes_need_mark(route: scattered.Route, mesh: IndexMap, array: Array) -> bool:
+    """Collective. Whether to declare the default fill value missing, for the sake of unowned cells.
+
+    It is an error if they would hold that byte, and it may be data elsewhere.
+    """
+    link, stored = route.link, route.stored
+    conventions = stored.conventions()
+    default = conventions.default_fill().view(stored.type)
+    if "_FillValue" in stored.atts or conventions.is_mark(default) or 0 in route.shape(1):
+        return False
+    if conventions.lacks_mark() and missing.default_byte_is_free(link, stored, array):
+        return True
+    inside = route.selection == list(map(scattered.below, route.selection, stored.shape))
+    if stored.written and inside and stored.shape[-1] >= mesh.size:
+        in_all = np.count_nonzero(access.read(link, stored, _share(route, stored)) == default)
+        if not link.comm.allreduce(int(in_all - np.count_nonzero(route.read() == default))):
+            return False
+    raise errors.error(
+        "value",
+        f"variable {stored.name!r} has cells with no owner, which would read as the value "
+        f"{default}; give def_var a fill_value that the data lacks, or first assign "
+        "numpy.ma.masked to the whole record",
+    )
+
+
+def _share(route: scattered.Route, stored: Stored) -> access.Selection:
+    """This rank's equal share of all the cells, owned or not, in the records of a write."""
+    comm = route.link.comm
+    start, end = (stored.shape[-1] * rank // comm.size for rank in (comm.rank, comm.rank + 1))
+    cells = [*route.selection[:-1], {"start": start, "count": end - start}]
+    return list(map(scattered.below, cells, stored.shape))
+
+
 def _mark_land(route: scattered.Route) -> None:
     """Collective. Put the `missing_value` in unwritten cells: xarray knows no default fill."""
-    link, comm = route.link, route.link.comm
+    link = route.link
     stored = Stored(link, route.stored.path)
     conventions = stored.conventions()
     default = conventions.default_fill().view(values.numpy_type(stored.type))
-    if conventions.filled(np.ma.masked_array([default], True))[0] == default:
+    if conventions.is_mark(default):
         return
-    start, end = (stored.shape[-1] * rank // comm.size for rank in (comm.rank, comm.rank + 1))
-    cells = [*route.selection[:-1], {"start": start, "count": end - start}]
-    selection = list(map(scattered.below, cells, stored.shape))
+    selection = _share(route, stored)
     block = access.read(link, stored, selection)
     block = conventions.filled(np.ma.masked_array(block, block == default))
     options = {"name": stored.path, "selection": selection, "threads": link.threads}

@@ -110,6 +110,14 @@ def to_numbers(dates: Array, name: str, atts: Mapping[str, Any], stored: str) ->
             f"{given[inexact[0]]} is no whole number of {units!r}, and variable {name!r} holds "
             'integers; use finer units, or the type "f8"',
         )
+    for mark in atts.keys() & {"_FillValue", "missing_value"}:
+        kept = counts.astype("f4") if stored == "float32" else counts
+        if (lost := np.flatnonzero(np.isin(kept, atts[mark]))).size:
+            raise errors.error(
+                "value",
+                f"{given[lost[0]]} is {kept[lost[0]]} in variable {name!r}, and would read as "
+                f"missing; give it another {mark}, or other units",
+            )
     numbers = np.zeros(data.shape, counts.dtype)
     numbers[~absent] = counts
     return np.ma.masked_array(numbers, absent) if absent.any() else numbers
