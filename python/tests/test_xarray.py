@@ -344,3 +344,69 @@ def test_cells_without_an_owner_are_missing(rw_comm, rw_tmp_path):
     for dataset, name in itertools.product((ours, xr.load_dataset(path)), kinds):
         assert_array_equal(dataset[name], [[np.nan, 1, 2, np.nan, 4, np.nan]] * 2, name)
     assert ours.unwritten.isnull().all()
+
+
+def written(comm, path, values, encoding, attrs=None):
+    """What xarray and netCDF4 read, once the ranks have written their blocks of the values."""
+    whole = xr.Dataset({"v": xr.Variable("x", values, attrs, encoding)})
+    rw.write_xarray(block(whole, ["x"]), path, split="x")
+    with netCDF4.Dataset(path) as d:
+        return xr.load_dataset(path).v.values, d["v"][:].tolist()
+
+
+@pytest.mark.ranks(1, 2, 3)
+def test_a_value_that_would_be_stored_as_the_mark_is_refused(rw_comm, rw_tmp_path):
+    path, days = rw_tmp_path / "out.nc", {"units": "days since 2000-01-01", "dtype": "i4"}
+    for values, encoding in [
+        ([np.nan, -999], {"_FillValue": -999}),
+        ([1, 0], {"missing_value": 0}),
+        ([1, 1e20], {"_FillValue": 1e20, "dtype": "f4"}),
+        ([1, -0.8], {"_FillValue": -1, "dtype": "i2"}),
+        ([1, 10.1], {"_FillValue": 0, "dtype": "i2", "scale_factor": 0.5, "add_offset": 10}),
+        ([1, 255], {"_FillValue": -1, "dtype": "i1", "_Unsigned": "true"}),
+        (np.array(["NaT", "2000-01-01"], "M8[ns]"), days | {"_FillValue": 0}),
+        ([np.nan, cftime.DatetimeNoLeap(2000, 1, 1)], days | {"_FillValue": 0}),
+        (["a", "?"], {"_FillValue": "?"}),
+    ]:
+        with pytest.raises(ValueError, match=r"'v' has the value .* read as missing.*encoding"):
+            written(rw_comm, path, np.array(values), encoding)
+    assert not path.exists()
+    raw = np.array([1, -9], "i2")  # as with mask_and_scale=False
+    assert written(rw_comm, path, raw, {}, {"_FillValue": -9, "scale_factor": 2.0})[1] == [2, None]
+
+
+@pytest.mark.ranks(1, 2, 3)
+def test_values_that_to_netcdf_would_change(rw_comm, rw_tmp_path):
+    path = rw_tmp_path / "out.nc"
+    for values, encoding in [
+        ([1, 200], {"dtype": "i1", "_Unsigned": "true"}),
+        ([1, 3e9], {"dtype": "i4", "_Unsigned": "true"}),
+        ([1, 100.5], {"dtype": "i1", "_Unsigned": "true", "scale_factor": 0.5}),
+        ([1, np.nan], {"dtype": "i8", "_FillValue": netCDF4.default_fillvals["i8"]}),
+        ([1, np.nan], {"dtype": "u8", "_FillValue": netCDF4.default_fillvals["u8"]}),
+        ([1, np.inf], {"dtype": "f4"}),
+    ]:
+        by_xarray, by_netcdf4 = written(rw_comm, path, values, encoding)
+        assert_array_equal(by_xarray, values)
+        assert by_netcdf4 == [x if x == x else None for x in values]
+    assert written(rw_comm, path, [b"a", b"long"], {"dtype": "S2"})[0].tolist() == [b"a", b"long"]
+    with pytest.raises(ValueError, match=r"1e\+300, which its encoding as float32 cannot hold"):
+        written(rw_comm, path, [np.inf, 1e300], {"dtype": "f4"})
+
+
+@pytest.mark.ranks(1, 2)
+def test_marks_that_xarray_overlooks_are_missing(rw_comm, rw_tmp_path):
+    path = rw_tmp_path / "in.nc"
+    long = {"scale_factor": np.float32(0.5), "missing_value": np.int32(-2147483647)}
+    unsigned = {"_Unsigned": "true", "missing_value": np.int8(-1)}
+    create(
+        rw_comm,
+        path,
+        long=(np.array([400, -2147483647], "i4"), long),
+        unsigned=(np.array([-56, -1], "i1"), unsigned),
+    )
+    for _ in range(2):
+        mine = rw.read_xarray(path)
+        for name in ("long", "unsigned"):
+            assert_array_equal(gathered(rw_comm, mine[name]), [200, np.nan])
+        rw.write_xarray(mine, path := rw_tmp_path / "out.nc", split="time")

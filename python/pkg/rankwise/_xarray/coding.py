@@ -45,13 +45,30 @@ def encode(comm: Comm, dataset: xr.Dataset) -> tuple[dict[str, xr.Variable], dic
                 # xarray cannot encode a missing cftime date, so another stands in for it.
                 gaps[name], data = absent, np.where(absent, data[:1], data)
             given[name] = _flat(name, variable, data, has_gaps=name in gaps)
-    coded, attrs = conventions.cf_encoder(given, attrs)
+    # Without a mark, xarray ignores _Unsigned and drops it.
+    unsigned = {
+        name: dict(v.encoding)
+        for name, v in given.items()
+        if "_Unsigned" in v.encoding
+        and not _is_marked(v.encoding)
+        and _type(v.encoding).kind in "iu"
+    }
+    for name, encoding in unsigned.items():
+        given[name] = given[name].copy(deep=False)
+        given[name].encoding["dtype"] = _type(encoding)
+    with np.errstate(invalid="ignore"):  # of marks that are no floats, which _marked restores
+        coded, attrs = conventions.cf_encoder(given, attrs)
     for name, variable in coded.items():
         if name in samples:
             _check_times(name, given[name])  # only now have bounds their parent's units
+        if name in unsigned:
+            data = variable.values.view(unsigned[name]["dtype"])
+            flag = {"_Unsigned": unsigned[name]["_Unsigned"]}
+            variable = xr.Variable(variable.dims, data, variable.attrs | flag)
+        if _is_marked(given[name].encoding):
+            variable = _marked(name, given[name].values, variable)
         if name in gaps:
-            mark = variable.attrs.get("_FillValue", variable.attrs.get("missing_value", np.nan))
-            variable.values[gaps[name]] = np.ravel(mark)[0]
+            variable.values[gaps[name]] = _mark_of(variable)
         variable = ensure_dtype_not_object(variable, name=name)
         for coder in _TEXT_CODERS:
             variable = coder.encode(variable, name=name)
@@ -63,11 +80,36 @@ def encode(comm: Comm, dataset: xr.Dataset) -> tuple[dict[str, xr.Variable], dic
     return coded, attrs
 
 
+def _mark_of(coded: xr.Variable) -> Any:
+    return np.ravel(coded.attrs.get("_FillValue", coded.attrs.get("missing_value", np.nan)))[0]
+
+
+def _marked(name: Hashable, values: Array, coded: xr.Variable) -> xr.Variable:
+    """The coded variable, with the mark of its encoding just where `values` are missing."""
+    mark = _mark_of(coded)
+    if mark != mark:
+        return coded
+    absent, is_mark = pd.isna(values), coded.values == mark
+    if (lost := values[is_mark & ~absent]).size:
+        raise errors.error(
+            "value",
+            f"{name!r} has the value {lost[0]}, which would be stored as {mark} and so read as "
+            "missing; give its encoding another _FillValue or missing_value, or if the value does "
+            "mean missing, mask it with where()",
+        )
+    if (absent & ~is_mark).any():  # xarray passes the mark through a float, which can change it
+        return xr.Variable(coded.dims, np.where(absent, mark, coded.values), coded.attrs)
+    return coded
+
+
 def _flat(name: Hashable, variable: xr.Variable, data: Array, *, has_gaps: bool) -> xr.Variable:
     """What xarray is to encode in place of the variable."""
     attrs, encoding = dict(variable.attrs), dict(variable.encoding)
-    if np.dtype(encoding.get("dtype")).kind == "U":
-        del encoding["dtype"]  # xarray would cut strings to the width that they once had
+    # xarray would cut strings to the width that they once had.
+    if (kind := np.dtype(encoding.get("dtype")).kind) == "U":
+        del encoding["dtype"]
+    elif kind == "S":
+        encoding["dtype"] = "S1"
     if common.calendar_of(encoding):
         encoding["units"] = times.plain_units(encoding["units"], name)
         if pd.isna(data).all():  # without one date to go by, xarray fails
@@ -149,23 +191,36 @@ def _remedy(name: Hashable) -> str:
     return f"change it, or drop it with dataset[{name!r}].encoding = {{}}"
 
 
+def _type(encoding: dict[Any, Any]) -> np.dtype[Any]:
+    """The type that the stored numbers mean."""
+    stored: np.dtype[Any] = np.dtype(encoding.get("dtype", float))
+    if stored.kind in "iu" and (unsigned := str(encoding.get("_Unsigned", "")).lower()):
+        return np.dtype(f"{'u' if unsigned == 'true' else 'i'}{stored.itemsize}")
+    return stored
+
+
 def _check_range(name: Hashable, values: Array, encoding: dict[Any, Any], units: str = "") -> None:
-    """Refuse what xarray would wrap around when it casts to the integers of an encoding."""
-    stored = np.dtype(encoding.get("dtype", float))
-    if stored.kind not in "iu" or values.dtype.kind not in "iuf" or not values.size:
+    """Refuse what xarray would wrap around, or make infinite, when it casts to an encoding."""
+    stored = _type(encoding)
+    if values.dtype.kind not in "iuf" or not values.size:
         return
-    if unsigned := str(encoding.get("_Unsigned", "")).lower():
-        stored = np.dtype(f"{'u' if unsigned == 'true' else 'i'}{stored.itemsize}")
-    if not _is_marked(encoding) and np.isnan(values).any():
-        message = f"{name!r} has NaN, but its encoding is {stored} without a _FillValue"
-        raise errors.error("value", f"{message}; {_remedy(name)}")
-    limits = np.iinfo(stored)
+    limits: Any
+    if stored.kind in "iu":
+        limits = np.iinfo(stored)
+        if not _is_marked(encoding) and np.isnan(values).any():
+            message = f"{name!r} has NaN, but its encoding is {stored} without a _FillValue"
+            raise errors.error("value", f"{message}; {_remedy(name)}")
+    elif stored == "f4" and values.dtype == "f8":
+        limits, values = np.finfo(stored), np.where(np.isinf(values), np.nan, values)
+    else:
+        return
+    lowest, highest = int(limits.min), int(limits.max)
     for value in (np.fmin.reduce(values, None).item(), np.fmax.reduce(values, None).item()):
         number = value
         if "scale_factor" in encoding or "add_offset" in encoding:
             offset, scale = encoding.get("add_offset", 0), encoding.get("scale_factor", 1)
             number = (value - np.asarray(offset).item()) / np.asarray(scale).item()
-        if number - limits.min < -0.5 or number - limits.max >= 0.5:
+        if number - lowest < -0.5 or number - highest >= 0.5:
             raise errors.error(
                 "value",
                 f"{name!r} has the value {value}{units}, which its encoding as {stored} cannot "

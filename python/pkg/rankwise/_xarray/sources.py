@@ -117,11 +117,25 @@ def read_raw(f: NcFile, header: Header, names: list[str], block: Mapping[str, ra
         data = f.get_var(name, Slab([r.start for r in ranges], map(len, ranges)))
         if data.dtype.kind == "f" and "_FillValue" not in attrs:
             data[data == _UNWRITTEN] = np.nan  # xarray knows only the marks that attributes name
+        if data.dtype.kind in "iu":
+            attrs = _with_usable_marks(xr.Variable(dims, data, attrs))
         encoding = {"dtype": dtype, "source": header.path}
         variables[name] = xr.Variable(dims, data, attrs, encoding)
     coords = {name: variables.pop(name) for name in names if header.fields[name].dims == (name,)}
     # Indexes wait for the decoded values: they would change the type of stored ones.
     return xr.Dataset(variables, xr.Coordinates(coords, indexes={}), header.attrs)
+
+
+def _with_usable_marks(raw: xr.Variable) -> dict[str, Any]:
+    """The attributes of integers, in a form in which xarray finds the missing ones."""
+    attrs, marks = dict(raw.attrs), marks_of(raw)
+    if "_Unsigned" in attrs and np.asarray(attrs.get("missing_value")).dtype == raw.dtype:
+        attrs.setdefault("_FillValue", np.ravel(attrs["missing_value"])[0])  # it converts only this
+    if any(float(np.float32(mark)) != mark for mark in marks):
+        # It looks for them after a cast to the type of these.
+        for name in attrs.keys() & {"scale_factor", "add_offset"}:
+            attrs[name] = np.float64(attrs[name])
+    return attrs
 
 
 def digests_of(f: NcFile, header: Header, record: str) -> dict[str, int]:
