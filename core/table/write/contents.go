@@ -18,7 +18,8 @@ import (
 // longestHead bounds how much of a file is searched for its header.
 const longestHead = 64 << 20
 
-// checkedHead is how much of a file is checked for its encoding and decimal mark. To check all would make many appends quadratic.
+// checkedHead is how much of a file is checked for its encoding and decimal mark.
+// To check all would make many appends quadratic.
 const checkedHead = 64 << 10
 
 // contents is what appended rows must fit. Its zero value is that of a new file.

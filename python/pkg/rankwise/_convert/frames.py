@@ -1,43 +1,12 @@
-"""Keeps what pyarrow would change or drop, between Arrow and pandas' or Python's values."""
+"""Keeps what pyarrow would change or drop, when it takes in pandas' or Python's values."""
 
 import datetime
 import sys
-from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
 
 _ZONED_CLOCKS = "times of day with a zone"
-
-
-def to_frame(table: pa.Table, options: Mapping[str, Any]) -> Any:
-    """A pandas frame, in which no integer has been rounded."""
-    import pandas as pd
-
-    wide = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
-    exact = {
-        name: column.to_pandas(types_mapper=wide.get).array
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        if column.null_count and column.type in wide and not _fits_floats(column)
-    }
-    frame = table.to_pandas(**options)
-    for name, values in exact.items():
-        if list(frame.columns).count(name) == 1 and frame[name].dtype == float:
-            frame[name] = values
-    for field in table.schema:  # pyarrow 27 gives categories of times in UTC, without their zone
-        zone = pa.types.is_dictionary(field.type) and getattr(field.type.value_type, "tz", None)
-        if zone and list(frame.columns).count(field.name) == 1:
-            times = getattr(frame[field.name].dtype, "categories", None)
-            if isinstance(times, pd.DatetimeIndex) and times.tz is None:
-                zoned = pa.array(times).cast(field.type.value_type).to_pandas()
-                frame[field.name] = frame[field.name].cat.rename_categories(pd.Index(zoned))
-    return frame
-
-
-def _fits_floats(integers: pa.ChunkedArray) -> bool:
-    from pyarrow import compute
-
-    return all(abs(end or 0) <= 2**53 for end in compute.min_max(integers).as_py().values())
 
 
 def loses_labels(data: Any) -> bool:

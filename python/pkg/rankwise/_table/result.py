@@ -1,14 +1,12 @@
 """One rank's part of a table."""
 
-import contextlib
-import json
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from rankwise._convert.arguments import integer
-from rankwise._convert.frames import to_frame
 from rankwise._convert.tables import batches_of, from_batches, marked
+from rankwise._convert.to_pandas import to_frame
 from rankwise._runtime import core
 from rankwise._runtime.channel import Channel
 from rankwise._runtime.collective import collective
@@ -16,8 +14,6 @@ from rankwise._table import display, lineage
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_TEXT = {"pandas_type": "unicode", "numpy_type": "object"}
 
 
 class Table:
@@ -77,21 +73,10 @@ class Table:
     def to_pandas(self, **options: Any) -> "pd.DataFrame":
         """Local. This rank's rows; the options are those of `pyarrow.Table.to_pandas`.
 
-        Integers with nulls become floats, as in pandas; but `Int64` where floats would round them.
+        Integers with nulls become floats, as in pandas; but stay exact where floats would round.
         Column labels that pandas stored come back if all can, and are otherwise the schema's names.
         """
-        levels = (self.schema.pandas_metadata or {}).get("column_indexes", [])
-        if [level.get("pandas_type") for level in levels] in ([], ["unicode"]):
-            return to_frame(self._local, options)
-        name = levels[0]["name"] if len(levels) == 1 else None
-        frame = to_frame(_with_levels(self._local, [_TEXT | {"name": name}]), options)
-        # pyarrow cannot restore categories, and takes the label "False" for True.
-        lossy = ("categorical", "bool")
-        levels = [level | _TEXT if level.get("pandas_type") in lossy else level for level in levels]
-        # Nor can it restore periods and the like, or labels beside a column that was added since.
-        with contextlib.suppress(TypeError, ValueError, SyntaxError, OverflowError):
-            frame.columns = _with_levels(self._local[:0], levels).to_pandas(**options).columns
-        return frame
+        return to_frame(self._local, options)
 
     @collective
     def head(self, n: int = 5) -> pa.Table:
@@ -136,9 +121,3 @@ class Table:
 
     def _repr_html_(self) -> str:
         return display.as_html(self._summary(), self._local, self._offset)
-
-
-def _with_levels(table: pa.Table, levels: list[dict[str, Any]]) -> pa.Table:
-    """The table with other notes on the levels of its pandas column labels."""
-    notes = table.schema.pandas_metadata | {"column_indexes": levels}
-    return table.replace_schema_metadata(table.schema.metadata | {b"pandas": json.dumps(notes)})
