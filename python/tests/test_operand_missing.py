@@ -190,3 +190,14 @@ def test_bools_of_any_library_are_counted(rw_comm):
         assert np.asarray(rw_comm.allreduce(kind(flags))).tolist() == counts
     for kind in (pd.Series, xr.DataArray):
         assert rw_comm.allreduce({"hits": kind(flags)})["hits"].values.tolist() == counts
+
+
+@pytest.mark.parametrize("first, dtype", [(2**60, "Int64"), (2**63, "UInt64"), (2**60, "category")])
+@pytest.mark.parametrize("levels", [["id"], ["id", "n"]])
+def test_long_labels_stay_exact_beside_a_missing_one(rw_comm, first, dtype, levels):
+    ids = pd.array([first + rw_comm.rank + 1, None], "UInt64").astype(dtype)
+    mine = pd.DataFrame({"id": ids, "n": 0, "v": 1}).set_index(levels)["v"]
+    total = rw_comm.allreduce(mine)
+    assert total.tolist() == [1] * rw_comm.size + [rw_comm.size]
+    got = total.index.get_level_values("id")[:-1].tolist()
+    assert got == [first + rank + 1 for rank in range(rw_comm.size)]

@@ -1,11 +1,14 @@
 """The labels of pandas and xarray data, without importing either."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from rankwise._convert.host import is_instance
+
+_EXACT = 2**53  # floats hold all integers up to this
 
 
 def kind_of(x: object) -> str | None:
@@ -18,7 +21,9 @@ def digest(labels: Any) -> str:
     """A few characters that are the same for equal labels in the same order, in any width."""
     import hashlib  # it loads OpenSSL, which most jobs need not wait for
 
-    values = np.asarray(labels)
+    values = np.asarray(_unrounded(labels))
+    if values.dtype.kind == "f" and labels.dtype.kind != "f" and (abs(values) >= _EXACT).any():
+        values = np.asarray(labels.astype(object))  # NumPy rounded pandas' integers beside a null
     kind = values.dtype.kind
     if kind in "iuf":
         data = (values.astype("f8" if kind == "f" else "i8") + 0).tobytes()  # -0.0 becomes 0.0
@@ -29,12 +34,19 @@ def digest(labels: Any) -> str:
     return hashlib.sha256(data).hexdigest()[:12]
 
 
+def _unrounded(labels: Any) -> Any:
+    """A MultiIndex gives the integers of a level as floats if one of them is missing."""
+    if is_instance(labels, "pandas", "MultiIndex") and any(-1 in codes for codes in labels.codes):
+        return labels.set_levels([level.astype(object) for level in labels.levels])
+    return labels
+
+
 def describe(labels: Any) -> str:
     """Labels in words that differ if they do."""
     values = np.asarray(labels).reshape(-1)
     ends = values[[0, -1]] if len(values) else values
     shown = ends.astype("datetime64[s]") if ends.dtype.kind == "M" else ends.tolist()
-    return f"[{' .. '.join(map(str, shown))}] ({len(values)} values, digest {digest(values)})"
+    return f"[{' .. '.join(map(str, shown))}] ({len(values)} values, digest {digest(labels)})"
 
 
 def places(x: Any) -> dict[str, str]:
@@ -135,7 +147,7 @@ def by_label(series: Any, by_place: bool, as_codes: bool) -> dict[Any, list[Any]
 
     nulls = [False] * len(series) if _has_plain_values(series) else series.isna()
     values: dict[Any, list[Any]] = {}
-    labels = range(len(series)) if by_place else series.index.tolist()
+    labels = range(len(series)) if by_place else _unrounded(series.index).tolist()
     items = (_categorical(series).codes if as_codes else series).tolist()
     for label, value, is_null in zip(labels, items, nulls, strict=True):
         values.setdefault(plain(label), []).extend([] if is_null else [value])
@@ -147,7 +159,7 @@ def to_series(totals: Mapping[Any, Any], original: Any, by_place: bool, as_codes
     import pandas as pd
 
     names = original.index.names
-    labels = list(range(len(original)) if by_place else totals)
+    labels: list[Any] = list(range(len(original)) if by_place else totals)
     values = [totals[label] for label in labels]
     is_nullable = not isinstance(original.dtype, np.dtype)
     has_no_type = all(value is None for value in values) if is_nullable else not values
@@ -161,11 +173,24 @@ def to_series(totals: Mapping[Any, Any], original: Any, by_place: bool, as_codes
     if by_place:
         return pd.Series(values, original.index, dtype, original.name)
     if len(names) > 1:
-        index = pd.MultiIndex.from_tuples(labels, names=names)
+        parts = itertools.zip_longest(*labels) if labels else [()] * len(names)
+        levels = [_index(list(part)) for part in parts]
+        index = pd.MultiIndex.from_arrays(levels, names=names)
     else:
-        index = pd.Index(labels, name=names[0], tupleize_cols=False)
+        index = _index(labels).rename(names[0])
     result = pd.Series(values, index, dtype, original.name)
     try:
         return result.sort_index()
     except TypeError:
         return result
+
+
+def _index(labels: list[Any]) -> Any:
+    """pandas would round long integers that are beside a missing label or a float."""
+    import pandas as pd
+
+    index = pd.Index(labels, tupleize_cols=False)
+    if index.dtype.kind != "f" or not any(isinstance(x, int) and abs(x) > _EXACT for x in labels):
+        return index
+    present = pd.Index([label for label in labels if label is not None])
+    return pd.Index(labels, {"i": "Int64", "u": "UInt64"}.get(present.dtype.kind, "object"))
