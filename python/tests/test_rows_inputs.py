@@ -272,6 +272,16 @@ def test_times_keep_their_nanoseconds(rw_comm):
         assert rw.balance(objects.rename("t")).to_pandas()["t"].equals(series)
 
 
+def test_times_inside_lists_and_dicts_are_kept_or_refused(rw_comm):
+    time = pd.Timestamp("2024-01-01 05:00:00.123456789") + pd.Timedelta(rw_comm.rank)
+    for values in ([[time, None], None, []], [{"n": 1, "at": [time]}, None]):
+        for data in ({"t": values}, pd.DataFrame({"t": values})):
+            assert rw.balance(data).local["t"].to_pylist() == values
+    for values in ([[time.date()], [time]], [{"at": time}, {"at": time.tz_localize("Asia/Tokyo")}]):
+        with pytest.raises(TypeError, match="column 't' mixes"):
+            rw.balance(pd.DataFrame({"t": values}))
+
+
 def test_values_that_arrow_would_change_are_refused(rw_comm):
     noon = datetime.datetime(2024, 1, 1, 12)
     zoned = noon.replace(tzinfo=datetime.timezone(datetime.timedelta(hours=2)))

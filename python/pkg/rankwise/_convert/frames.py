@@ -45,14 +45,35 @@ def with_flat_names(frame: Any) -> Any:
     return frame.set_axis([str(name) if any(name[1:]) else name[0] for name in levels], axis=1)
 
 
+def has_times(kind: pa.DataType) -> bool:
+    inner = (kind.field(i).type for i in range(kind.num_fields))
+    return pa.types.is_temporal(kind) or any(map(has_times, inner))
+
+
 def exact_times(name: str, values: Any, column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Checks the column that pyarrow made of Python's dates or times.
+    """Checks the column that pyarrow made of Python's dates or times, also in lists and dicts.
 
     It forces all values into the type of the first, and drops nanoseconds, without a word.
     """
-    if set(map(type, values)) <= {datetime.date, type(None)}:
+    if (kind := _exact_type(name, values, column.type)) == column.type:
         return column
-    present = [v for v, ok in zip(values, column.is_valid().to_pylist(), strict=True) if ok]
+    nan_is_null = not isinstance(values, list | tuple)  # as in the first conversion
+    return pa.chunked_array([pa.array(values, kind, from_pandas=nan_is_null)])
+
+
+def _exact_type(name: str, values: Any, kind: pa.DataType) -> pa.DataType:
+    if not has_times(kind) or set(map(type, values)) <= {datetime.date, type(None)}:
+        return kind
+    if pa.types.is_list(kind):
+        lists = (v for v in values if holds_objects(v) or isinstance(v, set))
+        return pa.list_(_exact_type(name, [item for v in lists for item in v], kind.value_type))
+    if pa.types.is_struct(kind):
+        dicts = [v for v in values if isinstance(v, dict)]
+        return pa.struct(
+            [f.with_type(_exact_type(name, [d.get(f.name) for d in dicts], f.type)) for f in kind]
+        )
+    missing = getattr(sys.modules.get("pandas"), "NA", None)
+    present = [v for v in values if v is not None and v is not missing and v == v]
     samples = {(type(v), getattr(v, "tzinfo", None) is None): v for v in present}
     kinds = sorted(set(map(_time_kind, samples.values())))
     if len(kinds) > 1:
@@ -60,10 +81,12 @@ def exact_times(name: str, values: Any, column: pa.ChunkedArray) -> pa.ChunkedAr
     if kinds == [_ZONED_CLOCKS]:
         raise TypeError(f"column {name!r} has {kinds[0]}, which Arrow lacks; make them strings")
     if any(getattr(v, "nanosecond", 0) or getattr(v, "nanoseconds", 0) for v in present):
-        is_span = pa.types.is_duration(column.type)
-        finer = pa.duration("ns") if is_span else pa.timestamp("ns", column.type.tz)
-        return pa.chunked_array([pa.array(values, finer, from_pandas=True)])
-    return column
+        return pa.duration("ns") if pa.types.is_duration(kind) else pa.timestamp("ns", kind.tz)
+    return kind
+
+
+def holds_objects(values: object) -> bool:
+    return isinstance(values, list | tuple) or str(getattr(values, "dtype", "")) == "object"
 
 
 def _time_kind(value: object) -> str:

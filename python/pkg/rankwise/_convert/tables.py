@@ -83,7 +83,7 @@ def _from_frame(frame: Any, with_index: bool | None = None) -> pa.Table:
     columns = frames.with_flat_names(frames.with_named_bins(columns))
     table = pa.Table.from_pandas(columns, preserve_index=False, nthreads=1)
     for i, (field, kind) in enumerate(zip(table.schema, columns.dtypes, strict=True)):
-        if kind == "object" and pa.types.is_temporal(field.type):
+        if kind == "object" and frames.has_times(field.type):
             times = frames.exact_times(field.name, columns.iloc[:, i].to_numpy(), table.column(i))
             table = table.set_column(i, field.name, times)
     return marked(table) if frame.attrs.get(_MARK) else table
@@ -99,13 +99,9 @@ def _column(name: str, values: Any) -> pa.ChunkedArray:
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"data[{name!r}] must be a sequence of values of one type: {error}") from error
-    if pa.types.is_temporal(column.type) and _holds_objects(values):
+    if frames.has_times(column.type) and frames.holds_objects(values):
         return frames.exact_times(name, values, column)
     return column
-
-
-def _holds_objects(values: object) -> bool:
-    return isinstance(values, list | tuple) or str(getattr(values, "dtype", "")) == "object"
 
 
 def column_names(argument: str, value: object) -> list[str]:
@@ -177,8 +173,21 @@ def batches_of(rows: pa.Table) -> list[pa.RecordBatch]:
             rows = rows.set_column(i, wide, rows.column(i).cast(wide.type))
     if batches := rows.to_batches():
         return list(batches)
-    empty = [pa.nulls(0, field.type) for field in rows.schema]
-    return [pa.RecordBatch.from_arrays(empty, schema=rows.schema)]
+    return [pa.RecordBatch.from_arrays(list(map(_no_rows, rows.schema.types)), schema=rows.schema)]
+
+
+def _no_rows(kind: pa.DataType) -> pa.Array:
+    """`pa.nulls` gives invalid nested runs, and crashes on an extension of a union (pyarrow 27)."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return kind.wrap_array(_no_rows(kind.storage_type))
+    if pa.types.is_dictionary(kind):
+        indices, values = _no_rows(kind.index_type), _no_rows(kind.value_type)
+        return pa.DictionaryArray.from_arrays(indices, values, ordered=kind.ordered)
+    if not kind.num_fields:
+        return pa.nulls(0, kind)
+    children = [_no_rows(kind.field(i).type) for i in range(kind.num_fields)]
+    buffers = [None] + [pa.py_buffer(bytes(8))] * (kind.num_buffers - 1)
+    return pa.Array.from_buffers(kind, 0, buffers, children=children)
 
 
 def from_batches(batches: Sequence[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
@@ -189,7 +198,14 @@ def from_batches(batches: Sequence[pa.RecordBatch], schema: pa.Schema) -> pa.Tab
 def _as_given(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     if batch.schema.equals(schema):
         return batch
-    # Casting the whole batch would lose the offset of a run-end column (pyarrow 27).
-    pairs = zip(batch.columns, schema.types, strict=True)
-    columns = [column if column.type == kind else column.cast(kind) for column, kind in pairs]
+    columns = list(map(_as_type, batch.columns, schema.types))
     return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _as_type(column: pa.Array, kind: pa.DataType) -> pa.Array:
+    """It casts only where it must: that loses the offset of a run-end column (pyarrow 27)."""
+    if column.type == kind:
+        return column
+    if pa.types.is_run_end_encoded(column.type) and isinstance(kind, pa.BaseExtensionType):
+        return kind.wrap_array(column)
+    return column.cast(kind)
