@@ -50,6 +50,12 @@ func prepare(schema *C.struct_ArrowSchema, array *C.struct_ArrowArray, zones *[]
 		return "is a decimal of under 128 bits; cast it to decimal128"
 	case format == "+s" && schema.n_children == 0:
 		return "is a struct with no fields; drop it"
+	case format == "+w:0":
+		return "is a list of fixed size 0; drop it"
+	case schema.dictionary != nil && schema.dictionary.dictionary != nil:
+		return "is a dictionary of a dictionary; decode it"
+	case format == "+r" && (C.GoString(childSchemas(schema)[1].format) == "+r" || hasMetadata(childSchemas(schema)[1])):
+		return "has runs of runs, or of an extension type; decode it"
 	case hasOffsets(format) && unsafe.Slice(array.buffers, 2)[1] == nil:
 		return "has no offsets buffer; pass it through pyarrow.table first"
 	}
@@ -63,6 +69,11 @@ func prepare(schema *C.struct_ArrowSchema, array *C.struct_ArrowArray, zones *[]
 	}
 	schema.dictionary.flags |= schema.flags & dictionaryOrdered
 	return prepare(schema.dictionary, array.dictionary, zones)
+}
+
+// hasMetadata reads the count of entries, with which the metadata begins.
+func hasMetadata(schema *C.struct_ArrowSchema) bool {
+	return schema.metadata != nil && *(*int32)(unsafe.Pointer(schema.metadata)) > 0
 }
 
 func hasOffsets(format string) bool {

@@ -126,12 +126,38 @@ func (p *packer) children(data arrow.ArrayData, from, n int) {
 	}
 }
 
-// wholeChildren serves the layouts whose items may point anywhere in their children.
-func (p *packer) wholeChildren(data arrow.ArrayData) {
-	p.note(len(data.Children()))
-	for _, child := range data.Children() {
-		p.array(child, 0, child.Len())
+// pointers adds the offsets of items that may point anywhere in their children, and returns the part
+// of each child that they span. The offsets then count from there.
+func pointers[T int32 | int64](p *packer, offsets []T, children int, item func(i int) (child int, size T)) []Run {
+	spans := make([]Run, children)
+	for i, offset := range offsets {
+		if child, size := item(i); size > 0 {
+			span := &spans[child]
+			if span.Len() == 0 || int64(offset) < span.Start {
+				span.Start = int64(offset)
+			}
+			span.Stop = max(span.Stop, int64(offset+size))
+		}
 	}
+	p.stage(len(mem.BytesOf(offsets)), func(staged []byte) {
+		clear(staged)
+		moved := mem.As[T](staged)
+		for i, offset := range offsets {
+			if child, size := item(i); size > 0 {
+				moved[i] = offset - T(spans[child].Start)
+			}
+		}
+	})
+	return spans
+}
+
+func listViews[T int32 | int64](p *packer, data arrow.ArrayData, from, n int) {
+	start, sizes := data.Offset()+from, columns.Items[T](data, 2)[from:][:n]
+	p.head(data, start, n, 3)
+	span := pointers(p, columns.Items[T](data, 1)[from:][:n], 1, func(i int) (int, T) { return 0, sizes[i] })[0]
+	width := offsetWidth(columns.Storage(data.DataType()))
+	p.bytes(data, 2, start*width, n*width)
+	p.children(data, int(span.Start), int(span.Len()))
 }
 
 // array adds n items of data, beginning with item from.
@@ -176,17 +202,25 @@ func (p *packer) array(data arrow.ArrayData, from, n int) {
 	case *arrow.DenseUnionType:
 		p.head(data, start, n, 3)
 		p.bytes(data, 1, start, n)
-		p.bytes(data, 2, start*4, n*4)
-		p.wholeChildren(data)
-	case *arrow.ListViewType, *arrow.LargeListViewType:
-		width := offsetWidth(kind)
-		p.head(data, start, n, 3)
-		p.bytes(data, 1, start*width, n*width)
-		p.bytes(data, 2, start*width, n*width)
-		p.wholeChildren(data)
+		codes, childOf := columns.Items[arrow.UnionTypeCode](data, 1)[from:], kind.ChildIDs()
+		spans := pointers(p, columns.Items[int32](data, 2)[from:][:n], kind.NumFields(), func(i int) (int, int32) { return childOf[codes[i]], 1 })
+		p.note(len(spans))
+		for i, span := range spans {
+			p.array(data.Children()[i], int(span.Start), int(span.Len()))
+		}
+	case *arrow.ListViewType:
+		listViews[int32](p, data, from, n)
+	case *arrow.LargeListViewType:
+		listViews[int64](p, data, from, n)
 	case *arrow.RunEndEncodedType:
+		if n == 0 {
+			p.note(0, 0, 0, 0)
+			p.children(data, 0, 0)
+			return
+		}
+		first := runOf(data, from)
 		p.note(n, start, 0, 0)
-		p.wholeChildren(data)
+		p.children(data, first, runOf(data, from+n-1)+1-first)
 	default:
 		panic("unknown Arrow layout " + kind.String())
 	}

@@ -354,15 +354,19 @@ func (t *taker) runs(layout *arrow.RunEndEncodedType, sources []arrow.ArrayData,
 	}
 	var values []ref
 	var ends []uint64
-	var scratch [1]uint64
 	for i, r := range refs {
-		source := sources[r.source()]
-		given, row := source.Children()[0], uint64(source.Offset()+r.row())
-		value := refTo(r.source(), sort.Search(given.Len(), func(run int) bool { return columns.Widen(given, run, scratch[:])[0] > row }))
+		value := refTo(r.source(), runOf(sources[r.source()], r.row()))
 		if i == 0 || value != values[len(values)-1] {
 			values, ends = append(values, value), append(ends, 0)
 		}
 		ends[len(ends)-1] = uint64(i + 1)
 	}
 	return []arrow.ArrayData{t.Data(layout.RunEnds(), len(ends), []*memory.Buffer{nil, t.Narrow(layout.RunEnds(), ends)}), t.array(childOf(sources, 1), values)}
+}
+
+// runOf finds the run that holds an item of a run-end encoded array.
+func runOf(data arrow.ArrayData, item int) int {
+	var scratch [1]uint64
+	ends, row := data.Children()[0], uint64(data.Offset()+item)
+	return sort.Search(ends.Len(), func(run int) bool { return columns.Widen(ends, run, scratch[:])[0] > row })
 }

@@ -32,7 +32,8 @@ def is_array(x: object) -> bool:
 def is_table(x: object) -> bool:
     """Whether `x` is Arrow columns even without `key=`. pandas data then stays what it is."""
     kind = type(x)
-    is_column = hasattr(kind, "dtype") or hasattr(kind, "type")
+    # A DuckDB relation has a `type` too.
+    is_column = hasattr(kind, "dtype") or (hasattr(kind, "type") and not hasattr(kind, "columns"))
     return hasattr(kind, "__arrow_c_stream__") and not is_column and not is_pandas(x)
 
 

@@ -27,12 +27,31 @@ class OwnRows:
         self._table = table
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if any(map(_defies_ipc, self._table.schema.types)):
+            return tuple(self._table.__reduce__())
         schema = self._table.schema.serialize().to_pybytes()
         try:
             return _load, (pickle.PickleBuffer(encode(self._table)), schema)
-        except TypeError:  # a type that the core lacks, such as a struct without fields
-            return pa.table, (self._table,)
+        except (TypeError, NotImplementedError):  # a type that the core or the C interface lacks
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, self._table.schema) as writer:
+                writer.write_table(self._table)
+            return _load_stream, (sink.getvalue().to_pybytes(),)
+
+
+def _defies_ipc(kind: pa.DataType) -> bool:
+    """Whether it has categories that a serialized schema misstates, such as `pandas.cut` makes."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return _defies_ipc(kind.storage_type)
+    if pa.types.is_dictionary(kind):
+        values = kind.value_type
+        return isinstance(values, pa.BaseExtensionType | pa.DictionaryType) or _defies_ipc(values)
+    return any(_defies_ipc(kind.field(i).type) for i in range(kind.num_fields))
 
 
 def _load(message: bytes | memoryview, schema: bytes) -> pa.Table:
     return decode(message, pa.ipc.read_schema(pa.py_buffer(schema)))
+
+
+def _load_stream(data: bytes) -> pa.Table:
+    return pa.ipc.open_stream(data).read_all()
