@@ -306,3 +306,11 @@ def test_categories_of_times_keep_their_zone(rw_comm):
     time = pd.Timestamp(2024, 1, 1 + rw_comm.rank, tz="Asia/Tokyo")
     [got] = rw.balance(pd.DataFrame({"t": pd.Categorical([time])})).to_pandas()["t"]
     assert str(got) == str(time)
+
+
+def test_strings_do_not_become_bytes(rw_comm):
+    for values in (["a", b"b"], [[b"a"], ["b"]], [{"x": "a"}, {"x": b"b"}]):
+        for data in ({"v": values}, pd.DataFrame({"v": values})):
+            with pytest.raises(TypeError, match="'v' mixes strings and bytes"):
+                rw.balance(data)
+    assert rw.balance({"v": [b"a", None]}).local.to_pydict() == {"v": [b"a", None]}

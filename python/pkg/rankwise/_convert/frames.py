@@ -45,15 +45,15 @@ def with_flat_names(frame: Any) -> Any:
     return frame.set_axis([str(name) if any(name[1:]) else name[0] for name in levels], axis=1)
 
 
-def has_times(kind: pa.DataType) -> bool:
+def may_be_changed(kind: pa.DataType) -> bool:
     inner = (kind.field(i).type for i in range(kind.num_fields))
-    return pa.types.is_temporal(kind) or any(map(has_times, inner))
+    return pa.types.is_temporal(kind) or kind == pa.binary() or any(map(may_be_changed, inner))
 
 
-def exact_times(name: str, values: Any, column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Checks the column that pyarrow made of Python's dates or times, also in lists and dicts.
+def exact(name: str, values: Any, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Checks the column that pyarrow made of Python's times or bytes, also in lists and dicts.
 
-    It forces all values into the type of the first, and drops nanoseconds, without a word.
+    It forces all values into one type, and drops nanoseconds, without a word.
     """
     if (kind := _exact_type(name, values, column.type)) == column.type:
         return column
@@ -62,7 +62,7 @@ def exact_times(name: str, values: Any, column: pa.ChunkedArray) -> pa.ChunkedAr
 
 
 def _exact_type(name: str, values: Any, kind: pa.DataType) -> pa.DataType:
-    if not has_times(kind) or set(map(type, values)) <= {datetime.date, type(None)}:
+    if not may_be_changed(kind) or set(map(type, values)) <= {datetime.date, type(None)}:
         return kind
     if pa.types.is_list(kind):
         lists = (v for v in values if holds_objects(v) or isinstance(v, set))
@@ -72,6 +72,10 @@ def _exact_type(name: str, values: Any, kind: pa.DataType) -> pa.DataType:
         return pa.struct(
             [f.with_type(_exact_type(name, [d.get(f.name) for d in dicts], f.type)) for f in kind]
         )
+    if kind == pa.binary():
+        if any(issubclass(found, str) for found in set(map(type, values))):
+            raise TypeError(f"column {name!r} mixes strings and bytes; convert them to one kind")
+        return kind
     missing = getattr(sys.modules.get("pandas"), "NA", None)
     present = [v for v in values if v is not None and v is not missing and v == v]
     samples = {(type(v), getattr(v, "tzinfo", None) is None): v for v in present}

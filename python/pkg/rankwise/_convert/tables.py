@@ -83,9 +83,9 @@ def _from_frame(frame: Any, with_index: bool | None = None) -> pa.Table:
     columns = frames.with_flat_names(frames.with_named_bins(columns))
     table = pa.Table.from_pandas(columns, preserve_index=False, nthreads=1)
     for i, (field, kind) in enumerate(zip(table.schema, columns.dtypes, strict=True)):
-        if kind == "object" and frames.has_times(field.type):
-            times = frames.exact_times(field.name, columns.iloc[:, i].to_numpy(), table.column(i))
-            table = table.set_column(i, field.name, times)
+        if kind == "object" and frames.may_be_changed(field.type):
+            checked = frames.exact(field.name, columns.iloc[:, i].to_numpy(), table.column(i))
+            table = table.set_column(i, field.name, checked)
     return marked(table) if frame.attrs.get(_MARK) else table
 
 
@@ -99,8 +99,8 @@ def _column(name: str, values: Any) -> pa.ChunkedArray:
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"data[{name!r}] must be a sequence of values of one type: {error}") from error
-    if frames.has_times(column.type) and frames.holds_objects(values):
-        return frames.exact_times(name, values, column)
+    if frames.may_be_changed(column.type) and frames.holds_objects(values):
+        return frames.exact(name, values, column)
     return column
 
 
