@@ -46,13 +46,13 @@ def descriptors():
 
 
 def steady_growth(call, times, *measures):
-    """What each call adds. A leak shows in every round, a cache or MPI's pools only in some."""
+    """What each call adds. A leak shows in most rounds, a cache or MPI's pools only in a few."""
     sizes = []
     for _ in range(10):
         for _ in range(times):
             call()
         sizes.append([measure() for measure in measures])
-    return (np.diff(sizes, axis=0).min(axis=0) / times).tolist()
+    return (np.median(np.diff(sizes, axis=0), axis=0) / times).tolist()
 
 
 @pytest.mark.ranks(2, timeout=600)

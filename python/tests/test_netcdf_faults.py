@@ -213,7 +213,7 @@ def test_a_protected_file_is_not_replaced(path, atomic):
 
 @pytest.mark.ranks(2, fresh=True)
 def test_closing_is_local_after_a_timeout(path, rw_comm):
-    comm = rw.Comm(timeout=0.3)
+    comm = rw.Comm(timeout=2)  # which the calls before must not reach, on a busy machine
     f = rw.NcFile(path, "w", comm=comm)
     write_ranks(f, comm)
     if comm.rank == 0:
