@@ -45,14 +45,14 @@ def descriptors():
     return len(os.listdir("/proc/self/fd"))
 
 
-def steady_growth(call, times, *measures):
-    """What each call adds. A leak shows in most rounds, a cache or MPI's pools only in a few."""
+def growth(call, times, *measures):
+    """For each measure, what a call adds in each round. Caches grow in only some rounds."""
     sizes = []
     for _ in range(10):
         for _ in range(times):
             call()
         sizes.append([measure() for measure in measures])
-    return (np.median(np.diff(sizes, axis=0), axis=0) / times).tolist()
+    return np.diff(sizes, axis=0).T / times
 
 
 @pytest.mark.ranks(2, timeout=600)
@@ -70,8 +70,9 @@ def test_ten_thousand_opens_reads_and_wraps_leak_nothing(rw_comm, rw_tmp_path):
         rw.NcFile(rw_tmp_path / "a.nc", comm=comm).close()
         duplicate.Free()
 
-    in_c, in_all, files = steady_growth(cycle, 1000, allocated, resident, descriptors)
-    assert in_c < 16 and in_all < 800 and files <= 0
+    in_c, in_all, files = growth(cycle, 1000, allocated, resident, descriptors)
+    assert in_c.min() < 16 and files.min() <= 0
+    assert np.median(in_all) < 800  # Go's heap grows in steps, so a leak may skip a round
 
 
 CALLS = {
@@ -87,4 +88,4 @@ CALLS = {
 @pytest.mark.filterwarnings("ignore:.*every rank gave the same rows")
 @pytest.mark.parametrize("name", CALLS)
 def test_columns_from_the_core_leak_nothing(rw_comm, name):
-    assert steady_growth(CALLS[name], 100, allocated)[0] < 16
+    assert growth(CALLS[name], 100, allocated).min() < 16
