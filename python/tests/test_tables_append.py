@@ -143,6 +143,23 @@ def test_a_file_in_another_encoding_is_left_alone(rw_comm, rw_tmp_path):
     assert path.read_bytes() == text
 
 
+@pytest.mark.ranks(1, 3)
+def test_a_file_with_row_names_is_left_alone(rw_comm, rw_tmp_path):
+    unquoted = functools.partial(rw.write_table, quote=False)
+    for write, before, added in [
+        (rw.write_table, '"b" "a"\n"1" "y" 1\n', None),
+        (rw.write_csv, "a,b\nfirst,1,y", None),
+        (rw.write_csv, "b,a\ny,1,\n", '"x",3\n'),
+        (rw.write_table, "b a\n'y z' 1\n", '"x" 3\n'),
+        (rw.write_table, "b a\ny 1 #checked\n", '"x" 3\n'),
+        (unquoted, "b a\ny z 1\n", "x 3\n"),
+    ]:
+        path = save(rw_comm, rw_tmp_path / "t.txt", before.encode())
+        with contextlib.nullcontext() if added else pytest.raises(ValueError, match="row names"):
+            write(ROW if rw_comm.rank == 0 else None, path, append=True)
+        assert path.read_text() == before + (added or "")
+
+
 @pytest.mark.ranks(1, 2)
 @pytest.mark.parametrize("ending", ["csv", "csv.gz"])
 def test_a_file_keeps_to_one_decimal_mark(rw_comm, rw_tmp_path, ending):

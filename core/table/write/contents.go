@@ -2,6 +2,7 @@ package write
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -89,9 +90,44 @@ func inspect(path string, schema *arrow.Schema, o Options, poll func() error) (c
 			return c, fault.New(fault.Value, "cannot append to %s: split at %q, its first line has the columns %s, but the data has %s; rename or select the data's columns to match",
 				o.File, o.Sep, shortList(r.fields), shortList(names))
 		}
-		cursor.Advance(r.size * oneIf(c.Order != nil))
-		return c, checkDecimalMark(cursor, schema, c.Order, o)
+		var tooWide error
+		if c.Order != nil {
+			cursor.Advance(r.size)
+			tooWide = checkNoRowNames(cursor, schema, o)
+		}
+		return c, cmp.Or(checkDecimalMark(cursor, schema, c.Order, o), tooWide)
 	}
+}
+
+// peek gives the record at the cursor; one of no size at the end, or if it is longer than longestHead.
+func peek(cursor *source.Cursor, o Options) (record, error) {
+	for {
+		if r, complete := firstRecord(cursor.Text(), cursor.Last, o); complete {
+			return r, nil
+		} else if len(cursor.Text()) > longestHead {
+			return record{}, nil
+		}
+		if err := cursor.Extend(longestHead); err != nil {
+			return record{}, err
+		}
+	}
+}
+
+// checkNoRowNames refuses a file whose first row is one field longer than its header: no reader
+// could line the new rows up with it.
+func checkNoRowNames(cursor *source.Cursor, schema *arrow.Schema, o Options) error {
+	isText := func(f arrow.Field) bool { return kindOf(f.Type) == textKind }
+	if (!o.Quote || o.QuoteColumns != nil) && slices.ContainsFunc(schema.Fields(), isText) {
+		return nil // the row may be an earlier call's, with the separator in an unquoted string
+	}
+	r, err := peek(cursor, o)
+	width := schema.NumFields()
+	// read_table does not split a comment, or text in single quotes.
+	isOpaque := func(field string) bool { return strings.IndexAny(field, "#'") == 0 }
+	if err != nil || len(r.fields) != width+1 || r.fields[width] == "" || slices.ContainsFunc(r.fields, isOpaque) {
+		return err
+	}
+	return fault.New(fault.Value, "cannot append to %s: split at %q, its first row has one more field than its header, as with R's row names; read it, and write the whole table again", o.File, o.Sep)
 }
 
 // checkDecimalMark refuses to add fractions to a file whose first rows have only another mark than o.Dec.
@@ -102,13 +138,10 @@ func checkDecimalMark(cursor *source.Cursor, schema *arrow.Schema, order []int, 
 	}
 	var other string
 	for start := cursor.Position; cursor.Position < start+checkedHead; {
-		r, complete := firstRecord(cursor.Text(), cursor.Last, o)
-		if !complete && len(cursor.Text()) <= longestHead {
-			if err := cursor.Extend(longestHead); err != nil {
-				return err
-			}
-			continue
-		} else if !complete || r.size == 0 {
+		r, err := peek(cursor, o)
+		if err != nil {
+			return err
+		} else if r.size == 0 {
 			break
 		}
 		cursor.Advance(r.size)
