@@ -108,6 +108,31 @@ def test_a_scale_and_offset_of_another_type_change_no_value(f):
         assert f[f"v{i}"][:].tolist() == [value] * 4
 
 
+@pytest.mark.ranks(1, 2, 3)
+def test_packing_makes_no_value_missing(f, rw_comm):
+    cases = [
+        ("i2", {"scale_factor": 0.01, "_FillValue": -999}, -9.99, 1),
+        ("i2", {"scale_factor": 0.5, "missing_value": [-9, 0]}, 0.1, 1),
+        ("i2", {"add_offset": 32767.0}, 0, 1),  # onto the default fill value
+        ("i1", {"scale_factor": 2.0, "_Unsigned": "true", "_FillValue": -1}, 510, 2),
+        ("f4", {"least_significant_digit": 1, "_FillValue": 0}, 0.01, 1),
+    ]
+    is_last = rw_comm.rank == rw_comm.size - 1
+    for i, (dtype, atts, lost, kept) in enumerate(cases):
+        f.def_var(f"v{i}", dtype, "x", atts)
+        v = f[f"v{i}"]
+        v[:] = np.ma.masked_array([kept, lost, kept, kept], [0, 1, 0, 0])
+        for value in (lost, [kept, kept, kept, lost]):
+            with pytest.raises(ValueError, match=f"'v{i}', and would read as missing"):
+                v[:] = value if is_last else kept
+        assert v[:].tolist() == [kept, None, kept, kept]
+    f["v1"][0] = f["v4"][0] = 0  # the mark itself
+    assert f["v1"][0] is f["v4"][0] is np.ma.masked
+    f.def_var("byte", "u1", "x", {"scale_factor": 2.0})
+    f["byte"][:] = 510
+    assert f["byte"][0] == 510
+
+
 @pytest.mark.ranks(1, 2)
 def test_marks_and_limits_take_the_variables_type(f, path):
     f.def_var("v", "f4", "x", {"missing_value": 1e20, "valid_range": [0, 2.0**80]})

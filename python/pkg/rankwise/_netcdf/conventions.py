@@ -39,7 +39,7 @@ class Conventions:
         """The reverse of `unpack`, but for the mask, which is left to `filled`."""
         if is_text(values) or not self._numeric:
             return values
-        digit = self._atts.get("least_significant_digit")
+        given, digit = values, self._atts.get("least_significant_digit")
         if isinstance(digit, np.number) and values.dtype.kind == "f":
             steps = 2.0 ** math.ceil(math.log2(10.0 ** int(digit)))
             values = np.around(steps * values) / steps
@@ -51,7 +51,22 @@ class Conventions:
         packed = scale is not None or offset is not None
         if packed and self._dtype.kind in "iu" and values.dtype.kind == "f":
             values = np.around(values)
+        if values is not given:
+            self._check_none_became_missing(given, values)
         return np.asanyarray(values)
+
+    def _check_none_became_missing(self, given: Array, packed: Array) -> None:
+        """A value that is given as a mark is meant to be missing; any other is not."""
+        for mark in self._marks("missing_value") + self._fill_marks():
+            if not (lost := np.ma.getdata(packed) == mark).any():
+                continue
+            if (lost := lost & (np.ma.getdata(given) != mark) & ~np.ma.getmask(given)).any():
+                raise errors.error(
+                    "value",
+                    f"{np.ma.getdata(given)[lost][0]} is stored as {mark} in variable "
+                    f"{self._name!r}, and would read as missing; mask it if it is, or choose a "
+                    "fill_value, scale_factor and add_offset that keep the data off that number",
+                )
 
     def lacks_mark(self) -> bool:
         """Whether no attribute tells other programs which number stands for a missing one."""
@@ -98,10 +113,13 @@ class Conventions:
                 marks = np.where(_equal_to_any(data, [other]), other, marks)
         return marks.view(self._dtype)
 
+    def _fill_marks(self) -> list[Any]:
+        """The fill value that reads as missing. Bytes have too few values to spare a default."""
+        is_byte = self._dtype.kind in "iu" and self._dtype.itemsize == 1
+        return self._marks("_FillValue") or ([] if is_byte else [self.default_fill()])
+
     def _masked(self, values: Array) -> Any:
-        missing, fill = self._marks("missing_value"), self._marks("_FillValue")
-        if not fill and not (self._dtype.kind in "iu" and self._dtype.itemsize == 1):
-            fill = [self.default_fill()]  # bytes have too few values to spare one
+        missing, fill = self._marks("missing_value"), self._fill_marks()
         mask = _equal_to_any(values, missing)
         shown = missing[0] if mask.any() else (fill or [self.default_fill()])[0]
         mask = mask | _equal_to_any(values, fill)
