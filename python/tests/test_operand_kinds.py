@@ -113,12 +113,16 @@ def test_one_masked_rank_among_plain_ones(rw_comm):
 
 def test_other_libraries_integers_do_not_wrap(rw_comm):
     import polars as pl
+    import xarray as xr
+    from scipy import sparse
 
-    for make in (
-        lambda v: pl.Series([v, None], dtype=pl.Int32),
-        lambda v: {0: pd.Series([v], dtype="i4")},
-    ):
-        assert np.sum(rw_comm.allreduce(make(3))[0]) == 3 * rw_comm.size
+    for make, first in [
+        (lambda v: pl.Series([v, None], dtype=pl.Int32), lambda x: x[0]),
+        (lambda v: {0: pd.Series([v], dtype="i4")}, lambda x: x[0][0]),
+        (lambda v: {0: xr.Dataset({"n": ("x", np.int32([v]))})}, lambda x: x[0]["n"][0]),
+        (lambda v: sparse.csr_array(np.int32([[v, 0]])), lambda x: x[0, 0]),
+    ]:
+        assert first(rw_comm.allreduce(make(3))) == 3 * rw_comm.size
         if rw_comm.size > 1:
             with pytest.raises(OverflowError, match="int32"):
                 rw_comm.allreduce(make(1_500_000_000))

@@ -1,6 +1,8 @@
 """What is masked or null never counts as a value, and labels and categories keep their meaning."""
 
+import datetime
 import functools
+import zoneinfo
 from concurrent.futures import ThreadPoolExecutor
 
 import netCDF4
@@ -10,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xarray as xr
+from scipy import sparse
 
 import rankwise as rw
 
@@ -183,6 +186,67 @@ def test_out_takes_any_array_that_is_moved(rw_comm):
     assert out.tolist() == [1, 1]
 
 
+COLUMNS = {
+    "pandas array": pd.array,
+    "pandas index": lambda values: pd.Index(pd.array(values), name="n"),
+    "pandas on Arrow": lambda values: pd.arrays.ArrowExtensionArray(pa.array(values)),
+    "series": lambda values: pd.Series(pd.array(values), name="n"),
+    "polars": lambda values: pl.Series("n", values),
+}
+
+
+@pytest.mark.parametrize("column", COLUMNS.values(), ids=COLUMNS)
+def test_the_nulls_of_any_librarys_column_are_skipped(rw_comm, column):
+    rank, size = rw_comm.rank, rw_comm.size
+    numbers = [rank + 2, LARGE if rank == 0 else None, 7 if rank == size - 1 else None, None]
+    flags = [True, True if rank == 0 else None, False if rank == size - 1 else None, None]
+    for op, values, expected in [
+        ("sum", numbers, [sum(range(2, size + 2)), LARGE, 7, None]),
+        ("min", numbers, [2, LARGE, 7, None]),
+        ("sum", flags, [size, 1, 0, None]),
+    ]:
+        mine = column(values)
+        for total in (rw_comm.allreduce(mine, op), rw_comm.allreduce({0: mine}, op)[0]):
+            assert pa.array(total).to_pylist() == expected
+            assert getattr(total, "name", None) == getattr(mine, "name", None)
+
+
+def test_columns_keep_their_times_and_truth(rw_comm):
+    rank, last = rw_comm.rank, rw_comm.size - 1
+    days = [datetime.date(2020, 1, day + 1) for day in (rank, last)]
+    zone = zoneinfo.ZoneInfo("Asia/Tokyo")
+    instants = [datetime.datetime(2020, 1, day + 1, tzinfo=zone) for day in (rank, last)]
+    for mine, latest in (days, instants):
+        column = pl.Series([mine, None])
+        total = rw_comm.allreduce(column, "max")
+        assert total.to_list() == [latest, None] and total.dtype == column.dtype
+    for column in (pa.array, pl.Series, pd.array):
+        total = rw_comm.allreduce(column([rank, 0, None]), np.logical_or)
+        assert pa.array(total).to_pylist() == [last > 0, False, None]
+
+
+@pytest.mark.ranks(2, 3)
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_frames_in_a_dict_are_reduced_column_by_column(rw_comm, frame):
+    mine = {"a": [1, 2], "b": [True, False]}
+    total = rw_comm.allreduce({0: frame(mine)})[0]
+    assert total.equals(frame({"a": [rw_comm.size, 2 * rw_comm.size], "b": [rw_comm.size, 0]}))
+    with pytest.raises(rw.MismatchError, match="different"):
+        rw_comm.allreduce({0: frame(mine if rw_comm.rank else dict(reversed(mine.items())))})
+    with pytest.raises(OverflowError, match="int32"):
+        rw_comm.allreduce({0: frame({"n": np.int32([1_500_000_000])})})
+
+
+@pytest.mark.ranks(2, 3)
+@pytest.mark.parametrize("column", [pd.array, pd.Index, pl.Series])
+def test_a_column_of_one_value_is_not_broadcast(rw_comm, column):
+    for short in (0, rw_comm.size - 1):
+        for other in (column, np.array):
+            mine = other([1]) if rw_comm.rank == short else column([1, 2, 3])
+            with pytest.raises(rw.MismatchError, match=r"shapes \(1,\) and \(3,\)"):
+                rw_comm.allreduce({0: mine})
+
+
 def test_bools_of_any_library_are_counted(rw_comm):
     flags, counts = [True, False], [rw_comm.size, 0]
     kinds = pd.Index, pd.array, pl.Series, functools.partial(xr.Variable, "x")
@@ -190,6 +254,8 @@ def test_bools_of_any_library_are_counted(rw_comm):
         assert np.asarray(rw_comm.allreduce(kind(flags))).tolist() == counts
     for kind in (pd.Series, xr.DataArray):
         assert rw_comm.allreduce({"hits": kind(flags)})["hits"].values.tolist() == counts
+    assert rw_comm.allreduce({0: xr.Dataset({"n": ("x", flags)})})[0].n.values.tolist() == counts
+    assert rw_comm.allreduce(sparse.csr_array([flags])).toarray().tolist() == [counts]
 
 
 @pytest.mark.parametrize("first, dtype", [(2**60, "Int64"), (2**63, "UInt64"), (2**60, "category")])

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from rankwise._convert import kinds, labels, masks
+from rankwise._convert import columns, kinds, labels, masks
 from rankwise._runtime import errors
 from rankwise._runtime.collective import own_code
 
@@ -57,6 +57,9 @@ ORDERING = ("max", "min")
 FOR_FLOATS = WIDENING + ORDERING
 LOCATING = ("maxloc", "minloc")
 NAMES = (*_ARITHMETIC, *LOCATING, "union", "intersection", "concat")
+_PLAIN = (int, float, str)
+# Their arrays wrap integers, and add bools as "or".
+_WRAPPING = ("pandas", "xarray", "scipy")
 _SEQUENCES = (list, tuple, str, bytes, bytearray, np.ndarray)
 # These make a bool even of a value that meets no other.
 _LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)
@@ -100,12 +103,20 @@ class Operator(NamedTuple):
 
     def join(self, lower: Any, higher: Any) -> Any:
         """Combine two values or partial results. The first may be changed."""
-        if self.is_elementwise:
-            if kinds.is_masked_scalar(lower) or kinds.is_masked_scalar(higher):
-                return higher if kinds.is_masked_scalar(lower) else lower
-            _check_alike(lower, higher)
-            if kinds.is_masked(lower) or kinds.is_masked(higher):
-                return self._join_masked(lower, higher)
+        if not self.is_elementwise or (type(lower) in _PLAIN and type(higher) in _PLAIN):
+            return self._join_values(lower, higher)
+        if kinds.is_masked_scalar(lower) or kinds.is_masked_scalar(higher):
+            return higher if kinds.is_masked_scalar(lower) else lower
+        _check_alike(lower, higher)
+        if _is_foreign(lower) or _is_foreign(higher):
+            total = self._join_columns(lower, higher)
+            if total is not None:
+                return total
+        if kinds.is_masked(lower) or kinds.is_masked(higher):
+            return self._join_masked(lower, higher)
+        return self._join_values(lower, higher)
+
+    def _join_values(self, lower: Any, higher: Any) -> Any:
         if isinstance(self.function, np.ufunc):
             return self.function(lower, higher)
         if self.function is not None:
@@ -114,6 +125,19 @@ class Operator(NamedTuple):
         if self.name in _ARITHMETIC:
             return _join_arithmetic(self.name, lower, higher)
         return self._fold_collections([lower, higher])
+
+    def _join_columns(self, lower: Any, higher: Any) -> Any:
+        """Join frames or nullable columns; None if the values are neither."""
+        if (left := columns.of_frame(lower)) and (right := columns.of_frame(higher)):
+            if [c.name for c in left] != [c.name for c in right]:
+                message = "two frames have different columns; every rank must pass the same"
+                raise errors.error("mismatch", message)
+            return columns.to_frame(list(map(self.join, left, right)), lower)
+        a, b = columns.to_masked(lower), columns.to_masked(higher)
+        if a is None and b is None:
+            return None
+        total = self.join(lower if a is None else a, higher if b is None else b)
+        return columns.like(total, higher if a is None else lower)
 
     def _join_masked(self, lower: Any, higher: Any) -> Any:
         a, b = np.broadcast_arrays(np.ma.getdata(lower), np.ma.getdata(higher))
@@ -143,9 +167,14 @@ class Operator(NamedTuple):
                     "convert the values to a wider type, or to Python integers"
                 )
             return np.asarray(total.value).astype(total.dtype)[()]
+        is_logical = isinstance(self.function, np.ufunc) and self.function in _LOGICAL
+        if (is_logical or self.name in WIDENING) and _is_foreign(total):
+            values = columns.to_masked(total)
+            if values is not None and (is_logical or values.dtype == bool):
+                return columns.like(self.finish(values), total)
         if self.name in WIDENING:
             return _counted(total)
-        if isinstance(self.function, np.ufunc) and self.function in _LOGICAL:
+        if is_logical:
             return _truth(total)
         is_collection = self.function is None and self.name not in _ARITHMETIC
         return self._fold_collections([total]) if is_collection else total
@@ -267,6 +296,11 @@ def _is_numpy(value: object) -> bool:
     return isinstance(value, np.number | np.bool_) or hasattr(type(value), "__array_ufunc__")
 
 
+def _is_foreign(value: object) -> bool:
+    """A quick test for what may be another library's column or frame."""
+    return hasattr(value, "__array__") and not isinstance(value, np.ndarray | np.generic)
+
+
 def _is_integral(value: object) -> bool:
     if isinstance(value, np.ndarray | np.generic | Unbounded):
         return value.dtype.kind in "biu"
@@ -282,7 +316,7 @@ def _check_exact_as_floats(key: object, values: Sequence[Any]) -> None:
 
 
 def _check_shapes(values: Sequence[Any]) -> None:
-    shapes = sorted({np.shape(value) for value in values if isinstance(value, np.ndarray)})
+    shapes = sorted({shape for shape in map(columns.shape_of, values) if shape is not None})
     if len(shapes) > 1:
         message = f"arrays of shapes {shapes[0]} and {shapes[1]} cannot be combined"
         raise errors.error("mismatch", f"{message}; every rank must pass the same shape")
@@ -292,8 +326,9 @@ def _check_alike(a: Any, b: Any) -> None:
     """Broadcasting, and aligning on labels, would give a result that no rank meant."""
     if type(a) in (int, float):
         return
-    _check_shapes([v.value if isinstance(v, Unbounded) else v for v in (a, b)])
-    if labels.kind_of(a) and labels.kind_of(b) and labels.places(a) != labels.places(b):
+    if not (labels.kind_of(a) and labels.kind_of(b)):
+        _check_shapes([v.value if isinstance(v, Unbounded) else v for v in (a, b)])
+    elif labels.places(a) != labels.places(b):
         message = f"two values of type {type(a).__name__} have different labels"
         raise errors.error("mismatch", f"{message}; every rank must pass the same")
 
@@ -302,13 +337,11 @@ def _counted(value: Any) -> Any:
     """Bools as the integers that they add up to."""
     if isinstance(value, np.ndarray | np.generic) and value.dtype == np.bool_:
         return value.astype(np.int64)
-    package = type(value).__module__.partition(".")[0]
-    if package in ("pandas", "polars", "xarray"):  # their own sum of bools is an "or", or an error
-        dtype = str(getattr(value, "dtype", ""))
-        if dtype == "Boolean":
-            return value.cast(int)
-        if dtype in ("bool", "boolean", "bool[pyarrow]"):
-            return value.astype("int64" if dtype == "bool" else "Int64")
+    if type(value).__module__.startswith(_WRAPPING):
+        if labels.kind_of(value) == "xarray.Dataset":
+            return value.assign({name: _counted(array) for name, array in value.items()})
+        if str(getattr(value, "dtype", "")) == "bool":
+            return value.astype("int64")
     return int(value) if isinstance(value, bool) else value
 
 
@@ -342,21 +375,24 @@ def _join_arithmetic(name: str, a: Any, b: Any) -> Any:
             return Unbounded(function(*exact), dtype)
     pair = [np.asarray(v.value, float)[()] if isinstance(v, Unbounded) else v for v in pair]
     if not any(map(_is_numpy, pair)):
-        return function(*pair)
-    with np.errstate(all="ignore"):  # as silent as the core is on arrays
-        total = ufunc(*pair)
-        if name in WIDENING:
-            _check_not_wrapped(name, total, pair)
+        total = function(*pair)
+    else:
+        with np.errstate(all="ignore"):  # as silent as the core is on arrays
+            function, total = ufunc, ufunc(*pair)
+    if name in WIDENING and type(total).__module__.startswith(_WRAPPING):
+        _check_not_wrapped(name, function, total, pair)
     return total
 
 
-def _check_not_wrapped(name: str, total: Any, pair: Sequence[Any]) -> None:
-    """Columns and labelled arrays wrap integers, which leaves them far from a float's result."""
-    package = type(total).__module__.partition(".")[0]
-    dtype = str(getattr(total, "dtype", "")).lower()
-    if package in ("pandas", "polars", "xarray") and (bits := re.match(r"u?int(\d+)", dtype)):
-        estimate = _ARITHMETIC[name].ufunc(*(value * 1.0 for value in pair))
-        if (abs(estimate - total * 1.0) >= 2.0 ** (int(bits[1]) - 1)).any():
+def _check_not_wrapped(name: str, function: Any, total: Any, pair: Sequence[Any]) -> None:
+    """An integer that has wrapped is far from a float's result."""
+    if labels.kind_of(total) == "xarray.Dataset":
+        for variable in total.data_vars:
+            parts = [v[variable] if isinstance(v, Mapping) else v for v in pair]
+            _check_not_wrapped(name, function, total[variable], parts)
+    elif bits := re.match(r"u?int(\d+)", dtype := str(getattr(total, "dtype", "")).lower()):
+        estimate = function(*(value * 1.0 for value in pair))
+        if (abs(estimate - total * 1.0) >= 2.0 ** (int(bits[1]) - 1)).sum():
             raise OverflowError(f"the {name} does not fit in {dtype}; cast to a wider type")
 
 
