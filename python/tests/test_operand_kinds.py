@@ -1,5 +1,9 @@
 """Integers of any width, masked arrays and labelled data give the right answer or an error."""
 
+import array
+from collections import Counter, deque
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -126,6 +130,45 @@ def test_other_libraries_integers_do_not_wrap(rw_comm):
         if rw_comm.size > 1:
             with pytest.raises(OverflowError, match="int32"):
                 rw_comm.allreduce(make(1_500_000_000))
+
+
+def test_sums_of_objects_lose_nothing(rw_comm):
+    comm, size = rw_comm, rw_comm.size
+    cents = comm.allreduce(Decimal("0.01") if comm.rank else Decimal("1" * 30))
+    assert cents == Decimal(f"{'1' * 30}.0{size - 1}")
+    counts = comm.allreduce({0: Counter(lost=-1, none=0, won=2)})[0]
+    assert dict(counts) == {"lost": -size, "none": 0, "won": 2 * size}
+    for nothing in (pd.NA, pa.scalar(None, pa.int64())):
+        assert comm.allreduce(nothing if comm.rank < size - 1 else 4, "max") == 4
+    for sequence in (array.array("d", [1]), deque([1]), bytearray(1)):
+        with pytest.raises(TypeError, match="not defined"):
+            comm.allreduce({0: sequence})
+
+
+@pytest.mark.ranks(2, 3)
+def test_times_do_not_wrap(rw_comm):
+    comm = rw_comm
+    with pytest.raises(OverflowError):
+        comm.allreduce(np.timedelta64(2**62 + 5, "ns"))
+    with pytest.raises(OverflowError):
+        comm.allreduce(np.datetime64("2020", "ns") if comm.rank else np.datetime64("3000"), "max")
+    mine = np.array([1, "NaT"], "m8[ms]" if comm.rank else "m8[s]")
+    expected = np.array([999 + comm.size, "NaT"], "m8[ms]")
+    np.testing.assert_array_equal(comm.allreduce({0: mine})[0], expected, strict=True)
+    latest = comm.allreduce(pd.to_datetime([f"202{comm.rank}"]), "max")
+    assert latest.year.tolist() == [2019 + comm.size]
+
+
+@pytest.mark.ranks(2, 3)
+def test_xarray_values_are_neither_broadcast_nor_dropped(rw_comm):
+    import xarray as xr
+
+    comm, mine = rw_comm, "ab"[rw_comm.rank > 0]
+    for value in (xr.Variable(mine, [1, 2]), xr.Dataset({"all": 1, mine: 2})):
+        with pytest.raises(rw.MismatchError, match="different labels"):
+            comm.allreduce({0: value})
+    field = xr.Variable(("x", "y"), np.arange(6).reshape(2, 3))
+    assert comm.allreduce(field.T if comm.rank else field).equals(field * comm.size)
 
 
 def test_a_series_is_reduced_by_label(rw_comm):

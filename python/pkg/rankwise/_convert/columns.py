@@ -19,6 +19,13 @@ def shape_of(value: Any) -> tuple[int, ...] | None:
     return tuple(value.shape) if has_axes or isinstance(value, np.ndarray) else None
 
 
+def is_null(value: Any) -> bool:
+    """Whether `value` is what a column without values gives as its maximum, say."""
+    if (pd := sys.modules.get("pandas")) and value is pd.NA:
+        return True
+    return is_instance(value, "pyarrow", "Scalar") and not value.is_valid
+
+
 def to_masked(value: Any) -> Any:
     """A nullable column of bools, numbers or times as a masked array; None for anything else."""
     if (column := _to_arrow(value)) is None:
@@ -83,6 +90,5 @@ def _to_arrow(value: Any) -> Any:
     pd = sys.modules.get("pandas")
     if pd and isinstance(value, pd.Series | pd.Index):
         value = value.array
-    if pd and isinstance(value, pd.api.extensions.ExtensionArray) and value.dtype.na_value is pd.NA:
-        return value.__arrow_array__()
-    return None
+    is_nullable = pd and getattr(getattr(value, "dtype", None), "na_value", None) is pd.NA
+    return value.__arrow_array__() if is_nullable and hasattr(value, "__arrow_array__") else None

@@ -49,14 +49,22 @@ def describe(labels: Any) -> str:
     return f"[{' .. '.join(map(str, shown))}] ({len(values)} values, digest {digest(labels)})"
 
 
+def has_places(x: object) -> bool:
+    return bool(kind_of(x)) or is_instance(x, "xarray", "Variable")
+
+
 def places(x: Any) -> dict[str, str]:
     """What says where the elements of labelled data lie."""
-    if not hasattr(type(x), "coords"):
+    if not hasattr(type(x), "sizes"):
         return {f"axis {axis}": describe(labels) for axis, labels in enumerate(x.axes)}
-    return {"the dimensions": str(sorted(x.sizes.items(), key=str))} | {
-        f"the coordinate {name!r}": describe(_in_fixed_order(x.coords[name].variable))
-        for name in sorted(x.coords, key=str)
-        if x.coords[name].ndim > 0
+    coords = getattr(x, "coords", {})
+    found = {"the dimensions": str(sorted(x.sizes.items(), key=str))}
+    if hasattr(type(x), "data_vars"):
+        found["the names of the variables"] = str(sorted(x.data_vars, key=str))
+    return found | {
+        f"the coordinate {name!r}": describe(_in_fixed_order(coords[name].variable))
+        for name in sorted(coords, key=str)
+        if coords[name].ndim > 0
     }
 
 

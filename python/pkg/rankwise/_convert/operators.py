@@ -1,16 +1,19 @@
 """The `op` argument, and what it means for Python values. The core has its own for arrays."""
 
+import array
 import functools
 import itertools
 import math
 import operator
 import re
+from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from rankwise._convert import columns, kinds, labels, masks
+from rankwise._convert.host import is_instance
 from rankwise._runtime import errors
 from rankwise._runtime.collective import own_code
 
@@ -20,6 +23,22 @@ OpName: TypeAlias = Literal[
 ]  # fmt: skip
 Op: TypeAlias = OpName | Callable[[Any, Any], Any]
 Ops: TypeAlias = Op | Mapping[str, Op]  # for Arrow data, by column
+
+
+def _added(a: Any, b: Any) -> Any:
+    """`+` would round decimals to 28 digits, and drop the counts that are not positive."""
+    if type(a) in _PLAIN and type(b) in _PLAIN:
+        return a + b
+    if isinstance(a, Counter) and isinstance(b, Counter):
+        total = a.copy()
+        total.update(b)
+        return total
+    if is_instance(a, "decimal", "Decimal") or is_instance(b, "decimal", "Decimal"):
+        import decimal
+
+        with decimal.localcontext(prec=decimal.MAX_PREC):
+            return a + b
+    return a + b
 
 
 def _larger(a: Any, b: Any) -> Any:
@@ -42,7 +61,7 @@ class _Arithmetic(NamedTuple):
 
 
 _ARITHMETIC = {
-    "sum": _Arithmetic(np.add, operator.add, "__add__"),
+    "sum": _Arithmetic(np.add, _added, "__add__"),
     "prod": _Arithmetic(np.multiply, operator.mul, "__mul__"),
     "max": _Arithmetic(np.maximum, _larger, "__gt__"),
     "min": _Arithmetic(np.minimum, _smaller, "__lt__"),
@@ -105,8 +124,8 @@ class Operator(NamedTuple):
         """Combine two values or partial results. The first may be changed."""
         if not self.is_elementwise or (type(lower) in _PLAIN and type(higher) in _PLAIN):
             return self._join_values(lower, higher)
-        if kinds.is_masked_scalar(lower) or kinds.is_masked_scalar(higher):
-            return higher if kinds.is_masked_scalar(lower) else lower
+        if _is_missing(lower) or _is_missing(higher):
+            return higher if _is_missing(lower) else lower
         _check_alike(lower, higher)
         if _is_foreign(lower) or _is_foreign(higher):
             total = self._join_columns(lower, higher)
@@ -277,7 +296,9 @@ def _objection(name: str, value: object) -> str | None:
 def _arithmetic_objection(name: str, value: object) -> str | None:
     if isinstance(value, list | tuple):
         return 'make it a NumPy array to work element by element, or join with op="concat"'
-    if isinstance(value, str | bytes):
+    if isinstance(value, array.array | deque):
+        return "make it a NumPy array to work element by element"
+    if isinstance(value, str | bytes | bytearray):
         return None if name in ORDERING else 'join with op="concat"'
     if isinstance(value, Set):
         return 'use op="union" or op="intersection"'
@@ -294,6 +315,10 @@ def _arithmetic_objection(name: str, value: object) -> str | None:
 
 def _is_numpy(value: object) -> bool:
     return isinstance(value, np.number | np.bool_) or hasattr(type(value), "__array_ufunc__")
+
+
+def _is_missing(value: object) -> bool:
+    return kinds.is_masked_scalar(value) or columns.is_null(value)
 
 
 def _is_foreign(value: object) -> bool:
@@ -326,7 +351,7 @@ def _check_alike(a: Any, b: Any) -> None:
     """Broadcasting, and aligning on labels, would give a result that no rank meant."""
     if type(a) in (int, float):
         return
-    if not (labels.kind_of(a) and labels.kind_of(b)):
+    if not (labels.has_places(a) and labels.has_places(b)):
         _check_shapes([v.value if isinstance(v, Unbounded) else v for v in (a, b)])
     elif labels.places(a) != labels.places(b):
         message = f"two values of type {type(a).__name__} have different labels"
@@ -339,7 +364,7 @@ def _counted(value: Any) -> Any:
         return value.astype(np.int64)
     if type(value).__module__.startswith(_WRAPPING):
         if labels.kind_of(value) == "xarray.Dataset":
-            return value.assign({name: _counted(array) for name, array in value.items()})
+            return value.assign({name: _counted(part) for name, part in value.items()})
         if str(getattr(value, "dtype", "")) == "bool":
             return value.astype("int64")
     return int(value) if isinstance(value, bool) else value
@@ -374,14 +399,30 @@ def _join_arithmetic(name: str, a: Any, b: Any) -> Any:
             exact = [v if isinstance(v, np.ndarray) else int(v) for v in exact]
             return Unbounded(function(*exact), dtype)
     pair = [np.asarray(v.value, float)[()] if isinstance(v, Unbounded) else v for v in pair]
-    if not any(map(_is_numpy, pair)):
+    if not (any(map(_is_numpy, pair)) or type(a) is type(b) is np.datetime64):
         total = function(*pair)
     else:
         with np.errstate(all="ignore"):  # as silent as the core is on arrays
             function, total = ufunc, ufunc(*pair)
+        if isinstance(total, np.ndarray | np.generic) and total.dtype.kind in "Mm":
+            _check_times_fit(name, total, pair)
     if name in WIDENING and type(total).__module__.startswith(_WRAPPING):
         _check_not_wrapped(name, function, total, pair)
     return total
+
+
+def _check_times_fit(name: str, total: Any, pair: Sequence[Any]) -> None:
+    """NumPy wraps times, both in a sum and when it brings two to the finer unit."""
+    times = [v for v in map(np.asarray, pair) if v.dtype.kind == total.dtype.kind]
+    counts = [v.astype(total.dtype) for v in times]
+    wrapped = [
+        c.astype(v.dtype).view("i8") != v.view("i8") for c, v in zip(counts, times, strict=True)
+    ]
+    if name == "sum" and len(counts) == 2:
+        a, b = counts
+        wrapped.append((abs(a.view("i8") * 1.0 + b.view("i8")) >= 2.0**63) & (a == a) & (b == b))
+    if any(map(np.any, wrapped)):
+        raise OverflowError(f"the {name} does not fit in {total.dtype}; cast to a coarser unit")
 
 
 def _check_not_wrapped(name: str, function: Any, total: Any, pair: Sequence[Any]) -> None:
