@@ -3,17 +3,15 @@
 import array
 import functools
 import itertools
-import math
 import operator
-import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from rankwise._convert import columns, kinds, labels, masks
-from rankwise._convert.host import is_instance
+from rankwise._convert import arithmetic, columns, kinds, labels, masks
+from rankwise._convert.arithmetic import WIDENING, Unbounded
 from rankwise._runtime import errors
 from rankwise._runtime.collective import own_code
 
@@ -25,73 +23,18 @@ Op: TypeAlias = OpName | Callable[[Any, Any], Any]
 Ops: TypeAlias = Op | Mapping[str, Op]  # for Arrow data, by column
 
 
-def _added(a: Any, b: Any) -> Any:
-    """`+` would round decimals to 28 digits, and drop the counts that are not positive."""
-    if type(a) in _PLAIN and type(b) in _PLAIN:
-        return a + b
-    if isinstance(a, Counter) and isinstance(b, Counter):
-        total = a.copy()
-        total.update(b)
-        return total
-    if is_instance(a, "decimal", "Decimal") or is_instance(b, "decimal", "Decimal"):
-        import decimal
-
-        with decimal.localcontext(prec=decimal.MAX_PREC):
-            return a + b
-    return a + b
-
-
-def _larger(a: Any, b: Any) -> Any:
-    """NaN wins, and +0 beats -0."""
-    return b if b != b or b > a or (b == a and _is_minus_zero(a)) else a
-
-
-def _smaller(a: Any, b: Any) -> Any:
-    return b if b != b or b < a or (b == a and _is_minus_zero(b)) else a
-
-
-def _is_minus_zero(x: object) -> bool:
-    return isinstance(x, float) and x == 0 and math.copysign(1, x) < 0
-
-
-class _Arithmetic(NamedTuple):
-    ufunc: np.ufunc
-    function: Callable[[Any, Any], Any]
-    method: str  # that a value must have
-
-
-_ARITHMETIC = {
-    "sum": _Arithmetic(np.add, _added, "__add__"),
-    "prod": _Arithmetic(np.multiply, operator.mul, "__mul__"),
-    "max": _Arithmetic(np.maximum, _larger, "__gt__"),
-    "min": _Arithmetic(np.minimum, _smaller, "__lt__"),
-    "band": _Arithmetic(np.bitwise_and, operator.and_, "__and__"),
-    "bor": _Arithmetic(np.bitwise_or, operator.or_, "__or__"),
-    "bxor": _Arithmetic(np.bitwise_xor, operator.xor, "__xor__"),
-}
 # The numbers of the operators in rankwise.h.
-CODES = {name: code for code, name in enumerate(_ARITHMETIC)}
-WIDENING = ("sum", "prod")
+CODES = {name: code for code, name in enumerate(arithmetic.BY_NAME)}
 ORDERING = ("max", "min")
 FOR_FLOATS = WIDENING + ORDERING
 LOCATING = ("maxloc", "minloc")
-NAMES = (*_ARITHMETIC, *LOCATING, "union", "intersection", "concat")
-_PLAIN = (int, float, str)
-# Their arrays wrap integers, and add bools as "or".
-_WRAPPING = ("pandas", "xarray", "scipy")
+NAMES = (*arithmetic.BY_NAME, *LOCATING, "union", "intersection", "concat")
 _SEQUENCES = (list, tuple, str, bytes, bytearray, np.ndarray)
 # These make a bool even of a value that meets no other.
 _LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)
 # Not all with an identity: many of SciPy's claim one, though they are not associative.
 _ASSOCIATIVE = (*_LOGICAL, np.fmax, np.fmin, np.logaddexp, np.logaddexp2, np.hypot, np.gcd, np.lcm)
-_NAME_OF_UFUNC = {arithmetic.ufunc: name for name, arithmetic in _ARITHMETIC.items()}
-
-
-class Unbounded(NamedTuple):
-    """A partial sum or product of NumPy integers. Only the whole one must fit in `dtype`."""
-
-    value: Any  # a Python int, or an array of them
-    dtype: np.dtype[Any]
+_NAME_OF_UFUNC = {entry.ufunc: name for name, entry in arithmetic.BY_NAME.items()}
 
 
 class Operator(NamedTuple):
@@ -103,7 +46,7 @@ class Operator(NamedTuple):
     @property
     def is_elementwise(self) -> bool:
         if self.function is None:
-            return self.name in _ARITHMETIC
+            return self.name in arithmetic.BY_NAME
         return isinstance(self.function, np.ufunc) and self.function.signature is None
 
     @property
@@ -122,7 +65,9 @@ class Operator(NamedTuple):
 
     def join(self, lower: Any, higher: Any) -> Any:
         """Combine two values or partial results. The first may be changed."""
-        if not self.is_elementwise or (type(lower) in _PLAIN and type(higher) in _PLAIN):
+        if not self.is_elementwise or (
+            type(lower) in arithmetic.PLAIN and type(higher) in arithmetic.PLAIN
+        ):
             return self._join_values(lower, higher)
         if _is_missing(lower) or _is_missing(higher):
             return higher if _is_missing(lower) else lower
@@ -141,8 +86,8 @@ class Operator(NamedTuple):
         if self.function is not None:
             with own_code():
                 return self.function(lower, higher)
-        if self.name in _ARITHMETIC:
-            return _join_arithmetic(self.name, lower, higher)
+        if self.name in arithmetic.BY_NAME:
+            return arithmetic.join(self.name, lower, higher)
         return self._fold_collections([lower, higher])
 
     def _join_columns(self, lower: Any, higher: Any) -> Any:
@@ -192,17 +137,17 @@ class Operator(NamedTuple):
             if values is not None and (is_logical or values.dtype == bool):
                 return columns.like(self.finish(values), total)
         if self.name in WIDENING:
-            return _counted(total)
+            return arithmetic.counted(total)
         if is_logical:
             return _truth(total)
-        is_collection = self.function is None and self.name not in _ARITHMETIC
+        is_collection = self.function is None and self.name not in arithmetic.BY_NAME
         return self._fold_collections([total]) if is_collection else total
 
     def fold(self, values: Sequence[Any]) -> Any:
         """Combine values in rank order, along the core's tree if they may. They may be changed."""
         for value in values:
             self.check(value)
-        if self.function is None and self.name not in _ARITHMETIC:
+        if self.function is None and self.name not in arithmetic.BY_NAME:
             return self._fold_collections(values)
         while self.is_associative and len(values) > 2:
             last = values[len(values) // 2 * 2 :]
@@ -234,18 +179,18 @@ class Operator(NamedTuple):
         """`fold` for one key of a map, where integers neither wrap nor outgrow 64 bits."""
         if self.name not in WIDENING:
             return self.fold(values)
-        if not all(map(_is_integral, values)) or any(map(kinds.is_masked, values)):
+        if not all(map(arithmetic.is_integral, values)) or any(map(kinds.is_masked, values)):
             _check_exact_as_floats(key, values)
             return self.fold(values)
         if all(isinstance(value, int) for value in values):
-            total: Any = functools.reduce(_ARITHMETIC[self.name].function, map(int, values))
+            total: Any = functools.reduce(arithmetic.BY_NAME[self.name].function, map(int, values))
             if -(2**63) <= total < 2**63:
                 return total
         else:
             _check_shapes(values)
             unsigned = all(np.asarray(value).dtype.kind == "u" for value in values)
             exact = [np.asarray(value).astype(object) for value in values]
-            total = functools.reduce(_ARITHMETIC[self.name].function, exact)
+            total = functools.reduce(arithmetic.BY_NAME[self.name].function, exact)
             limits = np.iinfo(np.uint64 if unsigned else np.int64)
             if np.all((limits.min <= total) & (total <= limits.max)):
                 return np.asarray(total).astype(limits.dtype)[()]
@@ -283,7 +228,7 @@ def _describe(value: object) -> str:
 
 def _objection(name: str, value: object) -> str | None:
     """What to do instead, if the operator is not defined for the value."""
-    if name in _ARITHMETIC:
+    if name in arithmetic.BY_NAME:
         return _arithmetic_objection(name, value)
     if name in LOCATING:
         is_pair = isinstance(value, tuple | list) and len(value) == 2
@@ -307,14 +252,10 @@ def _arithmetic_objection(name: str, value: object) -> str | None:
     if type(getattr(value, "dtype", None)).__name__ in ("Enum", "Categorical"):  # of polars
         return "it would give the codes of the categories, so convert it with to_pandas()"
     is_unordered = name in ORDERING and isinstance(value, complex | np.complexfloating | dict)
-    method = _ARITHMETIC[name].method
+    method = arithmetic.BY_NAME[name].method
     if is_unordered or getattr(type(value), method, None) in (None, getattr(object, method, None)):
         return "pass a function as op"
     return None
-
-
-def _is_numpy(value: object) -> bool:
-    return isinstance(value, np.number | np.bool_) or hasattr(type(value), "__array_ufunc__")
 
 
 def _is_missing(value: object) -> bool:
@@ -324,12 +265,6 @@ def _is_missing(value: object) -> bool:
 def _is_foreign(value: object) -> bool:
     """A quick test for what may be another library's column or frame."""
     return hasattr(value, "__array__") and not isinstance(value, np.ndarray | np.generic)
-
-
-def _is_integral(value: object) -> bool:
-    if isinstance(value, np.ndarray | np.generic | Unbounded):
-        return value.dtype.kind in "biu"
-    return isinstance(value, int)
 
 
 def _check_exact_as_floats(key: object, values: Sequence[Any]) -> None:
@@ -358,83 +293,11 @@ def _check_alike(a: Any, b: Any) -> None:
         raise errors.error("mismatch", f"{message}; every rank must pass the same")
 
 
-def _counted(value: Any) -> Any:
-    """Bools as the integers that they add up to."""
-    if isinstance(value, np.ndarray | np.generic) and value.dtype == np.bool_:
-        return value.astype(np.int64)
-    if type(value).__module__.startswith(_WRAPPING):
-        if labels.kind_of(value) == "xarray.Dataset":
-            return value.assign({name: _counted(part) for name, part in value.items()})
-        if str(getattr(value, "dtype", "")) == "bool":
-            return value.astype("int64")
-    return int(value) if isinstance(value, bool) else value
-
-
 def _truth(value: Any) -> Any:
     if kinds.is_masked(value) and not kinds.is_masked_scalar(value):
         result = np.ma.array(_truth(value.data), mask=value.mask)
         return masks.with_fill(result, [masks.fill_of(value)])
     return value if kinds.is_masked_scalar(value) else np.logical_or(value, False)
-
-
-def _stays_within(dtype: np.dtype[Any], function: Any, a: Any, b: Any) -> bool:
-    """Whether the extremes of two arrays show that none of their sums or products overflows."""
-    if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
-        return False
-    extremes = ([int(v.min(initial=0)), int(v.max(initial=0))] for v in (a, b))
-    results = list(itertools.starmap(function, itertools.product(*extremes)))
-    return bool(np.iinfo(dtype).min <= min(results) and max(results) <= np.iinfo(dtype).max)
-
-
-def _join_arithmetic(name: str, a: Any, b: Any) -> Any:
-    ufunc, function, _ = _ARITHMETIC[name]
-    pair = [_counted(a), _counted(b)] if name in WIDENING else [a, b]
-    dtypes = [v.dtype for v in pair if isinstance(v, np.ndarray | np.generic | Unbounded)]
-    if dtypes and all(map(_is_integral, pair)):
-        if (dtype := np.result_type(*dtypes)).kind == "f":
-            message = "uint64 and signed integers have no common integer type"
-            raise errors.error("mismatch", f"{message}; every rank must pass the same type")
-        if name in WIDENING and not _stays_within(dtype, function, *pair):
-            exact = [v[0] if isinstance(v, Unbounded) else np.array(v, object)[()] for v in pair]
-            exact = [v if isinstance(v, np.ndarray) else int(v) for v in exact]
-            return Unbounded(function(*exact), dtype)
-    pair = [np.asarray(v.value, float)[()] if isinstance(v, Unbounded) else v for v in pair]
-    if not (any(map(_is_numpy, pair)) or type(a) is type(b) is np.datetime64):
-        total = function(*pair)
-    else:
-        with np.errstate(all="ignore"):  # as silent as the core is on arrays
-            function, total = ufunc, ufunc(*pair)
-        if isinstance(total, np.ndarray | np.generic) and total.dtype.kind in "Mm":
-            _check_times_fit(name, total, pair)
-    if name in WIDENING and type(total).__module__.startswith(_WRAPPING):
-        _check_not_wrapped(name, function, total, pair)
-    return total
-
-
-def _check_times_fit(name: str, total: Any, pair: Sequence[Any]) -> None:
-    """NumPy wraps times, both in a sum and when it brings two to the finer unit."""
-    times = [v for v in map(np.asarray, pair) if v.dtype.kind == total.dtype.kind]
-    counts = [v.astype(total.dtype) for v in times]
-    wrapped = [
-        c.astype(v.dtype).view("i8") != v.view("i8") for c, v in zip(counts, times, strict=True)
-    ]
-    if name == "sum" and len(counts) == 2:
-        a, b = counts
-        wrapped.append((abs(a.view("i8") * 1.0 + b.view("i8")) >= 2.0**63) & (a == a) & (b == b))
-    if any(map(np.any, wrapped)):
-        raise OverflowError(f"the {name} does not fit in {total.dtype}; cast to a coarser unit")
-
-
-def _check_not_wrapped(name: str, function: Any, total: Any, pair: Sequence[Any]) -> None:
-    """An integer that has wrapped is far from a float's result."""
-    if labels.kind_of(total) == "xarray.Dataset":
-        for variable in total.data_vars:
-            parts = [v[variable] if isinstance(v, Mapping) else v for v in pair]
-            _check_not_wrapped(name, function, total[variable], parts)
-    elif bits := re.match(r"u?int(\d+)", dtype := str(getattr(total, "dtype", "")).lower()):
-        estimate = function(*(value * 1.0 for value in pair))
-        if (abs(estimate - total * 1.0) >= 2.0 ** (int(bits[1]) - 1)).sum():
-            raise OverflowError(f"the {name} does not fit in {dtype}; cast to a wider type")
 
 
 def _fold_pairs(name: str, pairs: Sequence[Any]) -> tuple[Any, Any]:

@@ -7,8 +7,9 @@ import numpy as np
 
 from rankwise import _native
 from rankwise._convert import encoding, kinds, labels, masks, numbers, splits
+from rankwise._convert.arithmetic import Unbounded
 from rankwise._convert.host import HostArray
-from rankwise._convert.operators import CODES, LOCATING, Operator, Unbounded, resolve, sequence_kind
+from rankwise._convert.operators import CODES, LOCATING, Operator, resolve, sequence_kind
 from rankwise._convert.splits import refuse
 from rankwise._keyed import dicts
 from rankwise._operands import moves
