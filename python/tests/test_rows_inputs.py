@@ -296,6 +296,40 @@ def test_values_that_arrow_would_change_are_refused(rw_comm):
         rw.aggregate(months, [], {"mean": ("m", "mean")})
 
 
+def test_a_dict_holds_columns_whose_rows_belong_together(rw_comm):
+    for values in ("xy", b"xy", {0: 5, 1: 6}, {"x", "y"}):
+        with pytest.raises(TypeError, match=r"data\['a'\] is a .*not a sequence"):
+            rw.balance({"n": [1, 2], "a": values})
+    counts = {"x": 1, "y": 2}
+    mine = rw.balance({"k": counts.keys(), "n": counts.values()}).local
+    assert mine.to_pydict() == {"k": ["x", "y"], "n": [1, 2]}
+
+    def series(first, second):
+        return {"a": pd.Series([1, 2], first), "b": pd.Series([3, 4], second)}
+
+    for indexes in ((["x", "y"], ["y", "x"]), (None, [1, 0]), ([1, 0], None), ([1, 2], [2, 3])):
+        with pytest.raises(ValueError, match="different indexes"):
+            rw.balance(series(*indexes))
+    for indexes in ((["y", "x"], ["y", "x"]), ([7, 1], None), (None, ["x", "y"]), (None, None)):
+        assert rw.balance(series(*indexes)).local.to_pydict() == {"a": [1, 2], "b": [3, 4]}
+
+
+def test_numpy_columns_keep_their_values(rw_comm):
+    import xarray as xr
+
+    for values, expected in [
+        (np.array([1, 2], ">i4"), [1, 2]),
+        (np.array(["a\0b", "x", "é"])[::2], ["a\0b", "é"]),
+        (np.ma.array([b"a\0b", b"x"], mask=[0, 1]), [b"a\0b", None]),
+        (np.array([6, "NaT"], "M8[10s]"), [datetime.datetime(1970, 1, 1, 0, 1), None]),
+        (np.array(["2020-03"], "M8[M]"), [datetime.date(2020, 3, 1)]),
+        (np.array(["2020-03-01T05"], "M8[h]"), [datetime.datetime(2020, 3, 1, 5)]),
+        (np.array([2], "m8[D]"), [datetime.timedelta(2)]),
+        (xr.DataArray([1.5, 2.5]), [1.5, 2.5]),
+    ]:
+        assert rw.balance({"v": values}).local["v"].to_pylist() == expected
+
+
 def test_a_key_above_several_levels_of_columns_keeps_its_name(rw_comm):
     totals = pd.DataFrame({"k": [-rw_comm.rank], "x": [2]}).groupby("k").agg({"x": ["sum"]})
     got = joined(rw_comm, rw.sort(totals, "k"))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rankwise._convert.host import is_instance
+from rankwise._convert.host import is_instance, to_host
 
 
 def shape_of(value: Any) -> tuple[int, ...] | None:
@@ -36,11 +36,7 @@ def to_masked(value: Any) -> Any:
         column = column.cast(pa.bool_())
     elif not pa.types.is_primitive(column.type):
         return None
-    mask = np.asarray(column.is_null())
-    present = np.asarray(column.drop_null())
-    data = np.zeros(len(mask), present.dtype)
-    data[~mask] = present
-    return np.ma.array(data, mask=mask)
+    return np.ma.asarray(to_host(column))
 
 
 def like(values: Any, model: Any) -> Any:

@@ -2,9 +2,13 @@
 
 import datetime
 import sys
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+
+from rankwise._convert.host import is_instance
 
 _ZONED_CLOCKS = "times of day with a zone"
 
@@ -43,6 +47,48 @@ def with_flat_names(frame: Any) -> Any:
         return frame
     levels = [tuple(map(str, name)) for name in frame.columns]
     return frame.set_axis([str(name) if any(name[1:]) else name[0] for name in levels], axis=1)
+
+
+def check_columns(data: Mapping[Any, Any]) -> None:
+    """pyarrow iterates over anything, and pairs the values of all columns by position."""
+    for name, values in data.items():
+        is_unordered = isinstance(values, set | frozenset) and len(data) > 1
+        if is_unordered or isinstance(values, str | bytes | Mapping):
+            raise TypeError(
+                f"data[{name!r}] is a {type(values).__name__}, not a sequence of values; "
+                "pass a list with a value for each row"
+            )
+    indexes = {k: v.index for k, v in data.items() if is_instance(v, "pandas", "Series")}
+    labelled = {k: index for k, index in indexes.items() if not _only_counts(index)}
+    for name, first in list(labelled.items())[:1]:
+        for other, index in indexes.items():
+            may_differ = other in labelled or first.isin(index).all()
+            if may_differ and len(index) == len(first) and not index.equals(first):
+                raise ValueError(
+                    f"data[{name!r}] and data[{other!r}] have different indexes; to pair them by "
+                    "label pass pandas.DataFrame(data), and by position each one's .array"
+                )
+
+
+def _only_counts(index: Any) -> bool:
+    return index.dtype.kind in "iu" and index.equals(sys.modules["pandas"].RangeIndex(len(index)))
+
+
+def plain_array(values: Any) -> Any:
+    """A NumPy array that pyarrow takes as it is meant."""
+    kind = values.dtype.kind
+    if not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder())
+    if kind in "Mm":  # pyarrow knows few units, and takes "10s" for "s"
+        unit, _ = np.datetime_data(values.dtype)
+        coarse = {"h": "s", "m": "s", "W": "D", "M": "D", "Y": "D"}
+        finer = coarse if kind == "M" else dict.fromkeys("hmDW", "s")
+        return values.astype(f"{kind}8[{finer.get(unit, unit)}]", copy=False)
+    if kind in "SU":  # pyarrow ends a value at its first NUL
+        data = np.ascontiguousarray(values)
+        if np.count_nonzero(data.view("u1" if kind == "S" else "u4")) < np.char.str_len(data).sum():
+            return values.astype(object)
+    return values
 
 
 def may_be_changed(kind: pa.DataType) -> bool:

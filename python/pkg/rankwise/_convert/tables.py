@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from rankwise._convert import frames, range_index
@@ -29,6 +30,7 @@ def from_data(data: object) -> pa.Table:
     if isinstance(data, pa.Array | pa.ChunkedArray) and not pa.types.is_struct(data.type):
         return pa.table({"V1": data})
     if isinstance(data, Mapping):
+        frames.check_columns(data)
         return pa.table({text("each key of data", key): _column(key, data[key]) for key in data})
     if _is_arrow(data):
         return _from_arrow(data)
@@ -95,6 +97,10 @@ def _column(name: str, values: Any) -> pa.ChunkedArray:
     try:
         if is_instance(values, "pandas", "Series"):
             values = frames.with_named_bins(values.to_frame()).iloc[:, 0]
+        if is_instance(values, "xarray", "DataArray"):
+            values = values.to_numpy()
+        if isinstance(values, np.ndarray):
+            values = frames.plain_array(values)
         column = pa.table({name: values}).column(0)
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
