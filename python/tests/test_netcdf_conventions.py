@@ -108,6 +108,24 @@ def test_a_scale_and_offset_of_another_type_change_no_value(f):
         assert f[f"v{i}"][:].tolist() == [value] * 4
 
 
+@pytest.mark.ranks(1, 2)
+def test_xarray_data_is_written_by_its_dimensions(f, path):
+    f.def_dim("t", None)
+    f.def_dim("y", 4)
+    field = xr.DataArray(np.arange(16.0).reshape(4, 4), dims=("x", "y"))
+    slab, dims = rw.Slab((0, 0, 0), (1, 4, 4)), ("t", "y", "x")
+    f.defput_var("defput", dims, slab, field)
+    for name in ("put", "indexed", "unnamed"):
+        f.def_var(name, "f8", dims)
+    f.put_var("put", slab, field.variable)
+    f["indexed"][0] = field
+    f["unnamed"][0] = field.rename(x="row").T
+    f.close()
+    written = xr.load_dataset(path)
+    for name in ("defput", "put", "indexed", "unnamed"):
+        assert_array_equal(written[name][0], field.T)
+
+
 @pytest.mark.ranks(1, 2, 3)
 def test_packing_makes_no_value_missing(f, rw_comm):
     cases = [

@@ -37,6 +37,10 @@ class Stored:
         self._info = info
 
     @property
+    def dim_names(self) -> list[str]:
+        return [dim["name"] for dim in self.dims]
+
+    @property
     def atts(self) -> dict[str, Any]:
         return attributes.readable(self._info.get("atts", []))
 

@@ -206,7 +206,9 @@ class NcFile(Structure):
         """Collective. `def_var`, by default with the data's type, and then `put_var`."""
         storage = _storage(atts, compression, level, shuffle, chunks, fill_value)
         storage |= _rounding(significant_digits, significant_bits)
-        definition = {"name": text(name), "dims": names_of(dims)} | storage
+        names = names_of(dims)
+        definition = {"name": text(name), "dims": names} | storage
+        data = values.in_order(data, names)
         if isinstance(slab, Mesh):
             stored = meshes.type_of(self._comm, dtype, data)
             self._link.call("def_var", definition | {"type": stored})
@@ -268,6 +270,8 @@ class NcFile(Structure):
         With a tuple of indices for `slab`, rank 0's one value is written. Dates are stored by the
         variable's `units` and `calendar`.
         """
+        if values.has_named_axes(data):
+            data = values.in_order(data, self.get_var_dims(name))
         if isinstance(slab, Mesh):
             meshes.put(self._link, text(name), slab, data)
         else:

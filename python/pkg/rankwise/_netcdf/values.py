@@ -1,6 +1,7 @@
 """NumPy's types and arrays, as the core takes and gives them."""
 
 import numbers
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,6 +69,20 @@ def to_array(data: Any) -> Array:
     if array.dtype.kind not in "SUTO":
         raise errors.error("type", f"NetCDF has no type for {array.dtype}; store numbers or text")
     return array
+
+
+def has_named_axes(data: Any) -> bool:
+    return type(data) is not np.ndarray and any(
+        host.is_instance(data, "xarray", kind) for kind in ("DataArray", "Variable")
+    )
+
+
+def in_order(data: Any, dims: Sequence[str]) -> Any:
+    """xarray data with its axes in the order of a variable's, if it has them all by name."""
+    if not has_named_axes(data):
+        return data
+    order = [name for name in dims if name in data.dims]
+    return data.transpose(*order) if len(order) == len(set(order)) == data.ndim else data
 
 
 def _first(array: Array) -> object:

@@ -112,7 +112,7 @@ class Variable(Linked):
     def __setitem__(self, key: Any, value: Any) -> None:
         """Collective. Write this rank's part; where parts overlap the highest rank wins."""
         stored = access.Stored(self._link, self._path)
-        array = values.to_array(value)
+        array = values.to_array(values.in_order(value, stored.dim_names))
         if times.are_dates(array):
             array = stored.without_dates(array)
         elif stored.type == values.CHAR:
