@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import xarray as xr
 
 import rankwise as rw
 from table_tools import block_of, joined, save
@@ -300,6 +301,8 @@ def test_a_dict_holds_columns_whose_rows_belong_together(rw_comm):
     for values in ("xy", b"xy", {0: 5, 1: 6}, {"x", "y"}):
         with pytest.raises(TypeError, match=r"data\['a'\] is a .*not a sequence"):
             rw.balance({"n": [1, 2], "a": values})
+    with pytest.raises(TypeError, match="to_dataframe"):
+        rw.balance(xr.Dataset({"a": ("x", [1, 2])}, {"x": [10, 20]}))
     counts = {"x": 1, "y": 2}
     mine = rw.balance({"k": counts.keys(), "n": counts.values()}).local
     assert mine.to_pydict() == {"k": ["x", "y"], "n": [1, 2]}
@@ -315,8 +318,6 @@ def test_a_dict_holds_columns_whose_rows_belong_together(rw_comm):
 
 
 def test_numpy_columns_keep_their_values(rw_comm):
-    import xarray as xr
-
     for values, expected in [
         (np.array([1, 2], ">i4"), [1, 2]),
         (np.array(["a\0b", "x", "é"])[::2], ["a\0b", "é"]),
@@ -325,7 +326,6 @@ def test_numpy_columns_keep_their_values(rw_comm):
         (np.array(["2020-03"], "M8[M]"), [datetime.date(2020, 3, 1)]),
         (np.array(["2020-03-01T05"], "M8[h]"), [datetime.datetime(2020, 3, 1, 5)]),
         (np.array([2], "m8[D]"), [datetime.timedelta(2)]),
-        (xr.DataArray([1.5, 2.5]), [1.5, 2.5]),
     ]:
         assert rw.balance({"v": values}).local["v"].to_pylist() == expected
 

@@ -53,7 +53,7 @@ def check_columns(data: Mapping[Any, Any]) -> None:
     """pyarrow iterates over anything, and pairs the values of all columns by position."""
     for name, values in data.items():
         is_unordered = isinstance(values, set | frozenset) and len(data) > 1
-        if is_unordered or isinstance(values, str | bytes | Mapping):
+        if is_unordered or isinstance(values, str | bytes | bytearray | Mapping):
             raise TypeError(
                 f"data[{name!r}] is a {type(values).__name__}, not a sequence of values; "
                 "pass a list with a value for each row"

@@ -25,6 +25,8 @@ def from_data(data: object) -> pa.Table:
         return pa.table({})
     if hasattr(data, "to_frame") and not _is_frame(data):  # a Series of pandas or polars
         data = data.to_frame()
+    if is_instance(data, "xarray", "Dataset"):  # as a dict, it would lose its coordinates
+        raise TypeError("data is an xarray Dataset; pass its .to_dataframe(), or use write_xarray")
     if _is_frame(data):
         return _from_frame(data)
     if isinstance(data, pa.Array | pa.ChunkedArray) and not pa.types.is_struct(data.type):
@@ -97,8 +99,6 @@ def _column(name: str, values: Any) -> pa.ChunkedArray:
     try:
         if is_instance(values, "pandas", "Series"):
             values = frames.with_named_bins(values.to_frame()).iloc[:, 0]
-        if is_instance(values, "xarray", "DataArray"):
-            values = values.to_numpy()
         if isinstance(values, np.ndarray):
             values = frames.plain_array(values)
         column = pa.table({name: values}).column(0)
