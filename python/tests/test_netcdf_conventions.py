@@ -129,10 +129,10 @@ def test_xarray_data_is_written_by_its_dimensions(f, path):
 @pytest.mark.ranks(1, 2, 3)
 def test_packing_makes_no_value_missing(f, rw_comm):
     cases = [
-        ("i2", {"scale_factor": 0.01, "_FillValue": -999}, -9.99, 1),
+        ("i2", {"scale_factor": 0.01, "_FillValue": -999}, -9.987, 1),
         ("i2", {"scale_factor": 0.5, "missing_value": [-9, 0]}, 0.1, 1),
         ("i2", {"add_offset": 32767.0}, 0, 1),  # onto the default fill value
-        ("i1", {"scale_factor": 2.0, "_Unsigned": "true", "_FillValue": -1}, 510, 2),
+        ("i1", {"scale_factor": 2.0, "_Unsigned": "true", "_FillValue": -1}, 509.5, 2),
         ("f4", {"least_significant_digit": 1, "_FillValue": 0}, 0.01, 1),
     ]
     is_last = rw_comm.rank == rw_comm.size - 1
@@ -145,7 +145,8 @@ def test_packing_makes_no_value_missing(f, rw_comm):
                 v[:] = value if is_last else kept
         assert v[:].tolist() == [kept, None, kept, kept]
     f["v1"][0] = f["v4"][0] = 0  # the mark itself
-    assert f["v1"][0] is f["v4"][0] is np.ma.masked
+    f["v0"][0] = np.float32(-9.99)  # the mark, unpacked
+    assert f["v0"][0] is f["v1"][0] is f["v4"][0] is np.ma.masked
     f.def_var("byte", "u1", "x", {"scale_factor": 2.0})
     f["byte"][:] = 510
     assert f["byte"][0] == 510

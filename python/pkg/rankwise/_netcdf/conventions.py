@@ -56,14 +56,21 @@ class Conventions:
         return np.asanyarray(values)
 
     def _check_none_became_missing(self, given: Array, packed: Array) -> None:
-        """A value that is given as a mark is meant to be missing; any other is not."""
+        """A mark of the user's, packed or unpacked, is meant as missing; a value near it is not."""
+        scale, offset = self._packing()
+        step = float(scale or 1)
+        noise = abs(step) / 100 if self._dtype.kind in "iu" else 0  # of float32 arithmetic
         for mark in self._marks("missing_value") + self._fill_marks():
-            if not (lost := np.ma.getdata(packed) == mark).any():
+            if not (hit := np.ma.getdata(packed) == mark).any():
                 continue
-            if (lost := lost & (np.ma.getdata(given) != mark) & ~np.ma.getmask(given)).any():
+            lost = np.ma.getdata(given)[hit & ~np.ma.getmask(given)]
+            lost = lost[lost != mark]
+            if mark != self.default_fill():
+                lost = lost[abs(lost - (float(mark) * step + float(offset or 0))) > noise]
+            if lost.size:
                 raise errors.error(
                     "value",
-                    f"{np.ma.getdata(given)[lost][0]} is stored as {mark} in variable "
+                    f"{lost[0]} is stored as {mark} in variable "
                     f"{self._name!r}, and would read as missing; mask it if it is, or choose a "
                     "fill_value, scale_factor and add_offset that keep the data off that number",
                 )
