@@ -67,7 +67,7 @@ func TestImportsGoDownTheLayers(t *testing.T) {
 // Above exchange, nothing may name a message of the group or call a method that posts one. By
 // convention a group is called g, or group as a field.
 func TestOnlyExchangePostsSendsAndReceives(t *testing.T) {
-	posting := []string{"Message", "Transport", "Transfer", "Exchange", "ExchangeUpTo", "Start", "Broadcast"}
+	posting := []string{"Message", "Transport", "Transfer", "Exchange", "ExchangeUpTo", "Start", "PassDown"}
 	eachSource(t, func(path, folder string, file *ast.File) {
 		if layerOf(folder) <= layerOf("exchange") {
 			return

@@ -16,7 +16,7 @@ const (
 	maxFrame     = 256 << 10
 )
 
-func (l Link) exchangeCompressed(sends, receives Messages) error {
+func (l Link) exchangeCompressed(sends, receives []group.Message) error {
 	nearSends, outgoing := l.setAside(sends)
 	nearReceives, incoming := l.setAside(receives)
 	near := l.g.Start(nearSends, nearReceives)

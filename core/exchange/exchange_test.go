@@ -125,7 +125,7 @@ func tree(first, count int) string {
 	if count <= 1 {
 		return strings.Repeat(fmt.Sprint(first), count)
 	}
-	half := reachOf(0, count) / 2
+	half := ceilPowerOfTwo(count) / 2
 	return "(" + tree(first, half) + " " + tree(first+half, count-half) + ")"
 }
 
@@ -214,7 +214,7 @@ func mixed(first, count, length int) []byte {
 		}
 		return data
 	}
-	half := reachOf(0, count) / 2
+	half := ceilPowerOfTwo(count) / 2
 	total := mixed(first, half, length)
 	mix(total, total, mixed(first+half, count-half, length))
 	return total

@@ -55,7 +55,7 @@ func (m *Messages) Add(peer int, data []byte) {
 // Exchange is the all-to-all whose sizes both sides know. Only the ranks named take part, so it
 // also serves for a transfer between two. The messages between two ranks are matched in order, and
 // those from a rank to itself are copies.
-func (l Link) Exchange(sends, receives Messages) error {
+func (l Link) Exchange(sends, receives []group.Message) error {
 	if l.frame == 0 && max(len(sends), len(receives)) <= mostPeers && !l.includesSelf(sends) {
 		return l.g.Exchange(sends, receives)
 	}
@@ -71,7 +71,7 @@ func (l Link) Exchange(sends, receives Messages) error {
 	}
 	transfer := l.exchangeCompressed
 	if l.frame == 0 {
-		transfer = func(sends, receives Messages) error { return l.g.Exchange(sends, receives) }
+		transfer = l.g.Exchange
 	}
 	for _, step := range steps[1:] {
 		if len(step.sends)+len(step.receives) == 0 {

@@ -89,33 +89,32 @@ func (m *merger) fold(shared [][]byte) []byte {
 
 // upTree leaves the merge of all values on rank 0.
 func (m *merger) upTree(total []byte) []byte {
-	rank, size := m.link.g.Rank(), m.link.g.Size()
-	reach := reachOf(rank, size)
-	for distance := 1; distance < reach && rank+distance < size; distance *= 2 {
-		total = m.join(total, m.swap(nobody, nil, rank+distance))
+	parent, children := m.link.g.Tree(0)
+	for _, child := range slices.Backward(children) {
+		total = m.join(total, m.swap(nobody, nil, child))
 	}
-	if rank != 0 {
-		m.swap(rank-reach, total, nobody)
+	if m.link.g.Rank() != 0 {
+		m.swap(parent, total, nobody)
 	}
 	return total
 }
 
 // spread tells all ranks whether holder's total has failed, and gives it to the target.
 func (m *merger) spread(holder int, total []byte) []byte {
-	rank, size := m.link.g.Rank(), m.link.g.Size()
-	place, wanted := (rank-holder+size)%size, (int(m.target)-holder+size)%size
-	reach := reachOf(place, size)
-	if place != 0 {
-		total = m.swap(nobody, nil, (rank-reach+size)%size)
+	g := m.link.g
+	parent, children := g.Tree(holder)
+	if g.Rank() != holder {
+		total = m.swap(nobody, nil, parent)
 	}
-	for distance := reach / 2; distance > 0; distance /= 2 {
+	place := func(rank int) int { return (rank - holder + g.Size()) % g.Size() }
+	wanted, end := place(int(m.target)), g.Size()
+	for _, child := range children {
 		message := total
-		if child := place + distance; child < size {
-			if m.target != ToAll && (wanted < child || wanted >= child+distance) {
-				message = total[len(unwrap(total)):]
-			}
-			m.swap((rank+distance)%size, message, nobody)
+		if m.target != ToAll && (wanted < place(child) || wanted >= end) {
+			message = total[len(unwrap(total)):]
 		}
+		m.swap(child, message, nobody)
+		end = place(child)
 	}
 	return total
 }

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"math/bits"
 	"slices"
 
 	"rankwise/core/group"
@@ -49,7 +50,7 @@ type Reducer struct {
 
 // NewReducer allocates for arrays of up to so many bytes, in the link's arena.
 func (l Link) NewReducer(target Target, bytes int) Reducer {
-	r := Reducer{link: l, target: target, width: reachOf(0, l.g.Size())}
+	r := Reducer{link: l, target: target, width: ceilPowerOfTwo(l.g.Size())}
 	const everyUnit = 64
 	r.chunk = (min(max(shortestChunk, r.width*halveFrom), longestChunk, bytes) + everyUnit - 1) &^ (everyUnit - 1)
 	if r.width > 1 {
@@ -57,6 +58,8 @@ func (l Link) NewReducer(target Target, bytes int) Reducer {
 	}
 	return r
 }
+
+func ceilPowerOfTwo(n int) int { return 1 << bits.Len(uint(n-1)) }
 
 func (r *Reducer) buffer(i, length int) []byte { return r.scratch[i*r.chunk:][:length] }
 

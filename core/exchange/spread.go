@@ -21,7 +21,7 @@ func (l Link) Broadcast(root int, data []byte) error {
 	place := (l.g.Rank() - root + size) % size
 	rankAt := func(place int) int { return (place + root) % size }
 	if len(data) < splitFrom || size < 4 {
-		return l.downTree(root, data)
+		return l.g.PassDown(root, data, l.Exchange)
 	}
 	width := 1 << (bits.Len(uint(size)) - 1) // the places beyond get the whole at the end
 	part := func(place, distance int) []byte { return cut(data, place, distance, 1) }
@@ -50,34 +50,6 @@ func (l Link) Broadcast(root int, data []byte) error {
 		return l.Move(rankAt(last-width), rankAt(last), data)
 	}
 	return nil
-}
-
-// downTree passes data from root down a binomial tree.
-func (l Link) downTree(root int, data []byte) error {
-	rank, size := l.g.Rank(), l.g.Size()
-	place := (rank - root + size) % size
-	reach := reachOf(place, size)
-	if place != 0 {
-		if err := l.Move((rank-reach+size)%size, rank, data); err != nil {
-			return err
-		}
-	}
-	var sends Messages
-	for reach /= 2; reach > 0; reach /= 2 {
-		if place+reach < size {
-			sends.Add((rank+reach)%size, data)
-		}
-	}
-	return l.Exchange(sends, nil)
-}
-
-// reachOf is the distance from a place to its parent in a binomial tree. Its children are at the
-// smaller powers of two.
-func reachOf(place, size int) int {
-	if place == 0 {
-		return 1 << bits.Len(uint(size-1))
-	}
-	return place & -place
 }
 
 // allgather fills in all, of which each rank has its own block, on every rank.

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/goccy/go-json"
-
 	"rankwise/core/fault"
 )
 
@@ -14,6 +12,15 @@ import (
 func (g *Group) Agree(call Call, local error) error {
 	_, err := g.agree(call, local, entry{})
 	return err
+}
+
+// Offer is one agreement that carries what it can. It gives the bitwise or of all ranks' flags, and
+// their payloads if none is nil or longer than CarryLimit. Those are this rank's own copies, valid
+// until the group is next used, except in a group of one.
+func (g *Group) Offer(call Call, local error, payload []byte, flags uint32) (payloads [][]byte, anyFlags uint32, err error) {
+	g.agreement.flags = flags
+	payloads, err = g.agree(call, local, entry{payload: payload, carry: payload != nil && len(payload) <= g.CarryLimit(), flags: flags})
+	return payloads, g.agreement.flags, err
 }
 
 // An entry is what a rank brings to an agreement besides its call and error.
@@ -118,17 +125,4 @@ func (g *Group) explainMismatch(mine spelling) error {
 		return err
 	}
 	return g.Agree(Call{}, mine.differenceFrom(first))
-}
-
-// broadcastJSON gives root's value to all. It is for this package's own plain
-// types, whose encoding cannot fail.
-func broadcastJSON[T any](g *Group, root int, value T) (result T, err error) {
-	var text []byte
-	if g.rank == root {
-		text, _ = json.Marshal(value)
-	}
-	if text, err = g.broadcastSized(root, text); err == nil {
-		err = json.Unmarshal(text, &result)
-	}
-	return result, err
 }

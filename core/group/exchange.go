@@ -1,6 +1,7 @@
 package group
 
 import (
+	"math"
 	"slices"
 
 	"rankwise/core/mem"
@@ -24,6 +25,17 @@ func (g *Group) SetPieceSize(bytes int) { g.pieceSize = bytes }
 // this one included. It must follow an agreement that succeeded.
 func (g *Group) Exchange(sends, receives []Message) error {
 	return g.Start(sends, receives).Wait()
+}
+
+// ExchangeUpTo is Exchange for messages whose length only the sender knows. None is cut into
+// pieces, so a receive's Data may be longer than what arrives in it.
+func (g *Group) ExchangeUpTo(sends, receives []Message) error {
+	return g.start(sends, receives, math.MaxInt32).Wait()
+}
+
+// exchangeOnHeap is Exchange for data that may lie on the Go heap.
+func (g *Group) exchangeOnHeap(sends, receives []Message) error {
+	return g.start(sends, receives, SmallMessage).Wait()
 }
 
 // A Transfer is an Exchange in progress.
@@ -135,30 +147,4 @@ func (g *Group) giveUpTransfers(cause error) {
 		p.request.Drop()
 		g.lent = true
 	}
-}
-
-// Broadcast copies root's data into every other rank's, which has the same
-// length, along a binomial tree. Like Exchange, it must follow an agreement.
-func (g *Group) Broadcast(root int, data []byte) error {
-	return g.broadcast(root, data, g.pieceSize)
-}
-
-func (g *Group) broadcast(root int, data []byte, pieceSize int) error {
-	place := (g.rank - root + g.size) % g.size
-	reach := 1
-	for reach < g.size && place&reach == 0 {
-		reach *= 2
-	}
-	if place != 0 {
-		if err := g.start(nil, []Message{{(place - reach + root) % g.size, data}}, pieceSize).Wait(); err != nil {
-			return err
-		}
-	}
-	var sends []Message
-	for reach /= 2; reach > 0; reach /= 2 {
-		if place+reach < g.size {
-			sends = append(sends, Message{(place + reach + root) % g.size, data})
-		}
-	}
-	return g.start(sends, nil, pieceSize).Wait()
 }

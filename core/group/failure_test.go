@@ -146,7 +146,7 @@ func TestAPanicReachesRanksThatWaitForData(t *testing.T) {
 			if g.Rank() == 1 {
 				panic("a bug")
 			}
-			return g.Broadcast(1, make([]byte, 8))
+			return g.PassDown(1, make([]byte, 8), g.Exchange)
 		})
 		expectFault(t, err, fault.Internal, 1, "a bug")
 		reset(t, g)
@@ -176,6 +176,6 @@ func TestLeavingAfterTheLastCallDisturbsNobody(t *testing.T) {
 			return err
 		}
 		time.Sleep(time.Duration(g.Rank()) * 20 * time.Millisecond)
-		return g.Broadcast(0, make([]byte, 8))
+		return g.PassDown(0, make([]byte, 8), g.Exchange)
 	})
 }

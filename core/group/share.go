@@ -31,10 +31,9 @@ func (g *Group) allgather(payload []byte, length func(rank int) int) ([][]byte, 
 	copy(all, payload)
 	for distance := 1; distance < g.size; distance *= 2 {
 		fresh := min(distance, g.size-distance)
-		err := g.start(
+		err := g.exchangeOnHeap(
 			[]Message{{(g.rank - distance + g.size) % g.size, all[:starts[fresh]]}},
-			[]Message{{(g.rank + distance) % g.size, all[starts[distance]:starts[distance+fresh]]}},
-			SmallMessage).Wait()
+			[]Message{{(g.rank + distance) % g.size, all[starts[distance]:starts[distance+fresh]]}})
 		if err != nil {
 			return nil, err
 		}
@@ -82,16 +81,4 @@ func BroadcastValue[T any](g *Group, call Call, local error, root int, value T) 
 		err = json.Unmarshal(text, &result)
 	}
 	return result, err
-}
-
-// broadcastSized broadcasts bytes whose length only root knows.
-func (g *Group) broadcastSized(root int, data []byte) ([]byte, error) {
-	length := []int64{int64(len(data))}
-	if err := g.Broadcast(root, mem.BytesOf(length)); err != nil {
-		return nil, err
-	}
-	if g.rank != root {
-		data = make([]byte, length[0])
-	}
-	return data, g.broadcast(root, data, SmallMessage)
 }
