@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rankwise._convert import labels
-from rankwise._convert.host import is_instance
+from rankwise._convert.host import has_own_arithmetic, is_instance
 from rankwise._runtime import errors
 
 WIDENING = ("sum", "prod")
@@ -79,7 +79,7 @@ def _is_numpy(value: object) -> bool:
 
 def is_integral(value: object) -> bool:
     if isinstance(value, np.ndarray | np.generic | Unbounded):
-        return value.dtype.kind in "biu"
+        return value.dtype.kind in "biu" and not has_own_arithmetic(value)
     return isinstance(value, int)
 
 
@@ -126,6 +126,9 @@ def join(name: str, a: Any, b: Any) -> Any:
             _check_times_fit(name, total, pair)
     if name in WIDENING and type(total).__module__.startswith(_WRAPPING):
         _check_not_wrapped(name, function, total, pair)
+    elif name in WIDENING and has_own_arithmetic(total):
+        plain, *parts = (np.asarray(getattr(v, "magnitude", v)) for v in (total, *pair))
+        _check_not_wrapped(name, function, plain, parts)
     return total
 
 

@@ -33,6 +33,13 @@ def is_array(x: object) -> bool:
     return dlpack.is_offered_by(x) or _has_buffer(x) or _is_on_gpu(x)
 
 
+def has_own_arithmetic(x: object) -> bool:
+    """Tell whether `x` is an array that means more than its numbers, as one with a unit does."""
+    if isinstance(x, np.ndarray):
+        return type(x).__array_ufunc__ is not np.ndarray.__array_ufunc__
+    return is_instance(x, "pint", "Quantity")
+
+
 def to_host(x: Any) -> HostArray:
     """Return `x` as a NumPy array to read from: a view if it is on the host, otherwise a copy.
 

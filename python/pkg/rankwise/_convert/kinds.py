@@ -8,6 +8,7 @@ import numpy as np
 
 from rankwise._convert import host
 from rankwise._convert.host import HostArray
+from rankwise._convert.host import has_own_arithmetic as has_own_arithmetic
 from rankwise._convert.masks import is_masked as is_masked
 from rankwise._convert.masks import is_masked_scalar as is_masked_scalar
 
@@ -56,7 +57,13 @@ def to_writable(x: Any) -> HostArray:
 
 
 def is_numeric(host: HostArray) -> bool:
-    return host.dtype in NUMERIC and not is_masked(host)
+    """Whether the array's numbers are all that there is to it."""
+    return host.dtype in NUMERIC and not is_masked(host) and not has_own_arithmetic(host)
+
+
+def unit_of(x: object) -> str:
+    """The unit of an array of astropy's or unyt's."""
+    return str(getattr(x, "unit", getattr(x, "units", None)) if has_own_arithmetic(x) else None)
 
 
 def to_numbers(x: Any, purpose: str) -> HostArray:
@@ -114,6 +121,8 @@ class Out:
             raise ValueError(f"out has shape {self.host.shape}, but the result has {result.shape}")
         if is_masked(result) and np.ma.is_masked(result) and not is_masked(self.host):
             raise TypeError("the result has masked elements, so out must be a masked array")
+        if has_own_arithmetic(self.host):
+            self.host.copy()[...] = result  # raises if its unit cannot take the result's
 
     def write(self, result: HostArray, original: Any) -> Any:
         """`finish` for such a result."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rankwise._convert.host import is_instance
+from rankwise._convert.host import has_own_arithmetic, is_instance
 
 _EXACT = 2**53  # floats hold all integers up to this
 
@@ -91,6 +91,8 @@ def take_apart(x: Any) -> tuple[dict[Any, Any], dict[str, object], dict[Any, str
 
 def _values_of(variable: Any) -> Any:
     """An array, or a Series where an array would lose the order of categories."""
+    if has_own_arithmetic(variable.data):
+        return variable.data
     if not _is_ordered(variable.dtype):
         return variable.values
     import pandas as pd

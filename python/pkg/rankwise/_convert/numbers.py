@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rankwise._convert import kinds, masks
+from rankwise._convert import kinds, labels, masks
 from rankwise._convert.host import HostArray
 from rankwise._convert.splits import Axis
 
@@ -28,8 +28,9 @@ def filled(values: HostArray, op: str) -> HostArray:
 
 
 def is_pair_of_arrays(x: object) -> bool:
-    is_pair = isinstance(x, tuple | list) and len(x) == 2
-    return is_pair and (kinds.is_array(x[0]) or isinstance(x[0], list))  # type: ignore[index]
+    if not (isinstance(x, tuple | list) and len(x) == 2) or kinds.has_own_arithmetic(x[0]):
+        return False
+    return kinds.is_array(x[0]) or isinstance(x[0], list)
 
 
 def to_pair(x: Sequence[Any], op: str, out: object) -> tuple[HostArray, HostArray]:
@@ -71,6 +72,11 @@ def unpacked(pairs: HostArray, values: Any, locations: Any) -> list[HostArray]:
 
 def to_addends(x: Any) -> HostArray:
     """What `fsum` takes, as an array that may be masked."""
+    if kinds.has_own_arithmetic(x.data if labels.kind_of(x) == "xarray.DataArray" else x):
+        raise TypeError(
+            "fsum needs plain numbers, not an array with a unit or other arithmetic of its own; "
+            "pass its values in one unit, or use allreduce"
+        )
     if kinds.is_array(x) or hasattr(type(x), "__array__"):
         host = kinds.to_host(x)
         if host.dtype == np.float16:

@@ -76,7 +76,7 @@ def gather(
     if (host := np.atleast_1d(kinds.to_host(x))).dtype in kinds.NUMERIC:
         call.expect(operand="an array")
         target = kinds.Out(out if call.receives else None)
-        masked = masks.is_masked(host)
+        masked = not kinds.is_numeric(host)  # on any rank, it sends all of them the encoded way
         result = call.move("rw_gather", host, target.host, root=call.root, masked=masked)
         if not (result and result.masked):
             return result and target.finish(result.array, x)
@@ -102,7 +102,9 @@ def move_ranges(call: Call, entry: str, x: Any, ranges: Ranges, out: Any) -> Any
     """Work in place on a full-length array, or on `out`."""
     pairs = splits.to_ranges(ranges)
     array = kinds.to_whole_array(x, out)
-    call.expect(operand="an array with ranges")
+    if kinds.unit_of(x) != kinds.unit_of(x if out is None else out):
+        raise ValueError("ranges= copies the numbers as they are, so out must have the unit of x")
+    call.expect(operand="an array with ranges", unit=kinds.unit_of(x))
     if entry == "rw_gather" and not call.receives:
         return call.move(entry, array, root=call.root, ranges=pairs)
     if out is None and isinstance(x, np.ndarray) and not x.flags.writeable:

@@ -119,6 +119,10 @@ def _reduce_array(call: Call, x: Any, operator: Operator, out: Any, counts: Any)
         return moves.gather(call, x, out)
     if operator.name == "concat":
         return call.deliver([fold_objects(call, kinds.to_host(x), operator)], [x], [out])[0]
+    if kinds.has_own_arithmetic(x):
+        call.expect(operand="an array with a unit or other arithmetic of its own", op=operator.name)
+        total = _fold_arrays(call, x, operator, counts, not operator.is_associative)
+        return call.deliver([total], [x], [out])[0]
     host = kinds.to_numbers(x, call.name)
     if operator.name not in CODES:
         operator.check(host)
@@ -158,8 +162,13 @@ def _apply_function(call: Call, host: HostArray, operator: Operator, counts: Any
             may_be_alone = call.scan or call.comm.size == 1
             return total and (operator.finish_array(total.array) if may_be_alone else total.array)
     # Any other function gets whole arrays: it may be a product of matrices, say.
+    return _fold_arrays(call, host, operator, counts, in_turn=True)
+
+
+def _fold_arrays(call: Call, x: HostArray, operator: Operator, counts: Any, in_turn: bool) -> Any:
     call.serializer = None
-    result = merge(call, kinds.to_writable(host), operator.join_arrays, operator.finish_array, True)
+    call.expect(counts=counts)
+    result = merge(call, kinds.to_writable(x), operator.join_arrays, operator.finish_array, in_turn)
     if call.scatters:
         return splits.blocks(call.name, result, counts, call.comm.size)[call.comm.rank].copy()
     return result
