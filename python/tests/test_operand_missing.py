@@ -267,3 +267,60 @@ def test_long_labels_stay_exact_beside_a_missing_one(rw_comm, first, dtype, leve
     assert total.tolist() == [1] * rw_comm.size + [rw_comm.size]
     got = total.index.get_level_values("id")[:-1].tolist()
     assert got == [first + rank + 1 for rank in range(rw_comm.size)]
+
+
+@pytest.mark.parametrize("others", [0, 20_000], ids=["few", "by owner"])
+def test_all_nans_are_one_key(rw_comm, others):
+    size = rw_comm.size
+    mine = {float("nan"): 1, np.float32("nan"): 2, ("a", float("nan")): 5}
+    mine |= dict.fromkeys(range(others), 1)
+    want = {np.nan: 3, ("a", np.nan): 5} | dict.fromkeys(range(others), 1)
+    assert rw_comm.allreduce(mine) == {key: size * value for key, value in want.items()}
+    assert rw_comm.scan(mine) == {key: (rw_comm.rank + 1) * value for key, value in want.items()}
+    assert rw_comm.allreduce(len(rw_comm.reduce_scatter(mine))) == len(want)
+    assert rw_comm.allgather(mine, merge=True) == want | {np.nan: 2}
+    assert rw_comm.allreduce(set(mine), "union") == set(want)
+    assert rw_comm.allreduce(frozenset(mine), "intersection") == set(want)
+
+
+@pytest.mark.ranks(2, 3)
+def test_labelled_data_must_not_differ_in_meaning(rw_comm):
+    is_last = rw_comm.rank == rw_comm.size - 1
+    routes = pd.MultiIndex.from_tuples([(1, 2)], names=["to", "from"][:: 1 if is_last else -1])
+    heat = xr.DataArray([1.0], dims="x", attrs={"units": "K" if is_last else "degC"})
+    for x, message in [
+        (pd.Series([1], routes), "the index levels are"),
+        (pd.DataFrame({"n": [1]}, routes), "the index levels are"),
+        (heat, "the units are 'degC' on one rank and 'K' on another"),
+        (heat.to_dataset(name="t"), "the units of 't'"),
+    ]:
+        for operand in (x, {"key": x}):
+            with pytest.raises(rw.MismatchError, match=message):
+                rw_comm.allreduce(operand)
+    # A rank may say nothing.
+    assert rw_comm.allreduce(heat if is_last else heat.drop_attrs()).item() == rw_comm.size
+    trips = rw_comm.allreduce(pd.Series([1], routes) if is_last else pd.Series([], dtype=int))
+    assert trips.tolist() == [1]
+
+
+def test_a_tree_is_reduced_dataset_by_dataset(rw_comm):
+    tree = xr.DataTree.from_dict({"/ocean": xr.Dataset({"t": ("x", [1, 2])})})
+    with pytest.raises(TypeError, match="map_over_datasets"):
+        rw_comm.allreduce(tree)
+    total = tree.map_over_datasets(rw_comm.allreduce)
+    assert total["ocean/t"].values.tolist() == [rw_comm.size, 2 * rw_comm.size]
+
+
+@pytest.mark.ranks(2, 3)
+def test_another_ranks_type_changes_no_value(rw_comm):
+    def on_rank_1(value, otherwise):
+        return value if rw_comm.rank == 1 else otherwise
+
+    ids = on_rank_1(np.array([LARGE]), np.array([]))
+    assert rw_comm.allreduce({"ids": ids}, "concat")["ids"].tolist() == [LARGE]
+    assert rw_comm.scan(ids, "concat").tolist() == ([LARGE] if rw_comm.rank else [])
+    for other in (np.array([0.5]), np.array(["a"]), np.array([1], "u8")):
+        with pytest.raises(rw.MismatchError, match="would turn an array of int64"):
+            rw_comm.allreduce({"ids": on_rank_1(np.array([LARGE]), other)}, "concat")
+    total = rw_comm.allreduce(on_rank_1(pd.Series({"a": LARGE}), pd.Series({"b": 0.5})))
+    assert total.to_dict() == {"a": LARGE, "b": 0.5 * (rw_comm.size - 1)}

@@ -1,9 +1,9 @@
-"""Any dict key as the numbers and bytes that the core hashes, so that equal keys meet."""
+"""Any dict key in the forms that the core and Python hash, so that equal keys meet."""
 
 import datetime
 import numbers
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,30 @@ from rankwise._convert.host import is_instance
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _MICROSECOND = datetime.timedelta(microseconds=1)
+
+
+def with_one_nan(keys: Collection[Any]) -> Iterable[Any]:
+    """The keys with `np.nan` for each NaN. Python finds a NaN by identity, which pickling loses."""
+    return map(_with_one_nan, keys) if _have_floats(keys) else keys
+
+
+def items_of(entries: Mapping[Any, Any]) -> Iterable[tuple[Any, Any]]:
+    return zip(with_one_nan(entries), entries.values(), strict=True)
+
+
+def _have_floats(keys: Collection[Any]) -> bool:
+    types = set(map(type, keys))
+    if any(issubclass(kind, float | np.floating) for kind in types):
+        return True
+    if not any(issubclass(kind, tuple) for kind in types):
+        return False
+    return _have_floats([item for key in keys if isinstance(key, tuple) for item in key])
+
+
+def _with_one_nan(key: Any) -> Any:
+    if isinstance(key, tuple):
+        return getattr(key, "_make", tuple)(map(_with_one_nan, key))
+    return np.nan if isinstance(key, float | np.floating) and key != key else key
 
 
 def leaves(key: Any) -> Iterator[int | bytes]:

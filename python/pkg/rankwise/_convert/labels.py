@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rankwise._convert.host import has_own_arithmetic, is_instance
+from rankwise._runtime import errors
 
 _EXACT = 2**53  # floats hold all integers up to this
 
@@ -115,6 +116,28 @@ def in_both(a: dict[Any, str], b: dict[Any, str]) -> dict[Any, str]:
     return dict(a.items() & b.items())
 
 
+def meanings(x: Any) -> dict[str, str]:
+    """What labelled data says of the meaning of its values or labels. It need not say anything."""
+    if hasattr(type(x), "sizes"):
+        variables = getattr(x, "data_vars", {None: x})
+        return {
+            "the units" + ("" if name is None else f" of {name!r}"): repr(str(v.attrs["units"]))
+            for name, v in variables.items()
+            if "units" in v.attrs
+        }
+    names = list(x.index.names)
+    return {"the index levels": repr(names)} if len(names) > 1 and None not in names else {}
+
+
+def in_either(a: dict[str, str], b: dict[str, str]) -> dict[str, str]:
+    """Join two results of `meanings`, which must not contradict each other."""
+    for what in sorted(a.keys() & b.keys()):
+        if a[what] != b[what]:
+            message = f"{what} are {a[what]} on one rank and {b[what]} on another"
+            raise errors.error("mismatch", f"{message}; every rank must pass the same")
+    return a | b
+
+
 def series_facts(series: Any) -> dict[str, str]:
     """The two facts that ranks must share for their values to be reduced as arrays."""
     facts = {"labels": digest(series.index)}
@@ -178,6 +201,8 @@ def to_series(totals: Mapping[Any, Any], original: Any, by_place: bool, as_codes
         codes = [-1 if code is None else code for code in values]
         values = pd.Categorical.from_codes(codes, dtype=_categorical(original).dtype)
         dtype = original.dtype
+    elif _has_long_integers(values) and any(isinstance(value, float) for value in values):
+        dtype = object
     elif not has_no_type and (is_nullable or None in values):
         values = pd.array(values)  # keeps integers exact beside nulls
     if by_place:
@@ -195,12 +220,16 @@ def to_series(totals: Mapping[Any, Any], original: Any, by_place: bool, as_codes
         return result
 
 
+def _has_long_integers(values: list[Any]) -> bool:
+    return any(isinstance(value, int) and abs(value) > _EXACT for value in values)
+
+
 def _index(labels: list[Any]) -> Any:
     """pandas would round long integers that are beside a missing label or a float."""
     import pandas as pd
 
     index = pd.Index(labels, tupleize_cols=False)
-    if index.dtype.kind != "f" or not any(isinstance(x, int) and abs(x) > _EXACT for x in labels):
+    if index.dtype.kind != "f" or not _has_long_integers(labels):
         return index
     present = pd.Index([label for label in labels if label is not None])
     return pd.Index(labels, {"i": "Int64", "u": "UInt64"}.get(present.dtype.kind, "object"))

@@ -12,6 +12,8 @@ import numpy as np
 
 from rankwise._convert import arithmetic, columns, kinds, labels, masks
 from rankwise._convert.arithmetic import WIDENING, Unbounded
+from rankwise._convert.host import is_instance
+from rankwise._convert.keys import items_of, with_one_nan
 from rankwise._runtime import errors
 from rankwise._runtime.collective import own_code
 
@@ -118,8 +120,9 @@ class Operator(NamedTuple):
             return _fold_pairs(self.name, values)
         if self.name == "concat":
             return _concatenate(values)
-        first = values[0] if isinstance(values[0], set | frozenset) else set(values[0])
-        return getattr(first, self.name)(*values[1:])
+        kind = frozenset if isinstance(values[0], frozenset) else set
+        first, *others = map(with_one_nan, values)
+        return getattr(kind(first), self.name)(*others)
 
     def finish(self, total: Any) -> Any:
         """The result, of what `join` gave or of a value that met no other."""
@@ -168,12 +171,13 @@ class Operator(NamedTuple):
         return dict(entries)
 
     def finish_by_key(self, totals: dict[Any, Any]) -> dict[Any, Any]:
-        return {key: self.finish(total) for key, total in totals.items()}
+        return {key: self.finish(total) for key, total in self.join_by_key(totals).items()}
 
-    def join_by_key(self, lower: dict[Any, Any], higher: Mapping[Any, Any]) -> dict[Any, Any]:
-        for key, value in higher.items():
-            lower[key] = self.join(lower[key], value) if key in lower else value
-        return lower
+    def join_by_key(self, *maps: Mapping[Any, Any]) -> dict[Any, Any]:
+        totals: dict[Any, Any] = {}
+        for key, value in itertools.chain.from_iterable(map(items_of, maps)):
+            totals[key] = self.join(totals[key], value) if key in totals else value
+        return totals
 
     def fold_entry(self, key: object, values: Sequence[Any]) -> Any:
         """`fold` for one key of a map, where integers neither wrap nor outgrow 64 bits."""
@@ -249,6 +253,8 @@ def _arithmetic_objection(name: str, value: object) -> str | None:
         return 'use op="union" or op="intersection"'
     if value is None:
         return "a rank with nothing to give passes a neutral value, or an empty map"
+    if is_instance(value, "xarray", "DataTree"):  # its arithmetic drops the labels that differ
+        return "reduce its datasets, as with tree.map_over_datasets(comm.allreduce)"
     if type(getattr(value, "dtype", None)).__name__ in ("Enum", "Categorical"):  # of polars
         return "it would give the codes of the categories, so convert it with to_pandas()"
     is_unordered = name in ORDERING and isinstance(value, complex | np.complexfloating | dict)
@@ -291,6 +297,8 @@ def _check_alike(a: Any, b: Any) -> None:
     elif labels.places(a) != labels.places(b):
         message = f"two values of type {type(a).__name__} have different labels"
         raise errors.error("mismatch", f"{message}; every rank must pass the same")
+    else:
+        labels.in_either(labels.meanings(a), labels.meanings(b))
 
 
 def _truth(value: Any) -> Any:
@@ -343,7 +351,19 @@ def _concatenate(values: Sequence[Any]) -> Any:
             message = f"a {kind.__name__} and a {type(value).__name__} cannot be joined"
             raise errors.error("mismatch", f"{message}; every rank must pass the same type")
     if kind is np.ndarray:
-        return masks.concatenate(values)
+        return _join_arrays([part for part in values if len(part)] or values)
     if kind in (list, tuple):
         return kind(itertools.chain.from_iterable(values))
     return values[0][:0].join(values)
+
+
+def _join_arrays(parts: Sequence[Any]) -> Any:
+    """NumPy would turn numbers into text, and round long integers, to give them one dtype."""
+    joined = masks.concatenate(parts)
+    for part in parts:
+        was, now = part.dtype.kind, joined.dtype.kind
+        is_rounded = was in "iu" and now in "fc" and ((part > 2**53) | (part < -(2**53))).any()
+        if is_rounded or (now in "SU" and was != now):
+            message = f"joining would turn an array of {part.dtype} into {joined.dtype}"
+            raise errors.error("mismatch", f"{message}; every rank must pass the same type")
+    return joined

@@ -1,13 +1,14 @@
 """Reduces dicts by key: plain keys and numbers as columns in the core, other values in Python."""
 
 import collections
+import itertools
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from rankwise import _native
 from rankwise._context import worker_count
-from rankwise._convert.keys import leaves
+from rankwise._convert.keys import items_of, leaves
 from rankwise._convert.operators import CODES, FOR_FLOATS, Operator
 from rankwise._runtime import core
 from rankwise._runtime.survey import survey
@@ -161,7 +162,7 @@ def _by_owner(entries: Entries, ranks: int) -> list[Entries]:
 def _fold(parts: Iterable[Entries], operator: Operator) -> Entries:
     values = collections.defaultdict(list)
     for part in parts:
-        for key, value in part.items():
+        for key, value in items_of(part):
             values[key].append(value)
     return {key: operator.fold_entry(key, of_key) for key, of_key in values.items()}
 
@@ -169,7 +170,4 @@ def _fold(parts: Iterable[Entries], operator: Operator) -> Entries:
 def _gather_union(call: "Call", entries: Entries) -> Entries | None:
     if (parts := call.gather(entries, call.root)) is None:
         return None
-    union: Entries = parts[0]
-    for part in parts[1:]:
-        union.update(part)
-    return union
+    return dict(itertools.chain.from_iterable(map(items_of, parts)))

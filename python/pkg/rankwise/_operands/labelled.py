@@ -24,13 +24,17 @@ def reduce(call: Call, x: Any, kind: str, operator: Operator) -> Any:
     return result
 
 
-def _shared(call: Call, facts: dict[Any, str], **agreed: object) -> dict[Any, str]:
-    """The facts that are the same on all ranks, which must not differ in `agreed`."""
+def _shared(call: Call, x: Any, facts: dict[Any, str], **agreed: object) -> dict[Any, str]:
+    """The facts that are the same on all ranks, which must not differ in `agreed` or in meaning."""
+
+    def join(a: Any, b: Any) -> Any:
+        return labels.in_both(a[0], b[0]), labels.in_either(a[1], b[1])
+
     step = dataclasses.replace(call, root=None, scan="", agreed=dict(call.agreed))
     step.expect(**agreed, scan=call.scan)
-    result: dict[Any, str] = reductions.merge(step, facts, labels.in_both, dict, False)
+    shared, _ = reductions.merge(step, (facts, labels.meanings(x)), join, tuple, False)
     call.step()
-    return result
+    return dict(shared)
 
 
 def _values(call: Call, values: Any, operator: Operator) -> Any:
@@ -44,7 +48,7 @@ def _values(call: Call, values: Any, operator: Operator) -> Any:
 
 def _series(call: Call, x: Any, operator: Operator) -> Any:
     order = labels.category_order(x) if operator.compares else None
-    shared = _shared(call, labels.series_facts(x), **{"the ordered categories": order})
+    shared = _shared(call, x, labels.series_facts(x), **{"the ordered categories": order})
     by_place, as_codes = "labels" in shared and not call.scatters, order is not None
     if by_place and "dtype" in shared:
         total = _values(call, x.to_numpy(), operator)
@@ -60,7 +64,7 @@ def _series(call: Call, x: Any, operator: Operator) -> Any:
 def _frame(call: Call, x: Any, operator: Operator) -> Any:
     import pandas as pd
 
-    _shared(call, {}, **{"the columns": x.columns.tolist()})
+    _shared(call, x, {}, **{"the columns": x.columns.tolist()})
     columns = [_series(call, x.iloc[:, i], operator) for i in range(x.shape[1])]
     if not call.receives:
         return None
@@ -70,6 +74,6 @@ def _frame(call: Call, x: Any, operator: Operator) -> Any:
 def _xarray(call: Call, x: Any, operator: Operator) -> Any:
     arrays, agreed, scalars = labels.take_apart(x)
     # A scalar coordinate that differs, such as an ensemble's member, is dropped as xarray does.
-    differing = scalars.keys() - _shared(call, scalars, **agreed).keys()
+    differing = scalars.keys() - _shared(call, x, scalars, **agreed).keys()
     totals = {name: _values(call, array, operator) for name, array in arrays.items()}
     return labels.put_together(totals, x).drop_vars(differing) if call.receives else None

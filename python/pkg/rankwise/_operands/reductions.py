@@ -8,7 +8,7 @@ import numpy as np
 from rankwise import _native
 from rankwise._convert import encoding, kinds, labels, masks, numbers, splits
 from rankwise._convert.arithmetic import Unbounded
-from rankwise._convert.host import HostArray
+from rankwise._convert.host import HostArray, is_instance
 from rankwise._convert.operators import CODES, LOCATING, Operator, resolve, sequence_kind
 from rankwise._convert.splits import refuse
 from rankwise._keyed import dicts
@@ -39,7 +39,7 @@ def reduce(call: Call, x: Any, op: Any, out: Any, key: Any, counts: list[int] | 
         from rankwise._operands import labelled
 
         return labelled.reduce(call, x, kind, operator)
-    if isinstance(x, Mapping) and not kind:
+    if isinstance(x, Mapping) and not kind and not is_instance(x, "xarray", "DataTree"):
         if not call.scan:
             return dicts.reduce(call, [x], operator, is_split=False)
         call.expect(operand="a dict", op=operator.name)
