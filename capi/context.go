@@ -145,32 +145,20 @@ func contextRandom(request *C.rw_request, reply *C.rw_reply) C.int {
 		if err != nil {
 			return err
 		}
-		values, err := packedAs[float64](out, ndarray.Float64)
-		if err != nil {
-			return err
+		bytes, packed := out.Bytes()
+		if !packed || out.Type != ndarray.Float64 {
+			return fault.New(fault.Value, "array 0 of the request must be contiguous and of float64")
 		}
-		field := options.Context.Field(options.Stream, options.Normal)
+		values, field := mem.As[float64](bytes), options.Context.Field(options.Stream, options.Normal)
 		if c.arrayCount() == 1 {
 			return field.FillBox(values, options.Shape, options.Start, out.Shape)
 		}
-		listed, err := c.array(1)
-		if err != nil {
-			return err
-		}
-		positions, err := packedAs[int64](listed, ndarray.Int64)
+		positions, err := indicesIn(c, 1)
 		if err != nil {
 			return err
 		}
 		return field.FillAt(values, positions)
 	})
-}
-
-func packedAs[T any](view ndarray.View, wanted ndarray.Type) ([]T, error) {
-	bytes, contiguous := view.Bytes()
-	if view.Type != wanted || !contiguous {
-		return nil, fault.New(fault.Value, "the array must be of %v, in C order", wanted)
-	}
-	return mem.As[T](bytes), nil
 }
 
 //export gpuNames
@@ -235,11 +223,5 @@ func gpuStage(request *C.rw_request, reply *C.rw_reply) C.int {
 
 //export gpuUpload
 func gpuUpload(request *C.rw_request, reply *C.rw_reply) C.int {
-	return local(request, reply, func(c *call) error {
-		staged, err := object[stagedArray](c)
-		if err != nil {
-			return err
-		}
-		return staged.Upload()
-	})
+	return local(request, reply, onObject(func(_ *call, staged stagedArray) error { return staged.Upload() }))
 }

@@ -9,17 +9,6 @@ type flopCounter struct{ *flops.Counter }
 
 func (f flopCounter) release() { f.Close() }
 
-// onCounter gives an operation the counter that the request names.
-func onCounter(operation func(c *call, counter flopCounter) error) func(*call) error {
-	return func(c *call) error {
-		counter, err := object[flopCounter](c)
-		if err != nil {
-			return err
-		}
-		return operation(c, counter)
-	}
-}
-
 //export flopsCreate
 func flopsCreate(request *C.rw_request, reply *C.rw_reply) C.int {
 	return local(request, reply, func(c *call) error {
@@ -37,7 +26,7 @@ func flopsCreate(request *C.rw_request, reply *C.rw_reply) C.int {
 
 //export flopsStart
 func flopsStart(request *C.rw_request, reply *C.rw_reply) C.int {
-	return local(request, reply, onCounter(func(_ *call, counter flopCounter) error {
+	return local(request, reply, onObject(func(_ *call, counter flopCounter) error {
 		counter.Start()
 		return nil
 	}))
@@ -45,7 +34,7 @@ func flopsStart(request *C.rw_request, reply *C.rw_reply) C.int {
 
 //export flopsStop
 func flopsStop(request *C.rw_request, reply *C.rw_reply) C.int {
-	return local(request, reply, onCounter(func(_ *call, counter flopCounter) error {
+	return local(request, reply, onObject(func(_ *call, counter flopCounter) error {
 		counter.Stop()
 		return nil
 	}))
@@ -53,7 +42,7 @@ func flopsStop(request *C.rw_request, reply *C.rw_reply) C.int {
 
 //export flopsAdd
 func flopsAdd(request *C.rw_request, reply *C.rw_reply) C.int {
-	return local(request, reply, onCounter(func(c *call, counter flopCounter) error {
+	return local(request, reply, onObject(func(c *call, counter flopCounter) error {
 		var options struct {
 			Flops uint64 `json:"flops"`
 		}
@@ -66,14 +55,14 @@ func flopsAdd(request *C.rw_request, reply *C.rw_reply) C.int {
 
 //export flopsRead
 func flopsRead(request *C.rw_request, reply *C.rw_reply) C.int {
-	return local(request, reply, onCounter(func(c *call, counter flopCounter) error {
+	return local(request, reply, onObject(func(c *call, counter flopCounter) error {
 		return c.answer(counter.Reading())
 	}))
 }
 
 //export flopsReport
 func flopsReport(request *C.rw_request, reply *C.rw_reply) C.int {
-	return collective(request, reply, "report", onCounter(func(c *call, counter flopCounter) error {
+	return collective(request, reply, "report", onObject(func(c *call, counter flopCounter) error {
 		report, err := counter.Report(c.group)
 		if err != nil {
 			return err

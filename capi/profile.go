@@ -153,17 +153,6 @@ func profileRegion(call *C.profile_call, handle C.rw_handle, name *C.char, lengt
 	})
 }
 
-// onProfiler gives an operation the profile that the request names.
-func onProfiler(operation func(c *call, p *profiler) error) func(*call) error {
-	return func(c *call) error {
-		p, err := object[*profiler](c)
-		if err != nil {
-			return err
-		}
-		return operation(c, p)
-	}
-}
-
 //export profileCreate
 func profileCreate(request *C.rw_request, reply *C.rw_reply) C.int {
 	type options struct {
@@ -183,7 +172,7 @@ func profileCreate(request *C.rw_request, reply *C.rw_reply) C.int {
 
 //export profileStart
 func profileStart(request *C.rw_request, reply *C.rw_reply) C.int {
-	return local(request, reply, onProfiler(func(_ *call, p *profiler) error {
+	return local(request, reply, onObject(func(_ *call, p *profiler) error {
 		p.setRunning(true)
 		return nil
 	}))
@@ -191,7 +180,7 @@ func profileStart(request *C.rw_request, reply *C.rw_reply) C.int {
 
 //export profileStop
 func profileStop(request *C.rw_request, reply *C.rw_reply) C.int {
-	return local(request, reply, onProfiler(func(_ *call, p *profiler) error {
+	return local(request, reply, onObject(func(_ *call, p *profiler) error {
 		p.setRunning(false)
 		return nil
 	}))
@@ -199,7 +188,7 @@ func profileStop(request *C.rw_request, reply *C.rw_reply) C.int {
 
 //export profileReport
 func profileReport(request *C.rw_request, reply *C.rw_reply) C.int {
-	return collective(request, reply, "report", onProfiler(func(c *call, p *profiler) error {
+	return collective(request, reply, "report", onObject(func(c *call, p *profiler) error {
 		p.Update(group.Now(), flopsOf)
 		report, err := p.Report(c.group, threadOf(C.profile_current_call()))
 		if err != nil {
@@ -217,7 +206,7 @@ func profileReport(request *C.rw_request, reply *C.rw_reply) C.int {
 
 //export profileWriteTrace
 func profileWriteTrace(request *C.rw_request, reply *C.rw_reply) C.int {
-	return collective(request, reply, "write_trace", onProfiler(func(c *call, p *profiler) error {
+	return collective(request, reply, "write_trace", onObject(func(c *call, p *profiler) error {
 		var options struct {
 			Path string `json:"path"`
 		}

@@ -20,6 +20,17 @@ func withOptions[Options any](request *C.rw_request, reply *C.rw_reply, operatio
 	})
 }
 
+// onObject gives an operation the object that the request names.
+func onObject[T any](operation func(*call, T) error) func(*call) error {
+	return func(c *call) error {
+		found, err := object[T](c)
+		if err != nil {
+			return err
+		}
+		return operation(c, found)
+	}
+}
+
 //export traceLoops
 func traceLoops(request *C.rw_request, reply *C.rw_reply) C.int {
 	type options struct {

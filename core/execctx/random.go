@@ -72,12 +72,12 @@ func (f *Field) fillBox(values []float64, outer int64, shape, start, count []int
 }
 
 // FillAt stores the numbers of the listed positions.
-func (f *Field) FillAt(values []float64, positions []int64) error {
+func (f *Field) FillAt(values []float64, positions []int) error {
 	if len(values) != len(positions) {
 		return fault.New(fault.Value, "there are %d positions, and an array of %d", len(positions), len(values))
 	}
 	for i, position := range positions {
-		values[i] = f.At(position)
+		values[i] = f.At(int64(position))
 	}
 	return nil
 }
