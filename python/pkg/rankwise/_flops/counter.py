@@ -12,8 +12,6 @@ from rankwise._runtime import core, errors
 from rankwise._runtime.channel import CommLike, channel_of
 from rankwise._runtime.collective import collective
 
-__all__ = ["FlopCounter", "FlopReport"]
-
 
 class FlopCounter:
     """Local. Counts floating-point operations and time, between `start` and `stop` or in `with`.

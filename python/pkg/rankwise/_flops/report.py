@@ -4,7 +4,9 @@ import dataclasses
 import html
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
+
+Record = TypeVar("Record")
 
 _COLUMNS = ("real (s)", "proc (s)", "MFLOP/s", "GFLOP", "GFLOP/s")
 _EVENT_COLUMNS = ("real (s)", "proc (s)", "millions/s", "billions", "billions/s")
@@ -120,28 +122,17 @@ def _row(name: str, figures: Figures, bar: str = "") -> str:
 
 def report_from(reply: dict[str, Any]) -> FlopReport:
     """The report that the core's JSON describes."""
-    return FlopReport(
-        sum=_figures(reply["sum"]),
-        max=_figures(reply["max"]),
-        min=_figures(reply["min"]),
-        ranks={row["rank"]: _figures(row) for row in reply["ranks"]},
-        slowest_rank=reply["slowest_rank"],
-        source=reply.get("source"),
-        reason=reply.get("reason"),
-        event=reply.get("event"),
-        scaled=reply["scaled"],
-        declared_gflop=_float(reply["declared_gflop"]),
-        _notes=tuple(reply.get("notes", ())),
-        _text=reply["text"],
-        coverage=_float(reply.get("coverage")),
-    )
+    totals = {name: from_reply(Figures, reply[name]) for name in ("sum", "max", "min")}
+    ranks = {row["rank"]: from_reply(Figures, row) for row in reply["ranks"]}
+    notes = tuple(reply.get("notes", ()))
+    return from_reply(FlopReport, reply, **totals, ranks=ranks, _notes=notes, _text=reply["text"])
 
 
-def _figures(row: dict[str, Any]) -> Figures:
-    counts = (_float(row[name]) for name in ("mflops", "gflop", "gflop_per_s"))
-    return Figures(float(row["real"]), float(row["proc"]), *counts)
-
-
-def _float(number: float | None) -> float | None:
-    """JSON does not tell a whole float from an integer."""
-    return None if number is None else float(number)
+def from_reply(kind: type[Record], reply: dict[str, Any], **ready: object) -> Record:
+    """A dataclass whose fields, but for those that are `ready`, are in the core's JSON or None."""
+    values = {name: reply.get(name) for name in kind.__annotations__}
+    for name, value in values.items():
+        # JSON does not tell a whole float from an integer.
+        if value is not None and kind.__annotations__[name] in (float, float | None):
+            values[name] = float(value)
+    return kind(**values | ready)

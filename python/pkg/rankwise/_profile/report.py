@@ -5,6 +5,8 @@ import html
 from dataclasses import dataclass, field
 from typing import Any
 
+from rankwise._flops.report import from_reply
+
 _ALL_RANKS, _SOME_RANKS = "#4c78a8", "#e4822b"  # both show on light and dark pages
 _CELL = "padding:1px 8px;white-space:pre;text-align:"
 
@@ -99,19 +101,7 @@ class ProfileReport:
 
 def report_from(reply: dict[str, Any]) -> ProfileReport:
     """The report that the core's JSON describes."""
-    return ProfileReport(
-        ranks=reply["ranks"],
-        rows={row["path"]: _row(row) for row in reply["rows"]},
-        total=_row(reply["total"]),
-        coverage=None if reply["coverage"] is None else float(reply["coverage"]),
-        advice=reply["advice"],
-        _wording={key: reply[key] for key in ("title", "cells", "note", "text")},
-    )
-
-
-def _row(row: dict[str, Any]) -> ProfileRow:
-    figures = {each.name: row[each.name] for each in dataclasses.fields(ProfileRow)}
-    for name in ("seconds_max", "seconds_min", "wait_seconds", "gflop"):
-        if figures[name] is not None:  # JSON does not tell a whole float from an integer
-            figures[name] = float(figures[name])
-    return ProfileRow(**figures)
+    rows = {row["path"]: from_reply(ProfileRow, row) for row in reply["rows"]}
+    total = from_reply(ProfileRow, reply["total"])
+    wording = {key: reply[key] for key in ("title", "cells", "note", "text")}
+    return from_reply(ProfileReport, reply, rows=rows, total=total, _wording=wording)
