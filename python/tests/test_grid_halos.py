@@ -129,6 +129,21 @@ def test_masks_travel_with_their_values(rw_comm):
     assert rw_comm.rank or gathered.tolist() == whole.tolist()
 
 
+@pytest.mark.ranks(1, 2, 3)
+@pytest.mark.parametrize("kind", [np.asarray, np.ma.asarray])
+def test_a_view_of_some_fields_leaves_the_others_alone(kind):
+    grid = rw.Decomposition(6, halo=1, periodic=True)
+    dtype = np.dtype([("u", "f8"), ("h", "i2"), ("v", "f4", 2)], align=True)
+    source, out = (kind(grid.zeros(dtype)) for _ in range(2))
+    cells = np.arange(grid.slices[0].start - 1, grid.slices[0].stop + 1) % 6
+    source["u"], source["h"], source["v"], out["h"] = cells, 1, cells[:, None], 7
+    grid.redistribute(source[["u", "v"]], grid, out=out[["u", "v"]])
+    out["h"][grid.interior] += 1
+    grid.exchange(out[["u", "v"]])
+    assert out["h"].tolist() == [7, *[8] * (len(cells) - 2), 7]
+    assert out["u"].tolist() == out["v"][:, 1].tolist() == cells.tolist()
+
+
 @pytest.mark.ranks(2, 4)
 def test_each_neighbour_gets_one_message(rw_comm):
     grid = rw.Decomposition((40, 40), halo=2, periodic=True, ranks=(0, 1))

@@ -32,6 +32,10 @@ def buffers(array: HostArray) -> list[HostArray]:
         )
     if isinstance(array, np.ma.MaskedArray):
         return buffers(array.data) + buffers(np.ma.getmaskarray(array))
+    parts = [field[:2] for field in (array.dtype.fields or {}).values()]
+    if parts and sum(kind.itemsize for kind, _ in parts) < array.itemsize:
+        # In a view such as state[["u", "v"]], the gaps hold the other fields.
+        return [array.getfield(f"V{kind.itemsize}", offset) for kind, offset in parts]
     return [array if array.dtype in PLAIN else array.view(f"V{array.itemsize}")]
 
 
