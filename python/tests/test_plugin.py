@@ -202,6 +202,48 @@ def test_failures_hangs_and_crashes_are_reported_and_the_run_goes_on(tmp_path):
     assert eventually(lambda: not any(map(is_running, pids)))
 
 
+needs_subtests = pytest.mark.skipif(pytest.version_tuple < (9,), reason="needs pytest 9")
+
+
+@needs_subtests
+def test_an_xfailed_subtest_excuses_nothing_after_it(tmp_path):
+    write_project(
+        tmp_path,
+        test_a="""
+        @pytest.mark.parametrize("ending", ["passes", "fails_late", "crashes"])
+        @pytest.mark.ranks(1, 2, 3)
+        def test_it(rw_comm, subtests, ending):
+            with subtests.test():
+                pytest.xfail("known")
+            if rw_comm.rank == rw_comm.size - 1 and ending != "passes":
+                if ending == "crashes":
+                    os._exit(3)
+                time.sleep(2.5)
+                raise AssertionError
+        """,
+    )
+    cases, run = run_for_report(tmp_path)
+    assert list(kinds(cases).values()) == ["passed"] * 3 + ["failure"] * 6, run.stdout
+
+
+@needs_subtests
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_under_an_outer_launcher_one_ranks_subtest_fails_the_test_on_all(tmp_path, ranks):
+    write_project(
+        tmp_path,
+        test_a=f"""
+        @pytest.mark.ranks({ranks})
+        def test_it(rw_comm, subtests, request):
+            request.config.add_cleanup(rw_comm.barrier)  # every summary before any exit
+            with subtests.test():
+                assert rw_comm.rank != 1
+        """,
+    )
+    run = run_pytest(tmp_path, ranks=ranks)
+    assert run.stdout.count(f"Failed on rank 1 of {ranks}") == ranks, run.stdout
+    assert "passed" not in run.stdout
+
+
 def test_under_an_outer_launcher_all_ranks_get_one_result(tmp_path):
     write_project(
         tmp_path,
@@ -285,6 +327,20 @@ def test_a_bad_marker_is_explained(tmp_path):
     assert run.status == pytest.ExitCode.INTERRUPTED
     assert run.stdout.count("::test_it: ranks takes") >= len(arguments)
     assert "not timeuot=" in run.stdout
+
+
+def test_a_parameter_cannot_ask_for_other_ranks_than_its_test(tmp_path):
+    write_project(
+        tmp_path,
+        test_a="""
+        @pytest.mark.parametrize("n", [pytest.param(3, marks=pytest.mark.ranks(3))])
+        @pytest.mark.ranks(2)
+        def test_it(n): pass
+        """,
+    )
+    run = run_pytest(tmp_path)
+    assert run.status == pytest.ExitCode.USAGE_ERROR
+    assert "its parameter is marked with other rank counts" in run.stderr
 
 
 def test_loading_the_plugin_starts_neither_mpi_nor_go(tmp_path):

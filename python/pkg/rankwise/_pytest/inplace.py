@@ -26,6 +26,7 @@ class InPlaceRunner:
     def __init__(self) -> None:
         self._terminal = os.dup(2)  # pytest captures descriptor 2 during tests
         self._countdown: threading.Timer | None = None
+        self._failures: list[pytest.TestReport] = []  # of the current test
 
     @cached_property
     def _world(self) -> "MPI.Intracomm":
@@ -54,9 +55,11 @@ class InPlaceRunner:
                 reason = f"needs mpiexec -n {demand.ranks}, or plain pytest"
                 item.add_marker(pytest.mark.skip(reason=reason))
             reports = runtestprotocol(item, log=False, nextitem=nextitem)
+            reports += [report for report in self._failures if report not in reports]  # subtests
             everyones = self._world.allgather([verdict.pack(item.config, r) for r in reports])
         finally:
             faulthandler.cancel_dump_traceback_later()
+            self._failures.clear()
             if self._countdown:
                 self._countdown.cancel()
                 self._countdown = None
@@ -72,7 +75,10 @@ class InPlaceRunner:
         self, item: pytest.Item
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if DEMAND in item.stash and verdict.failed(report) and not self._countdown:
+        if DEMAND not in item.stash or not verdict.failed(report):
+            return report
+        self._failures.append(report)
+        if not self._countdown:
             lines = [f"\n{item.nodeid} failed on rank {self._world.rank}:", report.longreprtext]
             lines += [f"--- {title}\n{text}" for title, text in report.sections]
             lines += ["The other ranks did not finish this test, so the run ends here.\n"]

@@ -39,7 +39,12 @@ def demand_of(item: pytest.Item) -> Demand | None:
         return None
     runs = demands(mark)
     if hasattr(item, "callspec") and COUNT_FIXTURE in item.callspec.params:
-        return Demand(item.callspec.params[COUNT_FIXTURE], **mark.kwargs)
+        count = item.callspec.params[COUNT_FIXTURE]
+        if any(own.name == "ranks" and count not in own.args for own in item.callspec.marks):
+            raise ValueError(
+                "its parameter is marked with other rank counts than the test; mark only one"
+            )
+        return Demand(count, **mark.kwargs)
     if len(runs) > 1:
         raise ValueError("pytest cannot parametrise this kind of test, so give it one rank count")
     return runs[0]

@@ -65,7 +65,7 @@ def decide(item: pytest.Item, accounts: Sequence[Account], accident: str = "") -
         result.outcome, result.longrepr = "failed", accident
     else:  # a strict xfail that passed, else a skip, else a pass
         result = min(
-            (report for _, report in reports if type(report) is pytest.TestReport),  # no subtests
+            (report for _, report in reports if not _is_subtest(report)),
             key=lambda report: (not report.failed, not report.skipped, report.when != "call"),
         )
     result.nodeid, result.location = item.nodeid, item.location
@@ -83,7 +83,12 @@ def failed(report: pytest.TestReport) -> bool:
 
 
 def _failed_as_expected(report: pytest.TestReport) -> bool:
-    return report.skipped and hasattr(report, "wasxfail")
+    # A test goes on after a subtest, and may yet fail in earnest.
+    return report.skipped and hasattr(report, "wasxfail") and not _is_subtest(report)
+
+
+def _is_subtest(report: pytest.TestReport) -> bool:
+    return type(report) is not pytest.TestReport
 
 
 def _headline(report: pytest.TestReport) -> str:
