@@ -68,7 +68,7 @@ func checkMeasure(m Measure, schema *arrow.Schema) error {
 // needsMagnitude reports whether the size of the state depends on that of the values.
 func needsMagnitude(op string, t arrow.DataType) bool {
 	family := columns.FamilyOf(t)
-	return (op == "sum" || op == "var" || op == "std") && family != columns.Floating || family == columns.Decimal && (op == "max" || op == "min")
+	return (op == "sum" || op == "var" || op == "std") && family != columns.Floating || family == columns.Decimal && (op == "max" || op == "min" || op == "mean")
 }
 
 // use returns the number of a state, which it adds to the row if it is new.
@@ -100,11 +100,15 @@ func (p *plan) newOutput(m Measure, known []facts) output {
 	family := columns.FamilyOf(t)
 	out := output{kind: t, count: -1, least: 1}
 	use := func(s state) { out.main = p.use(m.Op, m.Column, s) }
-	isMax := m.Op == "max"
+	isMax, sumWords := m.Op == "max", wordsFor(size+bits.Len(uint(p.globalRows)))
 	switch op := m.Op; {
 	case op == "mean" && (t.ID() == arrow.DURATION || t.ID() == arrow.TIMESTAMP):
 		use(exactSum(2))
 		out.count, out.compute = p.useCount(m.Column, known), computeMeanTimes
+	case op == "mean" && family == columns.Decimal:
+		out.main, out.count = p.use("sum", m.Column, exactSum(sumWords)), p.useCount(m.Column, known)
+		out.kind = arrow.PrimitiveTypes.Float64
+		out.compute = func(words [][]uint64, counts []uint64) { computeMeanDecimals(words, counts, unitOf(t)) }
 	case op == "mean":
 		out.main, out.count = p.use("float sum", m.Column, floatSum()), p.useCount(m.Column, known)
 		out.kind, out.compute = arrow.PrimitiveTypes.Float64, computeMeans
@@ -119,10 +123,11 @@ func (p *plan) newOutput(m Measure, known []facts) output {
 	case op == "sum" && family == columns.Floating:
 		out.main = p.use("float sum", m.Column, floatSum())
 	case op == "sum":
-		words := wordsFor(size + bits.Len(uint(p.globalRows)))
-		use(exactSum(words))
-		if out.kind = totalType(t); words > 1 {
-			out.fits = func(r *run, row int) bool { return fitsIn(out.kind, r.words[p.states[out.main].first:][:words], row) }
+		use(exactSum(sumWords))
+		if out.kind = totalType(t); sumWords > 1 {
+			out.fits = func(r *run, row int) bool {
+				return fitsIn(out.kind, r.words[p.states[out.main].first:][:sumWords], row)
+			}
 		}
 	case op == "prod" && family == columns.Floating:
 		use(floatProduct())

@@ -16,6 +16,17 @@ func computeMeans(words [][]uint64, counts []uint64) {
 	}
 }
 
+// computeMeanDecimals divides exact sums of values that were counted in 1/unit.
+func computeMeanDecimals(words [][]uint64, counts []uint64, unit float64) {
+	sum := make([]uint64, len(words))
+	for row, count := range counts {
+		for w, column := range words {
+			sum[w] = column[row]
+		}
+		words[0][row] = math.Float64bits(wideToFloat(sum) / (unit * float64(count)))
+	}
+}
+
 // computeMeanTimes rounds an exact sum of two words, divided by its count, to the nearest tick.
 func computeMeanTimes(words [][]uint64, counts []uint64) {
 	for row, count := range counts {
@@ -56,6 +67,20 @@ func asMoments(words [][]uint64) *momentColumns {
 	return &momentColumns{columns.As[float64](words[0]), columns.As[float64](words[1]), columns.As[float64](words[2])}
 }
 
+// wantsOrigin reports whether a group should take over the origin of row i of more: that has more
+// values behind it, or the group's own is an outlier, whose distances would swamp the variance.
+func (m *momentColumns) wantsOrigin(group uint32, more *momentColumns, i int) bool {
+	n, sum := m.counts[group], m.sums[group]
+	return n < more.counts[i] || sum*sum > 15.0/16*n*m.squares[group]
+}
+
+// raiseOrigin restates a group's sums for an origin that lies shift higher.
+func (m *momentColumns) raiseOrigin(group uint32, shift float64) {
+	n, sum := m.counts[group], m.sums[group]
+	m.sums[group] -= n * shift
+	m.squares[group] -= shift * (2*sum - n*shift)
+}
+
 // add folds in row i of more, whose origin lies shift above the group's.
 func (m *momentColumns) add(group uint32, more *momentColumns, i int, shift float64) {
 	n, sum := more.counts[i], more.sums[i]
@@ -68,30 +93,39 @@ func foldFloatMoments(totals [][]uint64, groups []uint32, words [][]uint64) {
 	total, origins := asMoments(totals), columns.As[float64](totals[originWord])
 	more, moreOrigins := asMoments(words), columns.As[float64](words[originWord])
 	for i, group := range groups {
-		if total.counts[group] == 0 {
-			origins[group] = moreOrigins[i]
+		if more.counts[i] == 0 {
+			continue
 		}
-		if more.counts[i] != 0 {
-			total.add(group, more, i, moreOrigins[i]-origins[group])
+		shift := moreOrigins[i] - origins[group]
+		if total.wantsOrigin(group, more, i) {
+			total.raiseOrigin(group, shift)
+			origins[group], shift = moreOrigins[i], 0
 		}
+		total.add(group, more, i, shift)
 	}
 }
 
 func foldWideMoments(totals [][]uint64, groups []uint32, words [][]uint64) {
 	total, origins := asMoments(totals), totals[originWord:]
 	more, moreOrigins := asMoments(words), words[originWord:]
-	shift := make([]uint64, len(origins))
+	distance := make([]uint64, len(origins))
 	for i, group := range groups {
+		if more.counts[i] == 0 {
+			continue
+		}
 		var borrow uint64
 		for w, origin := range origins {
-			if total.counts[group] == 0 {
+			distance[w], borrow = bits.Sub64(moreOrigins[w][i], origin[group], borrow)
+		}
+		shift := wideToFloat(distance)
+		if total.wantsOrigin(group, more, i) {
+			total.raiseOrigin(group, shift)
+			for w, origin := range origins {
 				origin[group] = moreOrigins[w][i]
 			}
-			shift[w], borrow = bits.Sub64(moreOrigins[w][i], origin[group], borrow)
+			shift = 0
 		}
-		if more.counts[i] != 0 {
-			total.add(group, more, i, wideToFloat(shift))
-		}
+		total.add(group, more, i, shift)
 	}
 }
 

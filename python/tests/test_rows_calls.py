@@ -253,6 +253,8 @@ def test_totals_are_exact_or_an_error(rw_comm):
     assert total([most, most, most.copy_negate()], digits, "sum") == most
     assert total([most.copy_negate(), D(1), None], digits, "min") == most.copy_negate()
     assert total([D("-0.25"), D("1.00")], pa.decimal32(4, 2), "mean") == 0.375
+    assert total([D("0.1"), D("0.2"), None, D("-0.3")], digits, "mean") == 0
+    assert total([most, most, most.copy_negate(), most.copy_negate(), D(1)], digits, "mean") == 0.2
     assert total([D(10**60), D(-1), D(10**60)], pa.decimal256(70, 0), "sum") == 2 * 10**60 - 1
     for values, kind in (([2**62] * 2, "i8"), ([2**63] * 2, "u8"), ([most, D("0.01")], digits)):
         with pytest.raises(OverflowError, match=r'sum of "v" for key "a"'):
@@ -276,6 +278,19 @@ def test_totals_are_exact_or_an_error(rw_comm):
     assert total([1.0], "f8", "std") is None
     assert math.isnan(total([1.0, math.nan], "f8", "max"))
     assert total([NOON, NOON + datetime.timedelta(2)], None, "mean") == NOON + datetime.timedelta(1)
+
+
+@pytest.mark.ranks(1, 2, 3)
+@pytest.mark.parametrize("kind", ["f8", "i8"])
+def test_outliers_cost_a_variance_no_digits(rw_comm, kind):
+    random, rows = np.random.default_rng(11), 300_000
+    for outliers in ([0], [0, 1, 2], [0, 16, 17, 40], [0, rows // 2], random.choice(rows, 50)):
+        values = random.integers(0, 2, rows) * 1.1
+        values[outliers] = 1.234567e17
+        values = values.astype(kind)
+        mine = {"v": np.array_split(values, rw_comm.size)[rw_comm.rank]}
+        got = rw.aggregate(mine, [], {"v": ("v", "var")}).head()["v"][0].as_py()
+        assert got == pytest.approx(np.var(values.astype(np.longdouble), ddof=1), rel=1e-12)
 
 
 @pytest.mark.ranks(1, 3)
