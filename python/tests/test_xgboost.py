@@ -18,6 +18,9 @@ FRAMES = {
     "pandas": lambda trees: pd.DataFrame({"tree": pd.Categorical(trees)}),
     "polars": lambda trees: pl.DataFrame({"tree": pl.Series(trees, dtype=pl.Categorical)}),
     "pyarrow": lambda trees: pa.table({"tree": pa.array(trees).dictionary_encode()}),
+    "pandas series": lambda trees: FRAMES["pandas"](trees)["tree"],
+    "polars series": lambda trees: FRAMES["polars"](trees)["tree"],
+    "polars lazy": lambda trees: FRAMES["polars"](trees).lazy(),
 }
 
 
@@ -40,7 +43,7 @@ def test_the_model_is_that_of_all_rows_also_with_an_empty_rank(rw_comm):
     np.testing.assert_allclose(model.inplace_predict(x), y, atol=1e-4)
 
 
-@pytest.mark.ranks(3)
+@pytest.mark.ranks(2, 3)
 @pytest.mark.parametrize("library", FRAMES)
 @pytest.mark.parametrize("matrix", [xgboost.DMatrix, xgboost.QuantileDMatrix])
 def test_ranks_with_other_categories_train_one_right_model(rw_comm, library, matrix):

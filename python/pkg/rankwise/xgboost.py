@@ -19,6 +19,7 @@ from xgboost.tracker import RabitTracker
 
 from rankwise._comm import Comm
 from rankwise._context import Context, worker_count
+from rankwise._convert.host import is_instance
 from rankwise._runtime import errors
 from rankwise._runtime.channel import CommLike
 
@@ -143,6 +144,10 @@ def _matrices_in_step(ranks: Comm) -> Iterator[None]:
 
 
 def _with_shared_categories(ranks: Comm, data: Any) -> Any:
+    if is_instance(data, "polars", "LazyFrame"):
+        data = data.collect()
+    elif is_instance(data, "polars", "Series") or is_instance(data, "pandas", "Series"):
+        data = data.to_frame()
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         data = pa.table(data)  # polars' frames and rw.Tables
     own = _categories_of(data)
