@@ -151,16 +151,15 @@ func (f *File) Close(g *group.Group) error {
 	if err = g.Agree(group.Call{}, err); place.Final == nil {
 		return f.located(err)
 	}
-	if err == nil && incomplete {
+	switch {
+	case err != nil:
+	case incomplete:
 		err = libnc.Refusal(libnc.EHDF, "an earlier write failed, so the new file was discarded and any old one kept")
+	case g.Rank() == transfer.Root:
+		err = place.publish(f.options.Mode == "w")
 	}
-	if g.Rank() == transfer.Root {
-		if err == nil {
-			err = place.publish(f.options.Mode == "w")
-		}
-		if err != nil {
-			place.discard()
-		}
+	if err != nil {
+		place.discard()
 	}
 	if fault.IsShared(err) {
 		return f.located(err)
@@ -201,9 +200,7 @@ func (f *File) release(abandoned bool) (err error) {
 	default:
 		err = cmp.Or(f.closeHeld(), err)
 	}
-	if f.g.Rank() == transfer.Root {
-		f.place.discard()
-	}
+	f.place.discard()
 	f.session, f.abandoned = nil, abandoned
 	return err
 }

@@ -198,7 +198,7 @@ func (p place) publish(replace bool) error {
 	return libnc.Failed(err, "give the new file its name")
 }
 
-// discard removes a draft.
+// discard removes a draft. Every rank that gives one up does so, since it may not wait for rank 0.
 func (p place) discard() {
 	if p.Final != nil {
 		_ = os.Remove(string(p.Path)) // at worst it is left behind

@@ -159,6 +159,18 @@ def test_an_exception_in_the_block_closes_the_file_everywhere(path, rw_comm, ato
 
 
 @pytest.mark.ranks(2)
+def test_a_draft_is_gone_while_rank_0_is_still_busy(path, rw_comm):
+    error = ZeroDivisionError if rw_comm.rank else rw.PeerError
+    with pytest.raises(error), rw.NcFile(path, "w", atomic=True) as f:
+        write_ranks(f, rw_comm)
+        1 / (1 - rw_comm.rank)
+        left = rw_comm.mpi.recv(source=1)
+    if rw_comm.rank:
+        rw_comm.mpi.send(left := os.listdir(path.parent), 0)
+    assert not left
+
+
+@pytest.mark.ranks(2)
 def test_a_rank_that_fails_before_the_block_leaves_the_file_open_on_all(path, rw_comm):
     f = rw.NcFile(path, "w")
     with pytest.raises(rw.PeerError if rw_comm.rank else ZeroDivisionError), rw_comm.together():

@@ -168,7 +168,6 @@ def test_a_failure_in_the_background_raises_later_on_all(path, rw_comm, atomic):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
     f.close()
     if atomic:
-        rw_comm.barrier()  # rank 0 removes the draft
         assert not os.listdir(path.parent)
     else:
         assert_array_equal(xr.load_dataset(path)["u"][0], field(0))

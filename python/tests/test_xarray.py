@@ -177,7 +177,6 @@ def test_blocks_that_do_not_fit_leave_the_old_file(rw_comm, rw_tmp_path):
         with pytest.raises(kind, match=words):
             rw.write_xarray(dataset, path, split="time")
     assert_same(xr.load_dataset(path), whole)
-    rw_comm.barrier()  # rank 0 removes the draft, and a failing rank does not wait for it
     assert [p.name for p in rw_tmp_path.iterdir()] == ["out.nc"]
 
 
