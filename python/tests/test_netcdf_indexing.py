@@ -224,3 +224,19 @@ def test_missing_indices_select_nothing_by_chance(rw_comm, rw_tmp_path):
         assert f["v"][np.ma.masked_array([True, True, False], [0, 1, 0])].tolist() == [10]
         with pytest.raises(IndexError, match="a missing value cannot index"):
             f["v"][np.ma.masked_array([0, 1], [0, 1])]
+
+
+@pytest.mark.ranks(1, 2)
+def test_missing_indices_count_alike_in_a_long_index(rw_tmp_path):
+    path, cells = rw_tmp_path / "long.nc", np.arange(4000)
+    even = np.ma.masked_array(np.ones(cells.size, bool), cells % 2)
+    with rw.NcFile(path, "w") as f:
+        f.defput_dim("x", cells)
+        f["x"][even] = -1
+    with netCDF4.Dataset(path) as d:
+        assert_array_equal(d["x"][:], np.where(cells % 2, cells, -1))
+    for mode in ("r", "r+"):
+        with rw.NcFile(path, mode) as f:
+            assert f["x"][even].tolist() == [-1] * 2000
+            with pytest.raises(IndexError, match="a missing value cannot index"):
+                f["x"][np.ma.masked_equal(cells, 7)]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from rankwise._convert import host
 from rankwise._grid.order import Indices, Order
 from rankwise._netcdf import access, indexing, values
 from rankwise._netcdf.access import Selection, Stored
@@ -132,8 +133,9 @@ class LongIndex(NamedTuple):
             steps = np.arange(part["count"], dtype="i8") * part.get("step", 1)
             return cls(axis, part.get("start", 0) + steps, rest)
         grows = value_shape is not None and dims[axis]["unlimited"]
-        indices = np.asarray(parts[at])
-        if indices.dtype != "i8" or indices.min() < 0 or indices.max() >= dims[axis]["size"]:
+        indices = host.to_host(parts[at])
+        is_plain = type(indices) is np.ndarray and indices.dtype == "i8"
+        if not is_plain or indices.min() < 0 or indices.max() >= dims[axis]["size"]:
             indices = indexing.points_of(indices, dims[axis], grows)
         parts[at], dims[axis] = slice(None), dims[axis] | {"size": len(indices), "unlimited": False}
         return cls(axis, indices, Index(tuple(parts), dims, value_shape))
