@@ -126,6 +126,30 @@ def test_xarray_data_is_written_by_its_dimensions(f, path):
         assert_array_equal(written[name][0], field.T)
 
 
+@pytest.mark.ranks(1, 2)
+def test_xarray_data_is_broadcast_by_its_dimensions(f, path):
+    f.def_dim("z", 4)
+    f.def_dim("y", 4)
+    whole = xr.DataArray(np.arange(64.0).reshape(4, 4, 4), dims=("z", "y", "x"))
+    cases = [
+        (..., whole[:, 0, 0]),
+        (..., whole[:, 0].T),
+        (..., whole[0, 0]),
+        (1, whole[0, :, 0]),
+        ((slice(None), 2), whole[:, 0, 0]),
+        (([3, 1, 0, 2], slice(3)), whole[:, 0, 0]),
+    ]
+    for i, (key, value) in enumerate(cases):
+        f.defput_var(f"v{i}", whole.dims, rw.Slab((0, 0, 0), whole.shape), whole)
+        f[f"v{i}"][key] = value
+    f.close()
+    written = xr.load_dataset(path)
+    for i, (key, value) in enumerate(cases):
+        expected = whole.copy()
+        expected[key] = value
+        assert_array_equal(written[f"v{i}"], expected)
+
+
 @pytest.mark.ranks(1, 2, 3)
 def test_packing_makes_no_value_missing(f, rw_comm):
     cases = [

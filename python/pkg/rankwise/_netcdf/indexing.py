@@ -100,6 +100,17 @@ def expand(key: Any, ndim: int) -> list[Any]:
     return parts
 
 
+def lined_up(value: Array, axes: Sequence[Any], key: Any, dims: Sequence[str]) -> Array:
+    """A value whose `axes` are some of `dims`, in order, shaped to broadcast by those names."""
+    parts, names = expand(key, len(dims)), iter(dims)
+    labels = [None if part is None else next(names) for part in parts]
+    kept = [label for label, part in zip(labels, parts, strict=True) if _has_axis(part)]
+    if not axes or any(kept.count(axis) != 1 for axis in axes):
+        return value
+    lengths = dict(zip(axes, value.shape, strict=True))
+    return value.reshape([lengths.get(label, 1) for label in kept[kept.index(axes[0]) :]])
+
+
 def _has_axis(part: Any) -> bool:
     return part is None or isinstance(part, slice) or (type(part) is not int and np.ndim(part) > 0)
 

@@ -9,7 +9,7 @@ import numpy.typing as npt
 from rankwise._netcdf import access, display, scattered, times, values
 from rankwise._netcdf.attributes import Attributes
 from rankwise._netcdf.conventions import Conventions
-from rankwise._netcdf.indexing import Index
+from rankwise._netcdf.indexing import Index, lined_up
 from rankwise._netcdf.link import Link, Linked, collective_if_writable
 from rankwise._netcdf.values import Array
 from rankwise._runtime import errors
@@ -112,7 +112,10 @@ class Variable(Linked):
     def __setitem__(self, key: Any, value: Any) -> None:
         """Collective. Write this rank's part; where parts overlap the highest rank wins."""
         stored = access.Stored(self._link, self._path)
-        array = values.to_array(values.in_order(value, stored.dim_names))
+        value = values.in_order(value, stored.dim_names)
+        array = values.to_array(value)
+        if values.has_named_axes(value) and stored.type != values.CHAR:
+            array = lined_up(array, value.dims, key, stored.dim_names)
         if times.are_dates(array):
             array = stored.without_dates(array)
         elif stored.type == values.CHAR:
