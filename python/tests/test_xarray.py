@@ -301,10 +301,32 @@ def test_a_glob_is_in_the_order_of_its_records(rw_comm, rw_tmp_path):
         assert gathered(rw_comm, rw.read_xarray(rw_tmp_path / glob)[name]) == expected
     paths = [rw_tmp_path / "a.nc", rw_tmp_path / "b.nc"]
     create(rw_comm, paths[0], time=([0, 1], {"units": "days since 2000-01-01"}))
-    create(rw_comm, paths[1], time=([0, 1], {"units": "hours since 2000-01-02"}))
+    create(rw_comm, paths[1], time=([-1, 1], {"units": "hours since 2000-01-02"}))
     for files in (paths, rw_tmp_path / "?.nc"):
         with pytest.raises(ValueError, match=r"a\.nc and .*b\.nc do not fit.*'time' overlap"):
             rw.read_xarray(files)
+
+
+@pytest.mark.ranks(1, 2, 3)
+@pytest.mark.parametrize("calendar", ["standard", "noleap"])
+def test_the_record_that_a_restart_repeats_counts_once(rw_comm, rw_tmp_path, calendar):
+    whole = save(rw_comm, climate(calendar=calendar, records=7), rw_tmp_path / "whole.nc")
+    paths = [rw_tmp_path / f"run{i}.nc" for i in range(4)]
+    for path, (first, last) in zip(paths, [(0, 2), (2, 2), (2, 5), (5, 6)], strict=True):
+        part = whole.isel(time=slice(first, last + 1)).copy(deep=True)
+        part["time"].encoding["units"] = f"hours since 2001-01-{first + 1:02}"
+        part["code"].encoding = {}
+        save(rw_comm, part, path)
+    for files, dim in itertools.product((paths, rw_tmp_path / "run*"), ("time", "x")):
+        assert_same(rw.read_xarray(files, split=dim), block(whole, [dim]))
+    with pytest.raises(ValueError, match="'time' overlap"):
+        rw.read_xarray(paths[::-1])
+    part["rain"][0, -1, -1] = 2
+    save(rw_comm, part, paths[-1])
+    for dim in ("time", "x"):
+        with pytest.raises(ValueError, match=r"run2\.nc and .*run3\.nc do not fit.*'rain' differ"):
+            rw.read_xarray(paths, split=dim)
+    assert_same(rw.read_xarray(paths, variables="t"), block(whole[["t"]], ["time"]))
 
 
 @pytest.mark.ranks(1, 2, 3)

@@ -25,6 +25,7 @@ class _Source(NamedTuple):
     records: int
     span: sources.Span | None
     repacked: frozenset[str]  # the variables that it stores in another way than the first file
+    skipped: int = 0  # 1 if its first record is the last of the file before; `records` omits it
 
 
 def read(
@@ -80,10 +81,9 @@ class _Reader:
             for i in range(self._comm.rank, len(paths), self._comm.size)
         }
         files = [f for _, f in sorted(common.merge(self._comm, mine, min).items())]
-        _check_overlap(files, record)
         rest = iter(files)
         ordered = [_in_order(list(itertools.islice(rest, len(glob)))) for glob in globs]
-        return first, record, list(itertools.chain(*ordered))
+        return first, record, _without_overlap(list(itertools.chain(*ordered)), record)
 
     def _look_at_first(self, patterns: list[str]) -> tuple[Any, ...]:
         globs = [_matches(pattern) for pattern in patterns]
@@ -123,13 +123,35 @@ class _Reader:
             here = dict(block)
             if record:
                 start, mine = end - source.records, block[record]
-                here[record] = range(max(mine.start, start) - start, min(mine.stop, end) - start)
+                if source.skipped and start - 1 in mine:
+                    self._check_repeat(files[i - 1], source, record, block)
+                zero = start - source.skipped
+                here[record] = range(max(mine.start, start) - zero, min(mine.stop, end) - zero)
                 if i and not here[record]:
                     continue
-            with self._open(source.path) as f:
-                header = sources.header_of(f, source.path, self._wanted)
-                names = [n for n, field in header.fields.items() if not i or record in field.dims]
-                yield sources.read_raw(f, header, names, here)
+            yield self._read(source, here, record if i else None)
+
+    def _read(self, source: _Source, block: dict[str, range], along: str | None) -> xr.Dataset:
+        """The stored values of the variables that have the dimension `along`, or else of all."""
+        with self._open(source.path) as f:
+            header = sources.header_of(f, source.path, self._wanted)
+            names = [n for n, field in header.fields.items() if not along or along in field.dims]
+            return sources.read_raw(f, header, names, block)
+
+    def _check_repeat(self, a: _Source, b: _Source, record: str, block: dict[str, range]) -> None:
+        """Local. Refuse two files whose common record differs in this rank's block."""
+        last, first = (
+            _decode(self._read(source, block | {record: range(i, i + 1)}, record), True)
+            for source, i in ((a, a.skipped + a.records - 1), (b, 0))
+        )
+        for name, variable in last.variables.items():
+            if not variable.equals(first.variables[name]):  # type: ignore[no-untyped-call]
+                raise errors.error(
+                    "value",
+                    f"{a.path} and {b.path} do not fit together: their values of {record!r} "
+                    f"overlap by one record, in which those of {name!r} differ; leave that out "
+                    "with variables=, or read each file by itself",
+                )
 
 
 def _matches(pattern: str) -> list[str]:
@@ -147,15 +169,23 @@ def _in_order(files: list[_Source]) -> list[_Source]:
     return known + sorted((f for f in files if not f.span), key=lambda f: not f.records)
 
 
-def _check_overlap(files: list[_Source], record: str) -> None:
-    ranges = sorted((sorted(f.span[:2]), f.path) for f in files if f.span and f.span.is_axis)
-    for ((_, end), one), ((start, _), other) in itertools.pairwise(ranges):
-        if start <= end:
+def _without_overlap(files: list[_Source], record: str) -> list[_Source]:
+    """A file may begin with the record that ends the one before, as after a restart."""
+    axes = {i: f.span for i, f in enumerate(files) if f.span and f.span.is_axis}
+    ranges, joined = sorted((sorted(span[:2]), i) for i, span in axes.items()), list(files)
+    for ((_, end), i), ((start, _), j) in itertools.pairwise(ranges):
+        if start > end:
+            continue
+        i, j = sorted((i, j))
+        if j != i + 1 or not start == end == axes[i].last == axes[j].first:
             raise errors.error(
                 "value",
-                f"{one} and {other} do not fit together: their values of {record!r} overlap; "
-                "leave one out, or read each by itself and drop the records that repeat",
+                f"{files[i].path} and {files[j].path} do not fit together: their values of "
+                f"{record!r} overlap; leave one out, or read each by itself and drop the records "
+                "that repeat",
             )
+        joined[j] = files[j]._replace(records=files[j].records - 1, skipped=1)
+    return joined
 
 
 def _choose(header: Header, record: str | None, sizes: dict[str, int]) -> tuple[str, ...]:
