@@ -140,53 +140,40 @@ func (f *File) editAtt(variable, name string, edit func(o catalog.Owner) error) 
 }
 
 // Att reads an attribute, as the type named or else as its own.
-func (f *File) Att(variable, name, as string) (a catalog.Attribute, err error) {
-	err = f.inspect(func() error {
-		o, err := f.findOwner(variable)
-		if err != nil {
-			return err
-		}
+func (f *File) Att(variable, name, as string) (catalog.Attribute, error) {
+	return inspectOwner(f, variable, func(o catalog.Owner) (a catalog.Attribute, err error) {
 		att, err := o.Find(name)
 		if err != nil {
-			return err
+			return a, err
 		}
 		stored, description := f.Element(att.Type), "the "+o.Describe(name)
-		if err := stored.CheckSupported(description); err != nil {
-			return err
+		if err := stored.CheckSupported(description); err != nil || as == "" {
+			return f.Attribute(name, att), err
 		}
-		if as != "" {
-			wanted, err := f.ElementNamed(as)
-			if err != nil {
-				return err
-			}
-			if att, err = catalog.ConvertAtt(att, stored, wanted, description); err != nil {
-				return err
-			}
+		wanted, err := f.ElementNamed(as)
+		if err == nil {
+			att, err = catalog.ConvertAtt(att, stored, wanted, description)
 		}
-		a = f.Attribute(name, att)
-		return nil
+		return f.Attribute(name, att), err
 	})
-	return a, err
 }
 
 // Atts reads all attributes of a variable, or with "" of the current group.
-func (f *File) Atts(variable string) (attributes []catalog.Attribute, err error) {
-	err = f.inspect(func() error {
-		o, err := f.findOwner(variable)
-		if err == nil {
-			attributes = f.Attributes(o.Atts)
-		}
-		return err
-	})
-	return attributes, err
+func (f *File) Atts(variable string) ([]catalog.Attribute, error) {
+	return inspectOwner(f, variable, func(o catalog.Owner) ([]catalog.Attribute, error) { return f.Attributes(o.Atts), nil })
 }
 
 // HasAtt reports whether an attribute exists, whatever its type.
-func (f *File) HasAtt(variable, name string) (has bool, err error) {
-	err = f.inspect(func() error {
+func (f *File) HasAtt(variable, name string) (bool, error) {
+	return inspectOwner(f, variable, func(o catalog.Owner) (bool, error) { return o.Atts.Has(name), nil })
+}
+
+func inspectOwner[T any](f *File, variable string, look func(o catalog.Owner) (T, error)) (T, error) {
+	return inspect(f, func() (none T, err error) {
 		o, err := f.findOwner(variable)
-		has = err == nil && o.Atts.Has(name)
-		return err
+		if err != nil {
+			return none, err
+		}
+		return look(o)
 	})
-	return has, err
 }

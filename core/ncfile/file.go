@@ -56,14 +56,15 @@ func (f *File) exclusively() (unlock func()) {
 }
 
 // inspect runs a local call on the open file.
-func (f *File) inspect(look func() error) error {
+func inspect[T any](f *File, look func() (T, error)) (result T, err error) {
 	f.lock.RLock()
 	defer f.closeIfAbandoned()
 	defer f.lock.RUnlock()
 	if f.session == nil {
-		return f.closedError()
+		return result, f.closedError()
 	}
-	return f.located(look())
+	result, err = look()
+	return result, f.located(err)
 }
 
 // modify runs a collective call that changes the open file.
@@ -136,8 +137,9 @@ func (f *File) apply(step func(nc *libnc.File) error) error {
 // Sync hands all that was written to the operating system, so that it
 // survives the end of the job. On a read-only file it is local and does nothing.
 func (f *File) Sync(g *group.Group) error {
-	if f.IsReadOnly() {
-		return nil
+	readOnly, err := inspect(f, func() (bool, error) { return !f.writable(), nil })
+	if readOnly || err != nil {
+		return err
 	}
 	return f.modify(func() error {
 		if err := g.Agree(f.call("sync"), nil); err != nil {
@@ -160,15 +162,6 @@ func (f *File) completeClassic(err error) error {
 		err = errors.Join(libnc.Complete(file), file.Close())
 	}
 	return libnc.Failed(err, "finish writing the file")
-}
-
-// IsReadOnly reports whether the file is open, with mode "r".
-func (f *File) IsReadOnly() (readOnly bool) {
-	_ = f.inspect(func() error { // a closed file is not
-		readOnly = !f.writable()
-		return nil
-	})
-	return readOnly
 }
 
 // usesPnetCDF reports whether libnetcdf has handed the file to PnetCDF, which

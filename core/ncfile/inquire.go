@@ -17,15 +17,16 @@ type Status struct {
 }
 
 // IsOpen reports whether the file is open.
-func (f *File) IsOpen() bool { return f.inspect(func() error { return nil }) == nil }
+func (f *File) IsOpen() bool {
+	open, _ := inspect(f, func() (bool, error) { return true, nil })
+	return open
+}
 
 // Status describes the open file.
-func (f *File) Status() (s Status, err error) {
-	err = f.inspect(func() error {
-		s = Status{int(f.Format), catalog.FormatNames[f.Format], f.current.Path(), f.nc != nil, f.Top.ID, f.current.ID}
-		return nil
+func (f *File) Status() (Status, error) {
+	return inspect(f, func() (Status, error) {
+		return Status{int(f.Format), catalog.FormatNames[f.Format], f.current.Path(), f.nc != nil, f.Top.ID, f.current.ID}, nil
 	})
-	return s, err
 }
 
 // A GroupInfo lists what a group holds, in order of definition.
@@ -59,19 +60,17 @@ type VarInfo struct {
 }
 
 // Group describes the group at path.
-func (f *File) Group(path string) (info GroupInfo, err error) {
-	err = f.inspect(func() error {
+func (f *File) Group(path string) (GroupInfo, error) {
+	return inspect(f, func() (GroupInfo, error) {
 		n, err := f.current.FindGroup(path)
 		if err != nil {
-			return err
+			return GroupInfo{}, err
 		}
-		info = GroupInfo{
+		return GroupInfo{
 			Path: n.Path(), Groups: groupPaths(n.Groups.All()), Descendants: groupPaths(n.Descendants()),
 			Dims: dimInfos(n.Dims.All()), VisibleDims: catalog.DimNames(n.VisibleDims()), Vars: append([]string{}, n.Vars.Names...),
-		}
-		return nil
+		}, nil
 	})
-	return info, err
 }
 
 func groupPaths(groups []*catalog.Node) []string {
@@ -91,15 +90,14 @@ func dimInfos(dims []*catalog.Dimension) []DimInfo {
 }
 
 // Dim describes a dimension that is visible from the current group.
-func (f *File) Dim(name string) (info DimInfo, err error) {
-	err = f.inspect(func() error {
+func (f *File) Dim(name string) (DimInfo, error) {
+	return inspect(f, func() (DimInfo, error) {
 		d, err := f.current.FindDim(name)
-		if err == nil {
-			info = DimInfo{d.Name, d.Len, d.Unlimited}
+		if err != nil {
+			return DimInfo{}, err
 		}
-		return err
+		return DimInfo{d.Name, d.Len, d.Unlimited}, nil
 	})
-	return info, err
 }
 
 // A VarQuery says what to find out about a variable besides its type and shape.
@@ -112,11 +110,11 @@ type VarQuery struct {
 }
 
 // Var describes a variable.
-func (f *File) Var(name string, query VarQuery) (info VarInfo, err error) {
-	err = f.inspect(func() error {
+func (f *File) Var(name string, query VarQuery) (VarInfo, error) {
+	return inspect(f, func() (info VarInfo, err error) {
 		v, err := f.current.FindVar(name)
 		if err != nil {
-			return err
+			return info, err
 		}
 		info = VarInfo{Path: v.Path(), Type: v.Element.Name(), Stored: v.Element.String(), Enum: v.Element.User != nil, Dims: dimInfos(v.Dims)}
 		info.Storage, info.Written, info.FillIsOpen = v.Storage, v.Written, !v.Unfilled && f.CheckFillIsOpen(v.Owner(), catalog.FillName) == nil
@@ -129,7 +127,6 @@ func (f *File) Var(name string, query VarQuery) (info VarInfo, err error) {
 		if query.Selection != nil && err == nil {
 			err = query.Selection.Check(v, false)
 		}
-		return err
+		return info, err
 	})
-	return info, err
 }

@@ -81,7 +81,7 @@ func (f *File) start(format libnc.Format) (err error) {
 	var mine place
 	if f.g.Rank() == transfer.Root {
 		mine, err = findPlace(f.options)
-		f.place = mine
+		f.place, err = mine, openFailed(err, f.options)
 	}
 	if mine, err = group.BroadcastValue(f.g, group.Call{}, err, transfer.Root, mine); err != nil {
 		return err

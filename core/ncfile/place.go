@@ -25,17 +25,17 @@ type place struct {
 	New   bool   // the file is to be created
 }
 
-func findPlace(o Options) (place, error) {
-	p, err := preparePlace(o)
-	if err = libnc.Failed(err, "open %s", o.Path); err != nil {
-		located := fault.From(err)
-		located.Path = string(o.Path)
-		return place{}, located
+// openFailed explains an error, which may be nil, of opening the file, and gives it the path.
+func openFailed(err error, o Options) error {
+	if err == nil {
+		return nil
 	}
-	return p, nil
+	located := fault.From(libnc.Failed(err, "open %s", o.Path))
+	located.Path = string(o.Path)
+	return located
 }
 
-func preparePlace(o Options) (place, error) {
+func findPlace(o Options) (place, error) {
 	path, err := files.Absolute(string(o.Path))
 	if err != nil {
 		return place{}, err
@@ -229,7 +229,6 @@ func (p place) explain(err error, o Options) error {
 	cause, ok := errors.AsType[*libnc.Error](err)
 	switch {
 	case !ok:
-		return libnc.Failed(err, "open %s", o.Path)
 	case cause.Code == libnc.EExist:
 		err = existsAlready(string(o.Path))
 	case isLocked(string(p.Path), o.Mode != "r"):
@@ -238,10 +237,6 @@ func (p place) explain(err error, o Options) error {
 		err = libnc.Refusal(cause.Code, "cannot open %s: it is not a NetCDF file", o.Path)
 	case cause.Code == libnc.EHDF && cause.Errno == 0 && !p.New:
 		err = libnc.Refusal(cause.Code, "cannot open %s: HDF5 cannot read it, so it is truncated or damaged", o.Path)
-	default:
-		err = libnc.Failed(err, "open %s", o.Path)
 	}
-	located := fault.From(err)
-	located.Path = string(o.Path)
-	return located
+	return openFailed(err, o)
 }

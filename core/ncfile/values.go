@@ -42,14 +42,12 @@ func (f *File) GetVar(g *group.Group, name string, r transfer.Read) (strings *me
 // GetVarAlone is GetVar for a read-only file, and is local. The group must be
 // this caller alone. Several threads may read at once.
 func (f *File) GetVarAlone(alone *group.Group, name string, r transfer.Read) (strings *mem.Block, err error) {
-	err = f.inspect(func() (err error) {
+	return inspect(f, func() (*mem.Block, error) {
 		if f.writable() {
-			return fault.New(fault.Value, "reading from a writable file is collective")
+			return nil, fault.New(fault.Value, "reading from a writable file is collective")
 		}
-		strings, err = f.get(alone, name, r)
-		return err
+		return f.get(alone, name, r)
 	})
-	return strings, err
 }
 
 func (f *File) get(g *group.Group, name string, r transfer.Read) (strings *mem.Block, err error) {

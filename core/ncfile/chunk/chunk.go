@@ -38,7 +38,7 @@ func (p Pipeline) Encode(stored, raw, scratch []byte) (int, error) {
 	case Zlib:
 		return zlibEncode(stored, raw, p.Level, planes)
 	case Zstd:
-		return zstdEncode(stored, raw, p.Level, planes)
+		return zstdEncode(stored, raw, p.Level)
 	}
 	return copy(stored, raw), nil
 }

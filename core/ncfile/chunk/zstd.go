@@ -13,7 +13,7 @@ var (
 )
 
 // zstdEncode makes one frame that states its content size, which HDF5's plugin needs.
-func zstdEncode(stored, raw []byte, level, planes int) (n int, err error) {
+func zstdEncode(stored, raw []byte, level int) (n int, err error) {
 	speed := zstd.EncoderLevelFromZstd(level)
 	encoder, _ := zstdEncoders[speed].Get().(*zstd.Encoder)
 	if encoder == nil {

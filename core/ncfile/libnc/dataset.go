@@ -91,9 +91,6 @@ func (f *File) Dataset(v Ref, groupPath, variable string, ndims int, t Type) *Da
 		C.call_H5Dclose(d.id)
 		return nil
 	}
-	if d.kept && f.datasets == nil {
-		f.datasets = map[Ref]*Dataset{}
-	}
 	if d.kept {
 		f.datasets[v] = d
 	}
@@ -105,7 +102,7 @@ func (f *File) closeDatasets() {
 	for _, d := range f.datasets {
 		C.call_H5Dclose(d.id)
 	}
-	f.datasets = nil
+	clear(f.datasets)
 }
 
 // measure finds the extent. That is all for strings, which count as chunks of

@@ -128,7 +128,7 @@ func attach(f *File, path string, open func(id *C.int) error) (*File, error) {
 		return nil, err
 	}
 	err := check(C.call_nc_inq_format(id, &format))
-	f.ID, f.Format = int(id), Format(format)
+	f.ID, f.Format, f.datasets = int(id), Format(format), map[Ref]*Dataset{}
 	added := slices.DeleteFunc(hdf5Files(), func(id C.int64_t) bool { return slices.Contains(before, id) })
 	if f.Format.IsHDF5() && len(added) == 1 && ReachesChunks() {
 		f.hdf5 = added[0]

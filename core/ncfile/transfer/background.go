@@ -47,13 +47,6 @@ const (
 	backgroundTimeout = 2 * time.Minute
 )
 
-func newBackground(g *group.Group) *background {
-	if g == nil {
-		return nil
-	}
-	return &background{g: g}
-}
-
 // backgroundBytes is the size of a write that can run in the background, and
 // else 0: one that must start from stored chunks needs libnetcdf.
 func (s *Store) backgroundBytes(t *transfer) (bytes int) {

@@ -34,8 +34,8 @@ const scratchSize = 2 << 20
 // writes run in the background.
 func NewStore(g, second *group.Group, nc *libnc.File, writable, parallel bool) *Store {
 	s := &Store{g: g, nc: nc, writable: writable, parallel: parallel, layouts: map[*catalog.Variable]*layout{}}
-	if writable && !parallel {
-		s.background = newBackground(second)
+	if writable && !parallel && second != nil {
+		s.background = &background{g: second}
 	}
 	return s
 }
