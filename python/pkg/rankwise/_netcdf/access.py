@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rankwise._convert import host
 from rankwise._grid.slabs import Slab, integers
 from rankwise._netcdf import attributes, missing, times, values
 from rankwise._netcdf.conventions import Conventions
@@ -28,6 +29,7 @@ class Stored:
         self.name: str = info["path"].lstrip("/")
         self.path: str = info["path"]
         self.type: str = info["type"]
+        self.dtype = values.numpy_type(self.type)
         self.dims: list[dict[str, Any]] = info["dims"]
         self.shape: tuple[int, ...] = tuple(dim["size"] for dim in self.dims)
         self.written: bool = info["written"]
@@ -50,8 +52,7 @@ class Stored:
         return "utf-8" if named.lower() in ("none", "bytes") else named
 
     def conventions(self) -> Conventions:
-        dtype = values.numpy_type(self.type)
-        return Conventions(self.name, dtype, self.atts, enum=self.is_enum)
+        return Conventions(self.name, self.dtype, self.atts, enum=self.is_enum)
 
     def without_dates(self, array: Array) -> Array:
         if not times.are_dates(array):
@@ -82,6 +83,14 @@ def selection_of(where: Where) -> Selection | None:
     return [{"start": i, "count": n} for i, n in zip(where.start, where.count, strict=True)]
 
 
+def target_of(out: Any, dtype: Any) -> host.Target:
+    """The `out` of `get_var`."""
+    target = host.Target(out)
+    if dtype is not None and np.dtype(dtype) != target.host.dtype:
+        raise errors.error("type", f"dtype is {dtype}, but out is of {target.host.dtype}")
+    return target
+
+
 def read_into(link: Link, stored: Stored, selection: Selection, out: Array) -> None:
     """Fill `out` with numbers or characters."""
     if stored.type == values.STRING:
@@ -103,7 +112,7 @@ def read_into(link: Link, stored: Stored, selection: Selection, out: Array) -> N
 def read(link: Link, stored: Stored, selection: Selection, dtype: Any = None) -> Array:
     """A new array in the shape of the selection's counts; by default of the stored type."""
     shape = tuple(axis["count"] for axis in selection)
-    dtype = values.numpy_type(stored.type) if dtype is None else np.dtype(dtype)
+    dtype = stored.dtype if dtype is None else np.dtype(dtype)
     if values.type_name(dtype) == values.STRING:
         encoding = codecs.lookup(stored.encoding).name  # fail while the others can still be told
         strings = _read(link, stored, selection, values.STRING).buffers[0]
@@ -137,21 +146,30 @@ def array_to_write(link: Link, where: Where, data: Any) -> Array | None:
     raise errors.error("value", "data is None; a rank with nothing to write passes slab=None too")
 
 
+def prepared(
+    link: Link, selection: Selection | None, array: Array, stored: str, encoding: str = "utf-8"
+) -> Prepared:
+    """The options and arrays with which the core writes `array` to a variable of type `stored`."""
+    options: dict[str, object] = {"selection": selection, "threads": link.threads}
+    if not values.is_text(array):
+        return options, [array]
+    if array.dtype == "S1" and stored != values.STRING:
+        return options | {"text": values.CHAR}, [array.view("u1")]
+    joined = b"\0".join([*values.encode_strings(array, encoding), b""])
+    return options | {"text": values.STRING, "shape": array.shape}, [np.frombuffer(joined, "u1")]
+
+
 def write_options(
     link: Link, where: Where, array: Array | None, stored: str, encoding: str = "utf-8"
 ) -> Prepared:
-    """The options and arrays with which the core writes `array` to a variable of type `stored`."""
-    options: dict[str, object] = {
-        "selection": selection_of(where),
-        "single": where is not None and not isinstance(where, Slab),
-        "threads": link.threads,
-    }
+    """`prepared`, for the arguments of `put_var`."""
+    selection, single = selection_of(where), where is not None and not isinstance(where, Slab)
     if array is None:
-        return options, []
+        return {"selection": selection, "threads": link.threads, "single": single}, []
     if stored == values.CHAR:
         array = values.to_chars(array, _row_width(where), encoding)
-    payload = values.payload(array, stored, encoding)
-    return options | payload.options, [payload.array]
+    options, arrays = prepared(link, selection, array, stored, encoding)
+    return options | {"single": single}, arrays
 
 
 def _row_width(where: Where) -> int:

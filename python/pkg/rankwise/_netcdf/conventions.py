@@ -65,7 +65,7 @@ class Conventions:
                 continue
             lost = np.ma.getdata(given)[hit & ~np.ma.getmask(given)]
             lost = lost[lost != mark]
-            if mark != self.default_fill():
+            if mark != self._default_mark():
                 lost = lost[abs(lost - (float(mark) * step + float(offset or 0))) > noise]
             if lost.size:
                 raise errors.error(
@@ -77,11 +77,14 @@ class Conventions:
 
     def lacks_mark(self) -> bool:
         """Whether no attribute tells other programs which number stands for a missing one."""
-        return self._numeric and not self._marks("missing_value") + self._marks("_FillValue")
+        return self._numeric and not self._declared_marks()
 
-    def is_mark(self, stored: Any) -> bool:
-        """Whether an attribute says that this stored number stands for a missing one."""
-        return stored.view(self._meant) in self._marks("missing_value") + self._marks("_FillValue")
+    def marks_default(self) -> bool:
+        """Whether an attribute says that the default fill value stands for a missing one."""
+        return self._default_mark() in self._declared_marks()
+
+    def _declared_marks(self) -> list[Any]:
+        return self._marks("missing_value") + self._marks("_FillValue")
 
     def filled(self, values: Array) -> Array:
         """Values to store, with the variable's mark for a missing one where they are masked."""
@@ -111,7 +114,7 @@ class Conventions:
         """
         if self._dtype.kind == "O":
             return np.array([self._atts.get("_FillValue", "")], object)
-        known = self._marks("missing_value") + self._marks("_FillValue") or [self.default_fill()]
+        known = self._declared_marks() or [self._default_mark()]
         if any(name.startswith("_Quantize") for name in self._atts):  # only this is not rounded
             known = self._marks("_FillValue") or known
         marks = np.array(known[:1], self._meant)
@@ -123,12 +126,12 @@ class Conventions:
     def _fill_marks(self) -> list[Any]:
         """The fill value that reads as missing. Bytes have too few values to spare a default."""
         is_byte = self._dtype.kind in "iu" and self._dtype.itemsize == 1
-        return self._marks("_FillValue") or ([] if is_byte else [self.default_fill()])
+        return self._marks("_FillValue") or ([] if is_byte else [self._default_mark()])
 
     def _masked(self, values: Array) -> Any:
         missing, fill = self._marks("missing_value"), self._fill_marks()
         mask = _equal_to_any(values, missing)
-        shown = missing[0] if mask.any() else (fill or [self.default_fill()])[0]
+        shown = missing[0] if mask.any() else (fill or [self._default_mark()])[0]
         mask = mask | _equal_to_any(values, fill)
         if self._dtype.kind != "S":
             for limit, is_upper in self._limits():
@@ -192,12 +195,13 @@ class Conventions:
             stacklevel=2,
         )
 
-    def default_fill(self) -> Any:
+    def default_fill(self) -> Array:
         import netCDF4
 
-        return np.array(netCDF4.default_fillvals[self._dtype.str[1:]], self._dtype).view(
-            self._meant
-        )
+        return np.array(netCDF4.default_fillvals[self._dtype.str[1:]], self._dtype)
+
+    def _default_mark(self) -> Array:
+        return self.default_fill().view(self._meant)
 
     def _packing(self) -> tuple[Any, Any]:
         """The scale and the offset, each None if there is none."""

@@ -13,23 +13,7 @@ _WIDEST_VALUE = 100
 Rows = list[tuple[str, str]]
 
 
-def file_text(link: Link) -> str:
-    return _as_text(*_describe_file(link))
-
-
-def file_html(link: Link) -> str:
-    return _as_html(*_describe_file(link))
-
-
-def variable_text(link: Link, path: str) -> str:
-    return _as_text(*_describe_variable(link, path))
-
-
-def variable_html(link: Link, path: str) -> str:
-    return _as_html(*_describe_variable(link, path))
-
-
-def _describe_file(link: Link) -> tuple[str, dict[str, Rows]]:
+def describe_file(link: Link) -> tuple[str, dict[str, Rows]]:
     title = "rankwise.NcFile" + (f" {link.path!r}" if link.path else "")
     if not link.ask("open"):
         return f"{title}, closed", {}
@@ -43,7 +27,7 @@ def _describe_file(link: Link) -> tuple[str, dict[str, Rows]]:
     }
 
 
-def _describe_variable(link: Link, path: str) -> tuple[str, dict[str, Rows]]:
+def describe_variable(link: Link, path: str) -> tuple[str, dict[str, Rows]]:
     title = f"rankwise variable {path.lstrip('/')!r}"
     try:
         info = link.ask("var", name=path, atts=True)
@@ -78,7 +62,7 @@ def _limited(rows: Rows) -> Rows:
     return rows if hidden <= 0 else [*rows[:_MOST_ROWS], (f"... and {hidden} more", "")]
 
 
-def _as_text(title: str, sections: dict[str, Rows]) -> str:
+def as_text(title: str, sections: dict[str, Rows]) -> str:
     lines = [f"<{title}>"]
     for heading, rows in sections.items():
         if rows:
@@ -87,7 +71,7 @@ def _as_text(title: str, sections: dict[str, Rows]) -> str:
     return "\n".join(lines)
 
 
-def _as_html(title: str, sections: dict[str, Rows]) -> str:
+def as_html(title: str, sections: dict[str, Rows]) -> str:
     cell = '<td style="text-align:left">{}</td>'.format
     body = ""
     for heading, rows in sections.items():

@@ -9,7 +9,6 @@ import numpy as np
 
 from rankwise._comm import Comm
 from rankwise._context import Context, worker_count
-from rankwise._convert import host
 from rankwise._convert.arguments import flag, integer, optional
 from rankwise._grid.slabs import Integers, Slab, integers
 from rankwise._netcdf import access, attributes, display, library, meshes, times, values
@@ -295,9 +294,7 @@ class NcFile(Structure):
         if out is None:
             result = access.read(self._link, stored, selection, dtype)
             return result if slab is None or isinstance(slab, Slab) else result.flat[0]
-        target = host.Target(out)
-        if dtype is not None and np.dtype(dtype) != target.host.dtype:
-            raise errors.error("type", f"dtype is {dtype}, but out is of {target.host.dtype}")
+        target = access.target_of(out, dtype)
         access.read_into(self._link, stored, selection, target.host)
         return target.finish()
 
@@ -333,10 +330,10 @@ class NcFile(Structure):
         return iter(self.get_var_names())
 
     def __repr__(self) -> str:
-        return display.file_text(self._link)
+        return display.as_text(*display.describe_file(self._link))
 
     def _repr_html_(self) -> str:
-        return display.file_html(self._link)
+        return display.as_html(*display.describe_file(self._link))
 
 
 def _storage(

@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from rankwise._comm import Comm
-from rankwise._convert import host
 from rankwise._grid.index_map import Cells, IndexMap
 from rankwise._grid.order import Order
 from rankwise._grid.slabs import Slab
@@ -32,7 +31,7 @@ def _route(link: Link, name: str, where: Mesh) -> tuple[scattered.Route, IndexMa
         raise errors.error(
             "netcdf",
             f"the slab has {len(first.count)} dimensions before the mesh's, but variable "
-            f"{stored.name!r} has {[dim['name'] for dim in stored.dims]}",
+            f"{stored.name!r} has {stored.dim_names}",
             code=_WRONG_DIMENSIONS,
             also="value",
         )
@@ -92,12 +91,11 @@ def put(link: Link, name: str, where: Mesh, data: Any) -> None:
         if scattered.are_numbers(stored):
             return route.prepare(raw)
         selection, order = _listed(route, mesh)
-        payload = values.payload(raw[..., order], stored.type, stored.encoding)
-        return {"selection": selection, "threads": link.threads} | payload.options, [payload.array]
+        return access.prepared(link, selection, raw[..., order], stored.type, stored.encoding)
 
     if mesh._order not in _has_land:
         _has_land[mesh._order] = link.comm.allreduce(len(mesh.owned)) < mesh.size
-    is_byte = values.numpy_type(stored.type).itemsize == 1
+    is_byte = stored.dtype.itemsize == 1
     land = _has_land[mesh._order] and scattered.are_numbers(stored)
     gaps = land and (not is_byte or _bytes_need_mark(route, mesh, array))
     access.write_masked(link, stored, array, prepare, gaps=gaps)
@@ -112,8 +110,8 @@ def _bytes_need_mark(route: scattered.Route, mesh: IndexMap, array: Array) -> bo
     """
     link, stored = route.link, route.stored
     conventions = stored.conventions()
-    default = conventions.default_fill().view(stored.type)
-    if "_FillValue" in stored.atts or conventions.is_mark(default) or 0 in route.shape(1):
+    default = conventions.default_fill()
+    if "_FillValue" in stored.atts or conventions.marks_default() or 0 in route.shape(1):
         return False
     if conventions.lacks_mark() and missing.default_byte_is_free(link, stored, array):
         return True
@@ -143,12 +141,11 @@ def _mark_land(route: scattered.Route) -> None:
     link = route.link
     stored = Stored(link, route.stored.path)
     conventions = stored.conventions()
-    default = conventions.default_fill().view(values.numpy_type(stored.type))
-    if conventions.is_mark(default):
+    if conventions.marks_default():
         return
     selection = _share(route, stored)
     block = access.read(link, stored, selection)
-    block = conventions.filled(np.ma.masked_array(block, block == default))
+    block = conventions.filled(np.ma.masked_array(block, block == conventions.default_fill()))
     options = {"name": stored.path, "selection": selection, "threads": link.threads}
     link.call("put_var", options, [block])
 
@@ -157,10 +154,8 @@ def _mark_land(route: scattered.Route) -> None:
 def get_var(link: Link, name: str, where: Mesh, out: Any, dtype: Any, *, comm: Comm) -> Any:
     """Collective, also in mode "r". `NcFile.get_var`."""
     route, mesh = _route(link, text(name), where)
-    stored, target = route.stored, None if out is None else host.Target(out)
+    stored, target = route.stored, None if out is None else access.target_of(out, dtype)
     if target is not None:
-        if dtype is not None and np.dtype(dtype) != target.host.dtype:
-            raise errors.error("type", f"dtype is {dtype}, but out is of {target.host.dtype}")
         _check_shape(target.host, route.shape(len(mesh.owned)), stored.name)
         dtype = target.host.dtype
     if scattered.are_numbers(stored):

@@ -17,20 +17,21 @@ _BLOCK = 1 << 24  # values read at a time
 
 def declare_mark(link: Link, stored: "Stored", array: Array | None) -> None:
     """Collective. Give the variable a mark that neither it holds nor any rank's `array`."""
-    dtype = values.numpy_type(stored.type)
-    mark = np.array(stored.conventions().default_fill()).view(dtype)
+    mark = stored.conventions().default_fill()
     is_default = True
-    if dtype.itemsize == 1:  # wider types have a default fill value, which is masked in any case
+    if (
+        stored.dtype.itemsize == 1
+    ):  # wider types have a default fill value, which is masked in any case
         free = np.flatnonzero(~_bytes_in_use(link, stored, array))
         if not free.size:
             raise errors.error(
                 "value",
-                f"variable {stored.name!r} holds all 256 values of {dtype}, so none is left for "
-                "its masked ones; use a wider type, or give def_var a fill_value",
+                f"variable {stored.name!r} holds all 256 values of {stored.dtype}, so none is left "
+                "for its masked ones; use a wider type, or give def_var a fill_value",
             )
         default = int(mark.view("u1"))
         is_default = default in free
-        mark = np.array(free[np.abs(free - default).argmin()], "u1").view(dtype)
+        mark = np.array(free[np.abs(free - default).argmin()], "u1").view(stored.dtype)
         link.chosen_marks[stored.path] = int(mark.view("u1"))
     name = "_FillValue" if is_default and stored.fill_is_open else "missing_value"
     link.edit("put_att", var=stored.path, atts=[attributes.describe(name, mark)])
@@ -40,8 +41,7 @@ def default_byte_is_free(link: Link, stored: "Stored", array: Array) -> bool:
     """Collective. Whether the byte that unwritten cells hold can be declared missing."""
     if stored.written:  # any byte that it holds may be data
         return False
-    default = np.array(stored.conventions().default_fill()).view("u1")
-    return not _bytes_in_use(link, stored, array)[default]
+    return not _bytes_in_use(link, stored, array)[stored.conventions().default_fill().view("u1")]
 
 
 def check_mark_is_unused(link: Link, stored: "Stored", array: Array) -> None:

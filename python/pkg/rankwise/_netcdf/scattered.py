@@ -73,18 +73,17 @@ class Route(NamedTuple):
 
     def prepare(self, raw: Array) -> access.Prepared:
         """Collective. This rank's part in writing every rank's values."""
-        raw = cast(raw, values.numpy_type(self.stored.type), self.stored.name)
+        raw = cast(raw, self.stored.dtype, self.stored.name)
         block = np.empty(self.shape(len(self.order.held)), raw.dtype)
         if self.order.gaps:
             self._fill(block)
         self.order.sort(self.link.comm, self._last(raw), self._last(block), self._note())
-        return {"selection": self._block(), "threads": self.link.threads}, [block]
+        return access.prepared(self.link, self._block(), block, self.stored.type)
 
     def _fill(self, block: Array) -> None:
         """Give the block what the file has, or would read as, so that its gaps do not change."""
         stored = self.stored
-        default = stored.conventions().default_fill().view(block.dtype)
-        block[...] = stored.atts.get("_FillValue", default)
+        block[...] = stored.atts.get("_FillValue", stored.conventions().default_fill())
         if stored.written:
             existing = list(map(below, self._block(), stored.shape))
             known = tuple(slice(part["count"]) for part in existing)
@@ -205,7 +204,7 @@ def _read_alone(link: Link, stored: Stored, key: Any) -> tuple[Index, Array] | N
     _, indices, index = LongIndex.of(key, stored, axis, None)
     if 0 in index.counts or np.ptp(indices) > _SPARSE * len(indices):
         return None
-    result = np.empty(index.counts, values.numpy_type(stored.type))
+    result = np.empty(index.counts, stored.dtype)
     width = max(1, _WINDOW * len(indices) // math.prod(index.counts))
     windows = (indices - indices.min()) // width
     by_window = np.argsort(windows.astype(np.min_scalar_type(windows.max())), kind="stable")

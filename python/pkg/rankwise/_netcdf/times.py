@@ -14,7 +14,7 @@ from rankwise._runtime import errors
 Array = npt.NDArray[Any]
 
 _CALENDAR_NAMES = {"gregorian": "standard", "365_day": "noleap", "366_day": "all_leap"}
-_REAL_CALENDARS = {"standard", "proleptic_gregorian"}
+REAL_CALENDARS = {"standard", "proleptic_gregorian"}
 _ORIGIN = re.compile(r"(?is)(.*?\ssince)\s+([+-]?\d+-\d\d?-\d\d?)(.*)")
 _PLAIN_CLOCK = re.compile(r"([ T]\d\d?:\d\d?(:\d\d?(\.\d+)?)?)?")
 _MIDNIGHT = re.compile(r"[\sT_,:.-][\s:.0-]*")  # zeros, however they are joined
@@ -27,11 +27,22 @@ _CLOCK = re.compile(
 )
 
 
+def first_of(array: Array) -> object:
+    """The first element that is not masked, or None."""
+    return next(iter(np.ma.compressed(array)), None)
+
+
+def calendar_of(atts: Mapping[Any, Any]) -> str:
+    """A variable's calendar, under one of its names."""
+    name = str(atts.get("calendar", "standard")).lower()
+    return _CALENDAR_NAMES.get(name, name)
+
+
 def are_dates(array: Array) -> bool:
     """Whether the array holds `datetime64`, `datetime` or cftime values."""
     if array.dtype.kind != "O":
         return array.dtype.kind == "M"
-    first = next(iter(np.ma.compressed(array)), None)
+    first = first_of(array)
     cftime = sys.modules.get("cftime")
     return isinstance(first, datetime.date) or bool(cftime and isinstance(first, cftime.datetime))
 
@@ -61,8 +72,7 @@ def to_numbers(dates: Array, name: str, atts: Mapping[str, Any], stored: str) ->
     """The numbers to store as the type `stored`, packed, and masked for a masked date or NaT."""
     import cftime
 
-    units, calendar = str(atts.get("units", "")), str(atts.get("calendar", "standard")).lower()
-    calendar = _CALENDAR_NAMES.get(calendar, calendar)
+    units, calendar = str(atts.get("units", "")), calendar_of(atts)
     if " since " not in units.lower():
         raise errors.error(
             "type",
@@ -131,6 +141,6 @@ def _in_calendar(date: Any, calendar: str) -> Any:
     own = getattr(date, "calendar", None) or calendar
     if own == calendar:
         return date
-    if {own, calendar} != _REAL_CALENDARS:
+    if {own, calendar} != REAL_CALENDARS:
         raise ValueError(f"{date} is in the calendar {own}")
     return date.change_calendar(calendar)

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -55,7 +55,7 @@ def to_array(data: Any) -> Array:
     array = host.to_host(data)
     if times.are_dates(array):
         return array
-    if array.dtype.kind == "O" and isinstance(_first(array), numbers.Number):
+    if array.dtype.kind == "O" and isinstance(times.first_of(array), numbers.Number):
         data = np.ma.filled(array, 0).tolist()
         array = np.ma.masked_array(data, np.ma.getmask(array))
     if isinstance(data, list | tuple) and array.dtype == "f8" and (array >= 2.0**63).any():
@@ -83,10 +83,6 @@ def in_order(data: Any, dims: Sequence[str]) -> Any:
         return data
     order = [name for name in dims if name in data.dims]
     return data.transpose(*order) if len(order) == len(set(order)) == data.ndim else data
-
-
-def _first(array: Array) -> object:
-    return next(iter(np.ma.compressed(array)), None)
 
 
 def blanked(array: Array) -> Array:
@@ -144,20 +140,3 @@ def from_chars(array: Array, encoding: str) -> Array:
     if encoding in UNDECODED:
         return np.array(rows, f"S{width}").reshape(array.shape[:-1])
     return np.array([row.decode(encoding) for row in rows], f"U{width}").reshape(array.shape[:-1])
-
-
-class Payload(NamedTuple):
-    """An array to write, and the options that tell the core what it holds."""
-
-    array: Array
-    options: dict[str, object]
-
-
-def payload(array: Array, stored: str, encoding: str = "utf-8") -> Payload:
-    """The form in which an array goes to a variable of the type `stored`."""
-    if not is_text(array):
-        return Payload(array, {})
-    if array.dtype == "S1" and stored != STRING:
-        return Payload(array.view("u1"), {"text": CHAR})
-    joined = b"\0".join([*encode_strings(array, encoding), b""])
-    return Payload(np.frombuffer(joined, "u1"), {"text": STRING, "shape": array.shape})

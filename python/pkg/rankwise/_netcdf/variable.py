@@ -129,9 +129,7 @@ class Variable(Linked):
 
         def prepare(conventions: Conventions) -> access.Prepared:
             raw = index.spread(conventions.filled(array), stored.name)
-            payload = values.payload(raw, stored.type, stored.encoding)
-            options = {"selection": index.selection, "threads": self._link.threads}
-            return options | payload.options, [payload.array]
+            return access.prepared(self._link, index.selection, raw, stored.type, stored.encoding)
 
         access.write_masked(self._link, stored, array, prepare)
 
@@ -141,7 +139,7 @@ class Variable(Linked):
         return np.asanyarray(self[...], dtype)
 
     def __repr__(self) -> str:
-        return display.variable_text(self._link, self._path)
+        return display.as_text(*display.describe_variable(self._link, self._path))
 
     def _repr_html_(self) -> str:
-        return display.variable_html(self._link, self._path)
+        return display.as_html(*display.describe_variable(self._link, self._path))

@@ -11,6 +11,7 @@ import numpy.typing as npt
 from rankwise._comm import Comm
 from rankwise._convert import arguments
 from rankwise._grid import cartesian
+from rankwise._netcdf import times
 from rankwise._runtime import core, errors
 from rankwise._runtime.channel import CommLike
 
@@ -78,10 +79,7 @@ def digest(blocks: Iterable[Array]) -> int:
 
 def calendar_of(attrs: Mapping[Any, Any]) -> str | None:
     """The calendar of a variable of dates, under one of its names; None for any other variable."""
-    if " since " not in str(attrs.get("units", "")):
-        return None
-    name = str(attrs.get("calendar", "standard")).lower()
-    return {"gregorian": "standard", "365_day": "noleap", "366_day": "all_leap"}.get(name, name)
+    return times.calendar_of(attrs) if " since " in str(attrs.get("units", "")) else None
 
 
 def plain(value: Any) -> str:

@@ -40,7 +40,7 @@ def read(
 
     first, record, files = reader.survey(patterns)
     sizes = first.sizes | ({record: sum(f.records for f in files)} if record else {})
-    dims = _choose(first, record, sizes) if dims is None else _checked(first, dims)
+    dims = _dims_to_cut(first, dims, record, sizes)
     cut = common.default_block(ranks, map(sizes.__getitem__, dims)) if dims else None
     block = {dim: range(size) for dim, size in sizes.items() if dim == record}
     if cut:
@@ -188,15 +188,12 @@ def _without_overlap(files: list[_Source], record: str) -> list[_Source]:
     return joined
 
 
-def _choose(header: Header, record: str | None, sizes: dict[str, int]) -> tuple[str, ...]:
-    axes = [dim for field in header.fields.values() for dim in field.axes]
-    if record in axes:
-        return (record,)
-    return (max(axes, key=sizes.__getitem__),) if axes else ()
-
-
-def _checked(header: Header, dims: tuple[str, ...]) -> tuple[str, ...]:
+def _dims_to_cut(
+    header: Header, dims: tuple[str, ...] | None, record: str | None, sizes: dict[str, int]
+) -> tuple[str, ...]:
     axes = list(dict.fromkeys(dim for field in header.fields.values() for dim in field.axes))
+    if dims is None:
+        return (record if record in axes else max(axes, key=sizes.__getitem__),) if axes else ()
     for dim in dims:
         if dim not in axes:
             message = f"split names {dim!r}, but the dimensions of {header.path} are {axes}"

@@ -10,14 +10,12 @@ import xarray as xr
 
 from rankwise._comm import Comm
 from rankwise._context import Context
-from rankwise._netcdf import NcFile, Slab, times
+from rankwise._netcdf import NcFile, Slab, access, times
 from rankwise._runtime import errors
 from rankwise._xarray import common
-from rankwise._xarray.common import Array
 
 _BLOCK = 1 << 22  # values that are compared at a time
 _UNWRITTEN = 9.969209968386869e36  # the default fill value of both types of float
-_SAME_DAYS = {"standard", "proleptic_gregorian"}
 
 
 @contextlib.contextmanager
@@ -141,21 +139,10 @@ def _with_usable_marks(raw: xr.Variable) -> dict[str, Any]:
 def digests_of(f: NcFile, header: Header, record: str) -> dict[str, int]:
     """Fingerprints of the variables that have no records."""
     return {
-        name: common.digest(_blocks(f, name))
+        name: common.digest(access.Stored(f._link, name).read_in_blocks(_BLOCK))
         for name, field in header.fields.items()
         if record not in field.dims
     }
-
-
-def _blocks(f: NcFile, name: str) -> Iterator[Array]:
-    shape = f[name].shape
-    if not shape:
-        yield np.asarray(f.get_var(name))
-        return
-    rows = max(1, _BLOCK * shape[0] // max(f[name].size, 1))
-    for first in range(0, shape[0], rows):
-        start, count = [first] + [0] * len(shape[1:]), (min(rows, shape[0] - first), *shape[1:])
-        yield f.get_var(name, Slab(start, count))
 
 
 def marks_of(raw: xr.Variable) -> list[Any]:
@@ -216,7 +203,7 @@ def misfit(first: Header, other: Header, record: str, digests: list[dict[str, in
         calendars = common.calendar_of(a.attrs), common.calendar_of(b.attrs)
         units = a.attrs.get("units"), b.attrs.get("units")
         if None not in calendars:
-            if calendars[0] != calendars[1] and set(calendars) != _SAME_DAYS:
+            if calendars[0] != calendars[1] and set(calendars) != times.REAL_CALENDARS:
                 return f"{name!r} has the calendars {calendars[0]} and {calendars[1]}"
             # xarray leaves these as numbers, which count from each file's own origin.
             spans = str(a.attrs.get("climatology"))
