@@ -134,7 +134,7 @@ func (b *Builder) postpones(c *Converter, text []byte) bool {
 	if f == 0 || f.has(sawOtherDec) && !c.OpenDec {
 		return false
 	}
-	b.facts, b.Stale = b.facts|f, true
+	b.facts, b.Stale = b.facts|f|sawNoID, true
 	return true
 }
 

@@ -9,7 +9,7 @@ import (
 // facts are what some values are like. Those of more values are their union, so a verdict does not
 // depend on how the rows were shared out. Once there is sawText, a builder stops looking for the
 // other facts that concern the type.
-type facts uint32
+type facts uint64
 
 const (
 	sawText facts = 1 << iota // a value that no other type holds
@@ -25,6 +25,8 @@ const (
 	sawInexact  // an integer that no double equals
 	sawOwnDec   // a number that the other decimal mark cannot read
 	sawOtherDec // a number that only the other decimal mark can read
+	sawNoID     // such a number that is no id like 12.345.678, or stands in a column of a declared type
+	sawAddress  // digits in groups that are also an IP address
 	sawProof    // a number that can only have digits in groups
 	sawForeign  // a number with a mark, in a file whose own decimal mark is not the table's
 
@@ -55,7 +57,7 @@ func (f facts) has(all facts) bool { return f&all == all }
 // kind returns the narrowest that can be inferred to hold the values, without changing any option.
 func (f facts) kind() Kind {
 	switch families := f & (sawBool | sawNumber | sawDate); {
-	case f&(sawText|sawAnyMark|sawOtherDec|sawForeign) != 0 || bits.OnesCount32(uint32(families)) > 1 || f.has(sawNanos|sawFar):
+	case f&(sawText|sawAnyMark|sawOtherDec|sawForeign) != 0 || bits.OnesCount64(uint64(families)) > 1 || f.has(sawNanos|sawFar):
 		return String
 	case f&(sawReal|sawWide) != 0:
 		return Float64
@@ -160,7 +162,8 @@ func (s *Syntax) FavourOtherDec(evidence []Evidence) (favoured bool) {
 		case sawOwnDec:
 			return false
 		case sawOtherDec:
-			favoured = true
+			// Ids have one shape, so 1.200 beside 1.200.000 shows numbers too.
+			favoured = favoured || e.facts&(sawNoID|sawReal) != 0
 		}
 	}
 	return favoured && s.OpenDec
@@ -188,14 +191,14 @@ func (s *Syntax) Judge(given []*Rules, evidence []Evidence) []Verdict {
 
 // allNumbers allows one mark between groups of digits.
 func (f facts) allNumbers() bool {
-	return f&(sawText|sawBool|sawDate|sawOtherDec|sawForeign) == 0 && bits.OnesCount32(uint32(f&sawAnyMark)) <= 1
+	return f&(sawText|sawBool|sawDate|sawOtherDec|sawForeign) == 0 && bits.OnesCount64(uint64(f&sawAnyMark)) <= 1
 }
 
 func (s *Syntax) judge(r Rules, e *Evidence, proven facts) (_ Rules, v Verdict) {
 	f := e.facts
 	if mark := f & sawAnyMark; mark != 0 && f.allNumbers() {
-		v.Mark = groupMarks(s.Dec)[bits.TrailingZeros32(uint32(mark/sawMark))]
-		if (f.has(sawProof) || proven.has(mark)) && (r.Declared || !s.isQuotedText(f)) {
+		v.Mark = groupMarks(s.Dec)[bits.TrailingZeros64(uint64(mark/sawMark))]
+		if (f.has(sawProof) || proven.has(mark) && !f.has(sawAddress)) && (r.Declared || !s.isQuotedText(f)) {
 			r.Thousands, f = v.Mark, f&^mark
 		}
 	}

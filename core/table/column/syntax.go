@@ -84,6 +84,12 @@ func DecimalMark(text []byte) byte {
 	return ','
 }
 
+// MayBeAnID reports digits with several points among them, as in 12.345.678 or 192.168.100.200.
+// That is how ids are spelled too, so it does not show that a file has decimal commas.
+func MayBeAnID(text []byte) bool {
+	return bytes.Count(text, []byte(".")) > 1 && len(bytes.Trim(text, ".0123456789")) == 0
+}
+
 // LooksLikeANumber reports a number with either decimal mark.
 func LooksLikeANumber(text []byte) bool { return isNumber('.', text) || isNumber(',', text) }
 
@@ -124,7 +130,9 @@ func groupedFacts(dec byte, text []byte) facts {
 			return 0
 		}
 		f := numberFacts(n) | sawMark<<i
-		if _, notAddress := netip.ParseAddr(string(text)); bytes.IndexByte(rest, dec) >= 0 || len(groups) > 1 && mark != " " && notAddress != nil {
+		if _, err := netip.ParseAddr(string(text)); err == nil {
+			f |= sawAddress
+		} else if bytes.IndexByte(rest, dec) >= 0 || len(groups) > 1 && mark != " " {
 			f |= sawProof
 		}
 		return f
@@ -139,10 +147,12 @@ func (s *Syntax) markedFacts(text []byte) (f facts) {
 		f = groupedFacts(s.Dec, text)
 	}
 	switch other := s.ChosenDec && isNumber(OtherDec(s.Dec), text); {
-	case f != 0 && !other:
+	case f != 0 && !other && !f.has(sawAddress):
 		f |= sawOwnDec
-	case f == 0 && other:
+	case f == 0 && other && MayBeAnID(text):
 		f = sawNumber | sawOtherDec
+	case f == 0 && other:
+		f = sawNumber | sawOtherDec | sawNoID
 	}
 	return f
 }

@@ -245,6 +245,8 @@ func (s sample) numberColumns(data []record) (columns []numbers) {
 			case columns[i]&notNumbers != 0 || s.syntax.IsMissing(cell):
 			case !column.LooksLikeANumber(cell):
 				columns[i] |= notNumbers
+			case column.MayBeAnID(cell):
+				columns[i] |= plainNumbers
 			default:
 				columns[i] |= cmp.Or(numbersWith[column.DecimalMark(cell)], plainNumbers)
 			}

@@ -113,6 +113,20 @@ func TestMarksAreChosenWhereverTheEvidenceLies(t *testing.T) {
 	})
 }
 
+func TestIdsWithPointsProveNoMark(t *testing.T) {
+	checkExamples(t, []example{
+		{"id\tw\n12.345.678\t1.200\n", "", "id string: 12.345.678; w float64: 1.2", `"id"|dec=","`},
+		{"id\tw\n12.345.678\t1.200\n", `"dec": ","`, "id int64: 12345678; w int64: 1200", ""},
+		{"ip\tw\n192.168.100.200\t1.200\n10.0.0.1\t2\n", "", "ip string: 192.168.100.200|10.0.0.1; w float64: 1.2|2", ""},
+		{"ip;w\n192.168.100.200;1.5\n", "", "ip string: 192.168.100.200; w float64: 1.5", `"ip"`},
+		{"ip;w\n192.168.100.200;1.200,5\n", "", "ip string: 192.168.100.200; w float64: 1200.5", `"ip"|thousands`},
+		{"n\tk\n1.200\tx\n12.345.678\ty\n", "", "n int64: 1200|12345678; k string: x|y", ""},
+		{"n\tk\n-2.345.678\tx\n", "", "n int64: -2345678; k string: x", ""},
+		{"n\tk\n12.345.678\t1\n", `"col_classes": ["numeric"]`, "n float64: 1.2345678e+07; k float64: 1", ""},
+		{"n;k\n12.345.678;x\n", "", "n int64: 12345678; k string: x", ""},
+	})
+}
+
 func TestTypesAndNullsWithNoOptions(t *testing.T) {
 	checkExamples(t, []example{
 		{"a,b,c\n1,1,1\n-01.5,0x1F,99999999999999999999\n", "", "a string: 1|-01.5; b string: 1|0x1F; c string: 1|99999999999999999999", ""},
