@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import rankwise as rw
-from table_tools import joined
+from table_tools import joined, save
 
 pytestmark = pytest.mark.ranks(1, 2, 3)
 
@@ -97,6 +97,13 @@ def test_a_lone_null_below_no_quoted_header_is_not_an_empty_line(rw_comm, rw_tmp
     assert joined(rw_comm, rw.read_csv(rw_tmp_path / "t")) == {"x": [1, None]}
     rw.write_table(rows, rw_tmp_path / "t", na="")
     assert joined(rw_comm, rw.read_table(rw_tmp_path / "t", header=True)) == {"x": [1, None]}
+
+
+def test_the_nulls_in_one_column_from_polars_are_kept(rw_comm, rw_tmp_path):
+    rows = {"x": [None, 1, None, 2, None]}
+    path = save(rw_comm, rw_tmp_path / "t.csv", pl.DataFrame(rows).write_csv())
+    with pytest.warns(rw.TableWarning, match="3 empty lines"):
+        assert joined(rw_comm, rw.read_csv(path)) == rows
 
 
 @pytest.mark.filterwarnings("ignore::rankwise.TableWarning")

@@ -81,7 +81,12 @@ func TestTheDialectIsChosen(t *testing.T) {
 		{"Report\na,b,c\n1,2,3\n", `"skip": 0`, "error", "skip=1"},
 		{"a,b\n1,2\n\n3\n", `"blank_lines_skip": false`, "error", "line 4|fill"},
 		{"\"a\"\n1\n\n2\n\n", "", "a int64: 1|~|2|~", ""},
-		{"a\n1\n\n2\n\n", "", "a int64: 1|2", ""},
+		{"a\n1\n\n2\n\n", "", "a int64: 1|~|2|~", "2 empty lines|blank_lines_skip"},
+		{"\na\r\n\r\nx\r\n", "", "a string: ~|x", "1 empty line"},
+		{"\n1\n", `"header": false`, "V1 int64: ~|1", "1 empty line"},
+		{"a\n1\n\n2\n", `"nrows": 2`, "a int64: 1|~", "1 empty line"},
+		{"a\n1\n\n2\n\n", `"blank_lines_skip": true`, "a int64: 1|2", ""},
+		{"a\n1\n\n2\n", `"blank_lines_skip": false`, "a int64: 1|~|2", ""},
 		{"a,a,,a.1,V3\n1,2,3,4,5\n", "", "a int64: 1; a.2 int64: 2; V3.1 int64: 3; a.1 int64: 4; V3 int64: 5", ""},
 	})
 }

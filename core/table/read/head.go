@@ -38,8 +38,9 @@ type shape struct {
 	Width    int
 	Optional int // how many of its last fields a record may lack
 	Trailing int // how many separators end each record
-	// BlankIsNull is set for one column under a quoted name, where an empty line is how a null is written.
-	BlankIsNull bool
+	// BlankIsNull is set for a CSV file of one column, where an empty line is how a null is written.
+	// BlankInDoubt means that no quotes show the file to be a program's, so it may be mere spacing.
+	BlankIsNull, BlankInDoubt bool
 	// Names has the index of each field's name in the layout, unless that is its own.
 	Names []int
 
@@ -251,7 +252,8 @@ func (s *settings) nameFields(h *head, l *layout, path string) error {
 		l.Nameless = append(l.Nameless, i)
 	}
 	sh.Width = len(names)
-	sh.BlankIsNull = sh.Width == 1 && h.headerQuoted && s.DefaultSep != "" && s.BlankLinesSkip == nil && s.NAStrings == nil && s.CommentChar == ""
+	sh.BlankIsNull = sh.Width == 1 && s.DefaultSep != "" && s.BlankLinesSkip == nil && s.NAStrings == nil && s.CommentChar == ""
+	sh.BlankInDoubt = sh.BlankIsNull && !h.headerQuoted && !s.choice.QuotesMeanText
 	l.Names, l.Shapes = s.finalNames(names), []*shape{sh}
 	return nil
 }

@@ -28,12 +28,14 @@ type Fault struct {
 type Vacancies struct {
 	Separators int64 // rows of nothing but separators
 	Blanks     int64 // lines of nothing but blanks, filled to a width of several fields
+	Lines      int64 // blank lines that the dialect keeps
 }
 
 // Add counts other rows too.
 func (v *Vacancies) Add(other Vacancies) {
 	v.Separators += other.Separators
 	v.Blanks += other.Blanks
+	v.Lines += other.Lines
 }
 
 // Scanner splits blocks of text into rows of a fixed width.
@@ -203,7 +205,9 @@ func (s *Scanner) tokenise() (bool, *Fault) {
 		}
 		if t.Empty {
 			s.Vacancies.Separators++
-		} else if t.Count == 1 && s.width > 1 && !t.Blank && s.holdsNoValue(t.Fields[0].In(text)) {
+		} else if t.Blank {
+			s.Vacancies.Lines++
+		} else if t.Count == 1 && s.width > 1 && s.holdsNoValue(t.Fields[0].In(text)) {
 			s.Vacancies.Blanks++
 		}
 		s.addTokenised()

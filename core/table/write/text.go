@@ -38,7 +38,7 @@ func newText(schema *arrow.Schema, options Options, before contents) *text {
 }
 
 // loneNull spells an empty null in a table of one column. An empty line is what polars and DuckDB
-// take for one, but read_csv does so only below a quoted header, and read_table never.
+// take for one, but read_csv is sure of it only in a file with quotes, and read_table skips it.
 func (t *text) loneNull() string {
 	switch isCSV := t.Call != Defaults().Call; {
 	case isCSV && (t.Header && t.Quote || t.before.QuotedHeader):
