@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import rankwise as rw
-from table_tools import joined, save
+from table_tools import block_of, joined, save
 
 pytestmark = pytest.mark.ranks(1, 2, 3)
 
@@ -113,3 +113,33 @@ def test_text_that_a_number_would_respell_stays_text(rw_comm, rw_tmp_path):
     plain = {"plain": ["-1.25", "2", "3.0"]}
     rw.write_csv(columns | plain if rw_comm.rank == 0 else None, rw_tmp_path / "t.csv")
     assert joined(rw_comm, rw.read_csv(rw_tmp_path / "t.csv")) == columns | {"plain": [-1.25, 2, 3]}
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"v": ["1.10", None, "2"]},
+        {"a, b": ["+49", "1"], "two words": ["TRUE", "FALSE"], "c": ["NA", "1"]},
+        {"word": ["x", "y"], "v": ["101,102,103", "1"], "none": [None, None]},
+        {"v": ["1"] * 3000 + ["1e5"]},
+        {"v": ["1.10"] * 31, "late": [None] * 30 + [1]},
+    ],
+    ids=lambda columns: "-".join(columns),
+)
+@pytest.mark.filterwarnings("ignore:.*read as text")
+def test_it_stays_text_with_no_numbers_beside_it(rw_comm, rw_tmp_path, columns):
+    path, mine = rw_tmp_path / "t.csv", block_of(rw_comm, pa.table(columns))
+    rw.write_csv2(mine, path)
+    assert spelled(joined(rw_comm, rw.read_csv2(path))) == spelled(columns)
+    rw.write_csv(pl.DataFrame(mine).cast({pl.String: pl.Categorical}), path)
+    assert spelled(joined(rw_comm, rw.read_csv(path))) == spelled(columns)
+    assert pl.read_csv(path, infer_schema=False).columns == list(columns)
+    assert duckdb.read_csv(str(path)).columns == list(columns)
+    rw.write_csv(mine, path, append=True)
+    assert joined(rw_comm, rw.read_csv(path)) == {k: 2 * v for k, v in columns.items()}
+
+
+def test_all_names_keep_their_quotes_where_no_value_would_change(rw_comm, rw_tmp_path):
+    columns = {"id": ["1", None], "v": ["1.10", "x"]}
+    rw.write_csv(block_of(rw_comm, pa.table(columns)), rw_tmp_path / "t.csv")
+    assert (rw_tmp_path / "t.csv").read_text().startswith('"id","v"\n')

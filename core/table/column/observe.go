@@ -45,6 +45,41 @@ func isPlainNumber(text []byte, dec byte) bool {
 	return mark < 0 || mark == len(text)-2 || text[len(text)-1] > '0'
 }
 
+// Spellings are what some strings look like to a reader with no options. Those of more strings are their union.
+type Spellings int
+
+const (
+	spelledPlainly  Spellings = 1 << iota // a number that keeps its spelling
+	spelledAsMarker                       // of a missing value
+	spelledOddly                          // a bool, or any other number
+	spelledAsText
+)
+
+// SpellingOf describes one string.
+func SpellingOf(text []byte, dec byte) Spellings {
+	if len(text) > 0 && text[0] > '0' && isPlainNumber(text, dec) {
+		return spelledPlainly // without parsing it, as a column of ids has to be gone through
+	}
+	s := Syntax{Format: value.Format{Dec: dec}, OpenThousands: true, ChosenDec: true}
+	switch {
+	case s.IsMissing(text):
+		return spelledAsMarker
+	case s.factsOf(nil, text).has(sawText):
+		return spelledAsText
+	case isPlainNumber(text, dec):
+		return spelledPlainly
+	}
+	return spelledOddly
+}
+
+// StayText reports a column that no other type could hold, whatever its other values are.
+func (s Spellings) StayText() bool { return s&spelledAsText != 0 }
+
+// NeedQuotes reports a column that would change in a file whose quotes do not mean text.
+func (s Spellings) NeedQuotes() bool {
+	return !s.StayText() && (s&spelledOddly != 0 || s == spelledPlainly|spelledAsMarker)
+}
+
 // observe takes note of one value that is not missing.
 func (b *Builder) observe(c *Converter, span scan.Span) (fits bool) {
 	f := c.factsOf(b.rules.Layout, span.In(c.Text))

@@ -101,7 +101,7 @@ func (s sample) choose() (_ *settings, warning string, err error) {
 			c.Dec = ','
 		}
 	}
-	c.QuotesMeanText = s.Header && head[0].count(scan.Field.Quoted) == head[0].fields && slices.ContainsFunc(data, s.hasUnquotedValue)
+	c.QuotesMeanText = s.Header && quotesMeanText(head[0], data)
 	return s.with(c), warning, nil
 }
 
@@ -261,6 +261,26 @@ func (r record) hasSpaceAfterSeparators() bool {
 	return r.fields > 1 && r.count(func(f scan.Field) bool { return f.Start > 0 && bytes.HasPrefix(f.In(r.text), []byte(" ")) }) == r.fields-1
 }
 
-func (s sample) hasUnquotedValue(r record) bool {
+// quotesMeanText recognises a file that quotes its text, and neither every field nor only those that need it.
+func quotesMeanText(header record, data []record) bool {
+	switch bare := header.fields - header.count(scan.Field.Quoted); {
+	case bare == 0:
+		return slices.ContainsFunc(data, record.hasUnquotedValue)
+	case bare == 1 && header.count(func(f scan.Field) bool { return f.Len() == 0 }) == 0:
+		// That is how the writers show it where there may be no unquoted value.
+		return header.hasNeedlessQuotes() || slices.ContainsFunc(data, record.hasNeedlessQuotes)
+	}
+	return false
+}
+
+func (r record) hasUnquotedValue() bool {
 	return r.count(func(f scan.Field) bool { return !f.Quoted() && !column.IsMarker(f.In(r.text)) }) > 0
+}
+
+// hasNeedlessQuotes passes over "", which many programs write for an empty string or a lone null.
+func (r record) hasNeedlessQuotes() bool {
+	return r.count(func(f scan.Field) bool {
+		text := f.In(r.text)
+		return f.Quoted() && len(text) > 2 && !bytes.ContainsAny(text[1:len(text)-1], ",;\t| \"\r\n")
+	}) > 0
 }

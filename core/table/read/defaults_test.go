@@ -140,6 +140,11 @@ func TestTypesAndNullsWithNoOptions(t *testing.T) {
 		{"a,b\nNA,NA\n\"x\",\"x\"\n\"\",y\n", `"col_classes": ["factor"]`, "a dictionary: ~|x|; b dictionary: NA|x|y", ""},
 		{"\"a\",\"b\"\n\"1\",\"2\"\n\"\",\"NA\"\n", "", "a int64: 1|~; b int64: 2|~", ""},
 		{"\"a\",\"b\",\"n\"\n\"1\",\"true\",1\n\"NA\",\"false\",2\n", "", "a string: 1|NA; b string: true|false; n int64: 1|2", ""},
+		{"\"a\",\"b\",\n\"1.10\",\"TRUE\",\n", "", "a float64: 1.1; b bool: true", ""},
+		{"a,\"b\"\n\"1.10\",\"TRUE\"\n", "", "a string: 1.10; b string: TRUE", ""},
+		{"a,b\n\"1.10\",\"TRUE\"\n", "", "a float64: 1.1; b bool: true", ""},
+		{"a\n\"1,200.50\"\n\"\"\n", "", "a float64: 1200.5|~", ""},
+		{"k,\"a, b\"\nx,\"1,200.50\"\n", "", "k string: x; a, b float64: 1200.5", ""},
 		{"a\n1\n2\nx\ny\n", "", "a string: 1|2|x|y", ""},
 		{"a\n1\n2\n007\n3\nx\n", "", "a string: 1|2|007|3|x", ""},
 	})

@@ -61,7 +61,7 @@ func (t *text) style(quoted bool) style {
 
 // opening is what precedes the rows. It has a chunk even if that is nothing, since a file of no
 // bytes is not a valid archive.
-func (t *text) opening() []chunk {
+func (t *text) opening(bareName int) []chunk {
 	var start string
 	switch {
 	case t.before.OpenLine:
@@ -76,9 +76,9 @@ func (t *text) opening() []chunk {
 	if !t.Header {
 		return chunks
 	}
-	style := t.style(t.Quote)
 	var columns []column
-	for _, name := range t.header(t.schema) {
+	for i, name := range t.header(t.schema) {
+		style := t.style(t.Quote && i != bareName)
 		cells := newOffsetStrings([]int64{0, int64(len(name))}, []byte(name), style)
 		columns = append(columns, newColumn(name, cells, nulls{}, style))
 	}

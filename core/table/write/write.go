@@ -63,11 +63,15 @@ func (w *writer) writeRows(schema *arrow.Schema, batches []arrow.Record) error {
 		return err
 	}
 	w.text, w.end = newText(schema, w.file.Options, w.file.Before), w.file.Start
+	bareName, err := w.text.bareName(w.g, batches)
+	if err != nil {
+		return err
+	}
 	var opening, own []chunk
 	// Invalid Arrow data can panic, and must still end in the agreement that the others wait in.
-	err := fault.Guard(func() error {
+	err = fault.Guard(func() error {
 		if own = w.text.rows(batches); w.g.Rank() == 0 {
-			opening = w.text.opening()
+			opening = w.text.opening(bareName)
 		}
 		return cmp.Or(w.workers.check(opening), w.workers.check(own))
 	})
