@@ -224,16 +224,27 @@ def test_to_pandas_rounds_no_ids(rw_comm, rw_tmp_path):
     assert frame["n"].dtype == float
 
 
-def test_labels_that_are_left_out_get_a_warning(rw_comm):
-    summary = block_of(rw_comm, pd.DataFrame({"v": [1.0, 3.0]}).describe()[:2])
-    with pytest.warns(rw.TableWarning, match="index has no name"):
-        assert joined(rw_comm, rw.balance(summary)) == {"v": [2, 2]}
-    assert joined(rw_comm, rw.balance(summary.rename_axis("of")))["of"] == ["count", "mean"]
-
-
-def test_shuffle_warns_of_labels_that_are_left_out(rw_comm):
-    with pytest.warns(rw.TableWarning, match="index has no name"):
-        rw.shuffle(pd.DataFrame({"v": [rw_comm.rank]}, index=["mean"]), "v")
+@pytest.mark.parametrize(
+    ("index", "labels"),
+    [
+        (["count", "mean"], {"index": ["count", "mean"]}),
+        ([0.25, 0.5], {"index": [0.25, 0.5]}),
+        ([2024, "Total"], {"index": ["2024", "Total"]}),
+        (pd.period_range("2024-01", periods=2, freq="M"), {"index": ["2024-01", "2024-02"]}),
+        (pd.interval_range(0, 2), {"index": ["(0, 1]", "(1, 2]"]}),
+        ([["a", "b"], [1, 2]], {"level_0": ["a", "b"], "level_1": [1, 2]}),
+        ([7, 3], {}),
+    ],
+)
+def test_labels_without_a_name_are_kept(rw_comm, rw_tmp_path, index, labels):
+    frame, expected = pd.DataFrame({"v": [1, 2]}, index=index), labels | {"v": [1, 2]}
+    mine = block_of(rw_comm, frame)
+    assert joined(rw_comm, rw.balance(mine)) == expected
+    assert joined(rw_comm, rw.shuffle(mine, to=0)) == expected
+    rw.write_parquet(mine["v"], rw_tmp_path / "p")
+    assert joined(rw_comm, rw.read_parquet(rw_tmp_path / "p")) == expected
+    rw.write_csv(mine, rw_tmp_path / "t.csv")
+    assert rw.read_csv(rw_tmp_path / "t.csv").schema.names == list(expected)
 
 
 @pytest.mark.ranks(2)

@@ -13,15 +13,24 @@ from rankwise._convert.host import is_instance
 _ZONED_CLOCKS = "times of day with a zone"
 
 
-def loses_labels(data: Any) -> bool:
-    """Whether `from_data` leaves out a pandas index that is more than the rows' numbers."""
-    pd = sys.modules.get("pandas")
-    if pd is None or not isinstance(data, pd.DataFrame | pd.Series) or not len(data):
-        return False
-    return data.index.dtype.kind not in "iu" and all(name is None for name in data.index.names)
+def index_is_data(index: Any) -> bool:
+    """Whether a pandas index is more than the rows' numbers, or what a filter left of them."""
+    return index.dtype.kind not in "iu" or index.name is not None
 
 
-def also_in_index(frame: Any) -> list[object]:
+def with_index_as_columns(frame: Any) -> Any:
+    """The index comes first. Without a name it is "index", or "level_0" and so on, as in pandas."""
+    frame = frame.drop(columns=_also_in_index(frame))
+    columns = frame.reset_index()
+    for i, name in enumerate(frame.index.names):
+        labels = frame.index.get_level_values(i)
+        # Objects may be years above a "Total", which no type of Arrow holds together.
+        if name is None and labels.dtype.name.startswith(("object", "period", "interval")):
+            columns.isetitem(i, labels.map(str, na_action="ignore").array)
+    return columns
+
+
+def _also_in_index(frame: Any) -> list[object]:
     """The columns that the index repeats, as after `set_index(drop=False)`."""
     index, names = sys.modules["pandas"].Index, list(frame.columns)
     return [

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +28,7 @@ def from_data(data: object) -> pa.Table:
     if is_instance(data, "xarray", "Dataset"):  # as a dict, it would lose its coordinates
         raise TypeError("data is an xarray Dataset; pass its .to_dataframe(), or use write_xarray")
     if _is_frame(data):
-        return _from_frame(data)
+        return _from_frame(data, with_index=frames.index_is_data(cast("Any", data).index))
     if isinstance(data, pa.Array | pa.ChunkedArray) and not pa.types.is_struct(data.type):
         return pa.table({"V1": data})
     if isinstance(data, Mapping):
@@ -80,10 +80,8 @@ def _from_arrow(data: Any) -> pa.Table:
     return table.replace_schema_metadata(schema.metadata)
 
 
-def _from_frame(frame: Any, with_index: bool | None = None) -> pa.Table:
-    if with_index is None:  # an index is data if it has a name, and otherwise only labels the rows
-        with_index = any(name is not None for name in frame.index.names)
-    columns = frame.drop(columns=frames.also_in_index(frame)).reset_index() if with_index else frame
+def _from_frame(frame: Any, *, with_index: bool) -> pa.Table:
+    columns = frames.with_index_as_columns(frame) if with_index else frame
     columns = frames.with_flat_names(frames.with_named_bins(columns))
     table = pa.Table.from_pandas(columns, preserve_index=False, nthreads=1)
     for i, (field, kind) in enumerate(zip(table.schema, columns.dtypes, strict=True)):

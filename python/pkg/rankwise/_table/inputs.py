@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rankwise._convert.frames import loses_labels
 from rankwise._convert.tables import from_data, is_marked, unmarked
 from rankwise._runtime.channel import Channel
 from rankwise._runtime.survey import survey
@@ -40,13 +39,9 @@ def own_rows(
         rows = from_data(data) if converted is None else converted
     digest = _digest(rows) if is_marked(rows) and channel.size > 1 else None
     is_suspect = not isinstance(data, Table | Mapping) and lineage.may_be_from_result(rows)
-    note = [digest, len(rows) if is_suspect else None, loses_labels(data)]
+    note = [digest, len(rows) if is_suspect else None]
     [rows], notes = in_one_schema([unmarked(rows)], channel, call, agreed, note)
-    digests, lengths, losses = map(set, zip(*notes, strict=True))
-    if True in losses:
-        remedy = 'to keep it, pass `frame.rename_axis("name")`; else `frame.reset_index(drop=True)`'
-        message = f"{call}: the pandas index has no name, and is left out; {remedy}"
-        warn(call, [message], channel._patient())
+    digests, lengths = map(set, zip(*notes, strict=True))
     if digests == {digest} and digest is not None:
         return rows[block_of(len(rows), channel)]
     is_suspect = is_suspect and len(lengths) == 1 and channel.size > 1
