@@ -106,6 +106,15 @@ def test_the_nulls_in_one_column_from_polars_are_kept(rw_comm, rw_tmp_path):
         assert joined(rw_comm, rw.read_csv(path)) == rows
 
 
+def test_empty_lines_that_only_end_files_of_one_column_are_no_rows(rw_comm, rw_tmp_path):
+    files = [save(rw_comm, rw_tmp_path / "t.csv", "x\n" + "1\n" * 9000 + "\n")] * 2
+    with pytest.warns(rw.TableWarning, match="2 empty lines at the end"):
+        assert joined(rw_comm, rw.read_csv(files)) == {"x": [1] * 18_000}
+    with pytest.warns(rw.TableWarning, match="2 empty lines at the end"):
+        batches = list(rw.scan_csv(files, col_classes="integer", batch_bytes=4096))
+    assert sum(batch.global_rows for batch in batches) == 18_000
+
+
 @pytest.mark.filterwarnings("ignore::rankwise.TableWarning")
 def test_text_that_a_number_would_respell_stays_text(rw_comm, rw_tmp_path):
     odd = ["1.10", "+49", "101,102,103", "1e5", " 2", "3.", "NaN"]

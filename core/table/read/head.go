@@ -55,6 +55,7 @@ func (sh *shape) prepare(s *settings, names int) {
 	sh.dialect = sh.settings.dialect
 	sh.dialect.OptionalFields, sh.dialect.TrailingSeparators = sh.Optional, sh.Trailing
 	sh.dialect.KeepBlankLines = sh.dialect.KeepBlankLines || sh.BlankIsNull
+	sh.dialect.DoubtBlankLines = sh.BlankInDoubt
 	if sh.Names != nil {
 		sh.fieldOf = slices.Repeat([]int{-1}, names)
 		for field, name := range sh.Names {
@@ -62,6 +63,8 @@ func (sh *shape) prepare(s *settings, names int) {
 		}
 	}
 }
+
+func (sh *shape) doubtsBlankLines() bool { return sh.BlankInDoubt }
 
 func (sh *shape) field(name int) int {
 	if sh.fieldOf == nil {

@@ -87,7 +87,7 @@ func (j *job) vacancyWarnings() (warnings []string) {
 	if n := j.vacancies.Blanks; n > 0 && !j.dialect.KeepBlankLines {
 		warnings = append(warnings, fmt.Sprintf("%s has %s of spaces only, read as rows; strip_white=True drops them", j.subject(), counted(n, "line")))
 	}
-	if n := j.vacancies.Lines; n > 0 && slices.ContainsFunc(j.layout.Shapes, func(sh *shape) bool { return sh.BlankInDoubt }) {
+	if n := j.vacancies.Lines; n > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s has %s in its one column, read as missing values; blank_lines_skip=True drops them, and False keeps them without this warning", j.subject(), counted(n, "empty line")))
 	}
 	return warnings

@@ -29,7 +29,9 @@ type Dialect struct {
 	TrailingSeparators int
 	// SpacesAreBlank makes a line of only spaces and tabs a blank line, as StripWhite does.
 	SpacesAreBlank bool
-	Flush          bool
+	// DoubtBlankLines has those that are kept counted among the Vacancies.
+	DoubtBlankLines bool
+	Flush           bool
 }
 
 // Span is the place of one value in a buffer.
