@@ -59,10 +59,7 @@ func (c *call) readOptions() (read.Options, error) {
 	options := read.Defaults()
 	options.Call = c.name
 	if c.request.progress != nil {
-		options.Progress = func(done, total int64) error {
-			c.progress(done, total)
-			return nil
-		}
+		options.Progress = c.progress
 	}
 	err := c.options(&options)
 	return options, err

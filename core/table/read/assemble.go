@@ -73,7 +73,7 @@ func (j *job) moveRows(r *Result, kept []int, wanted selection) error {
 	}
 	if err == nil {
 		j.levels.attach(r, kept)
-		err = j.progress.finish()
+		j.progress.finish()
 	}
 	return j.g.Agree(j.step("result"), err)
 }

@@ -61,7 +61,8 @@ func scanWith(g *group.Group, options Options, z sizes) (*Batches, error) {
 	var counts []int
 	if s.Warnings, err = j.readAll(s.window); err == nil {
 		s.planSteps(compressed, size)
-		counts, err = exchange.ReduceInts(g, j.step("batches"), j.progress.finish(), []int{len(s.steps)}, exchange.Max)
+		j.progress.finish()
+		counts, err = exchange.ReduceInts(g, j.step("batches"), nil, []int{len(s.steps)}, exchange.Max)
 	}
 	if err != nil {
 		s.Close()

@@ -184,11 +184,10 @@ func disturbed(t *testing.T, text string, disturb func(path string) (undo func()
 	grouptest.Each(t, 2, func(g *group.Group) {
 		own := o
 		var undo func()
-		own.Progress = func(int64, int64) error {
+		own.Progress = func(int64, int64) {
 			if g.Rank() == 0 && undo == nil {
 				undo = disturb(o.Files[0])
 			}
-			return nil
 		}
 		readAndRelease := func(o Options) error {
 			return g.Do(group.Caller{}, func() error {

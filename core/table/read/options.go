@@ -63,8 +63,8 @@ type Options struct {
 	// Kernel is "" for the best this CPU has, or the name of one of scan.Kernels.
 	Kernel string `json:"kernel"`
 	// Progress, if set, is called now and then on the calling goroutine with an estimate of
-	// the whole job's bytes done, and their total. An error from it stops the read.
-	Progress func(done, total int64) error `json:"-"`
+	// the whole job's bytes done, and their total.
+	Progress func(done, total int64) `json:"-"`
 }
 
 // Defaults are the options of read_table.

@@ -193,9 +193,7 @@ func (j *job) openFor(worker *int, r source.Range) (*source.Cursor, error) {
 	return source.Open(r, j.encoding, func(advanced int64) error {
 		j.progress.done.Add(advanced)
 		if *worker == 0 {
-			if err := j.progress.update(); err != nil {
-				return err
-			}
+			j.progress.update()
 		}
 		return j.g.Poll(*worker)
 	})

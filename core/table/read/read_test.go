@@ -1,7 +1,6 @@
 package read
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -295,22 +294,19 @@ func TestFactorsShareOneSortedDictionary(t *testing.T) {
 	}
 }
 
-func TestProgressRisesToTheTotalAndCanStopTheRead(t *testing.T) {
+func TestProgressRisesToTheTotal(t *testing.T) {
 	text := numbered(0, 50_000)
 	o := csvOf(t, text)
 	var reports []int64
-	o.Progress = func(done, total int64) error {
+	o.Progress = func(done, total int64) {
 		if reports = append(reports, done); total != int64(len(text)) {
 			t.Errorf("the total is %d, want %d", total, len(text))
 		}
-		return nil
 	}
 	readJoined(t, 1, o, defaultSizes)
 	if len(reports) < 2 || !slices.IsSorted(reports) || reports[len(reports)-1] != int64(len(text)) {
 		t.Errorf("the reports were %v", reports)
 	}
-	o.Progress = func(int64, int64) error { return errors.New("enough") }
-	wantMentions(t, readJoined(t, 3, o, defaultSizes).Err, "enough")
 }
 
 func TestBadOptionsAreNamed(t *testing.T) {
