@@ -4,7 +4,11 @@
 // explains the design.
 package read
 
-import "github.com/apache/arrow/go/v15/arrow"
+import (
+	"github.com/apache/arrow/go/v15/arrow"
+
+	"rankwise/core/columns"
+)
 
 // Options says what to read and how. The zero value is not useful: start from Defaults. Where a
 // pointer or NAStrings is nil, the reader chooses as docs/tables.md says.
@@ -95,8 +99,6 @@ type Result struct {
 
 // Release gives up the result's memory.
 func (r *Result) Release() {
-	for _, batch := range r.Batches {
-		batch.Release()
-	}
+	columns.Release(r.Batches)
 	r.Batches = nil
 }

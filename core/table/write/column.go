@@ -1,8 +1,11 @@
 package write
 
 import (
+	"slices"
+
 	"github.com/apache/arrow/go/v15/arrow"
 
+	"rankwise/core/columns"
 	"rankwise/core/mem"
 )
 
@@ -36,10 +39,7 @@ type nulls struct {
 }
 
 func nullsOf(data arrow.ArrayData) nulls {
-	if data.NullN() == 0 || data.DataType().ID() == arrow.NULL {
-		return nulls{}
-	}
-	return nulls{bufferBytes(data, 0), data.Offset()}
+	return nulls{columns.Validity(data), data.Offset()}
 }
 
 func (n *nulls) isNull(row int) bool {
@@ -138,26 +138,16 @@ func newCells(data arrow.ArrayData, s style) cells {
 	}
 }
 
-func bufferBytes(data arrow.ArrayData, i int) []byte {
-	if data.Buffers()[i] == nil {
-		return nil
-	}
-	bytes := data.Buffers()[i].Bytes()
-	return bytes[:len(bytes):len(bytes)]
-}
+// bufferBytes has no spare capacity, since a string's capacity says how far past it may be read.
+func bufferBytes(data arrow.ArrayData, i int) []byte { return slices.Clip(columns.Bytes(data, i)) }
 
-func valuesOf[T any](data arrow.ArrayData) []T {
-	if data.Len() == 0 {
-		return nil
-	}
-	return mem.As[T](bufferBytes(data, 1))[data.Offset():][:data.Len()]
-}
+func valuesOf[T any](data arrow.ArrayData) []T { return columns.Items[T](data, 1)[:data.Len()] }
 
 func offsetsOf[T int32 | int64](data arrow.ArrayData) []T {
 	if data.Len() == 0 {
 		return []T{0}
 	}
-	return mem.As[T](bufferBytes(data, 1))[data.Offset():][:data.Len()+1]
+	return columns.Items[T](data, 1)[:data.Len()+1]
 }
 
 // prefetchTile loads the values of the tile after one. A tile reads too little of each column for

@@ -61,17 +61,12 @@ func inspect(path string, schema *arrow.Schema, o Options, poll func() error) (c
 	}
 	names, checked := o.header(schema), cursor.Position
 	for {
-		r, complete := firstRecord(cursor.Text(), cursor.Last, o)
-		switch {
-		case !complete && len(cursor.Text()) > longestHead:
-			return c, fault.New(fault.Value, "cannot append to %s: its first line does not end within %d bytes", o.File, longestHead)
-		case !complete:
-			if err := cursor.Extend(longestHead); err != nil {
-				return c, err
-			}
-			continue
-		case r.size == 0:
-			return c, nil
+		r, err := peek(cursor, o)
+		if err == nil && r.size == 0 && len(cursor.Text()) > 0 {
+			err = fault.New(fault.Value, "cannot append to %s: its first line does not end within %d bytes", o.File, longestHead)
+		}
+		if err != nil || r.size == 0 {
+			return c, err
 		}
 		fresh := cursor.Text()[max(checked-cursor.Position, 0):]
 		fresh = fresh[:bytes.LastIndexAny(fresh, "\r\n")+1]
@@ -116,7 +111,6 @@ func peek(cursor *source.Cursor, o Options) (record, error) {
 // checkNoRowNames refuses a file whose first row is one field longer than its header: no reader
 // could line the new rows up with it.
 func checkNoRowNames(cursor *source.Cursor, schema *arrow.Schema, o Options) error {
-	isText := func(f arrow.Field) bool { return kindOf(f.Type) == textKind }
 	if (!o.Quote || o.QuoteColumns != nil) && slices.ContainsFunc(schema.Fields(), isText) {
 		return nil // the row may be an earlier call's, with the separator in an unquoted string
 	}

@@ -39,6 +39,8 @@ func kindOf(dataType arrow.DataType) kind {
 	}
 }
 
+func isText(field arrow.Field) bool { return kindOf(field.Type) == textKind }
+
 // hasFractions reports a type of numbers that may be written with a decimal mark.
 func hasFractions(dataType arrow.DataType) bool {
 	if dictionary, ok := dataType.(*arrow.DictionaryType); ok {

@@ -104,10 +104,6 @@ func (o Options) header(schema *arrow.Schema) []string {
 	if o.ColNames != nil {
 		return o.ColNames
 	}
-	return names(schema)
-}
-
-func names(schema *arrow.Schema) []string {
 	names := make([]string, schema.NumFields())
 	for i := range names {
 		names[i] = schema.Field(i).Name

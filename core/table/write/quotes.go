@@ -25,7 +25,6 @@ const noName = -1
 // bareName gives the index of the name to leave without quotes, or noName. Collective.
 func (t *text) bareName(g *group.Group, batches []arrow.Record) (int, error) {
 	name := slices.IndexFunc(t.header(t.schema), t.needsNoQuotes)
-	isText := func(f arrow.Field) bool { return kindOf(f.Type) == textKind }
 	fields := t.schema.Fields()
 	if !t.Header || !t.Quote || name < 0 || !slices.ContainsFunc(fields, isText) {
 		return noName, nil
