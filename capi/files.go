@@ -5,81 +5,71 @@ import "C"
 
 import "rankwise/core/files"
 
-//export filesList
-func filesList(request *C.rw_request, reply *C.rw_reply) C.int {
+// query is a local call that only turns its options into a result.
+func query[Options any](request *C.rw_request, reply *C.rw_reply, body func(Options) (any, error)) C.int {
 	return local(request, reply, func(c *call) error {
-		var options struct {
-			Files []string `json:"files"`
-		}
+		var options Options
 		if err := c.options(&options); err != nil {
 			return err
 		}
-		parts, err := files.Parts(options.Files)
-		if err != nil {
+		result, err := body(options)
+		if err != nil || result == nil {
 			return err
 		}
-		return c.answer(parts)
+		return c.answer(result)
 	})
+}
+
+//export filesList
+func filesList(request *C.rw_request, reply *C.rw_reply) C.int {
+	type options struct {
+		Files []string `json:"files"`
+	}
+	return query(request, reply, func(o options) (any, error) { return files.Parts(o.Files) })
 }
 
 //export fileVersion
 func fileVersion(request *C.rw_request, reply *C.rw_reply) C.int {
-	return local(request, reply, func(c *call) (err error) {
-		var file struct {
-			Path    string         `json:"path"`
-			Size    int64          `json:"size"`
-			Version *files.Version `json:"version"`
-		}
-		if err := c.options(&file); err != nil {
-			return err
-		}
+	type file struct {
+		Path    string         `json:"path"`
+		Size    int64          `json:"size"`
+		Version *files.Version `json:"version"`
+	}
+	return query(request, reply, func(f file) (_ any, err error) {
 		var reader *files.Reader
-		if file.Version == nil {
-			reader, err = files.Current(file.Path)
+		if f.Version == nil {
+			reader, err = files.Current(f.Path)
 		} else {
-			reader, err = files.Open(file.Path, file.Size, *file.Version)
+			reader, err = files.Open(f.Path, f.Size, *f.Version)
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 		defer reader.Close()
-		file.Size, file.Version = reader.Size, &reader.Version
-		return c.answer(file)
+		return file{f.Path, reader.Size, &reader.Version}, nil
 	})
 }
 
 //export folderDraft
 func folderDraft(request *C.rw_request, reply *C.rw_reply) C.int {
-	return local(request, reply, func(c *call) error {
-		var options struct {
-			Folder    string `json:"folder"`
-			Extension string `json:"extension"`
-		}
-		if err := c.options(&options); err != nil {
-			return err
-		}
-		draft, err := files.DraftFolder(options.Folder, options.Extension)
-		if err != nil {
-			return err
-		}
-		return c.answer(draft)
-	})
+	type options struct {
+		Folder    string `json:"folder"`
+		Extension string `json:"extension"`
+	}
+	return query(request, reply, func(o options) (any, error) { return files.DraftFolder(o.Folder, o.Extension) })
 }
 
 //export folderFinish
 func folderFinish(request *C.rw_request, reply *C.rw_reply) C.int {
-	return local(request, reply, func(c *call) error {
-		var options struct {
-			Draft   files.FolderDraft `json:"draft"`
-			Publish bool              `json:"publish"`
+	type options struct {
+		Draft   files.FolderDraft `json:"draft"`
+		Publish bool              `json:"publish"`
+	}
+	return query(request, reply, func(o options) (any, error) {
+		if o.Publish {
+			return nil, o.Draft.Publish()
 		}
-		if err := c.options(&options); err != nil {
-			return err
-		}
-		if options.Publish {
-			return options.Draft.Publish()
-		}
-		options.Draft.Discard()
-		return nil
+		o.Draft.Discard()
+		return nil, nil
 	})
 }

@@ -75,18 +75,15 @@ func (c *call) giveResult(result *read.Result, err error) error {
 
 //export tableKernel
 func tableKernel(request *C.rw_request, reply *C.rw_reply) C.int {
-	return local(request, reply, func(c *call) error {
-		var options struct {
-			Kernel string `json:"kernel"`
-		}
-		if err := c.options(&options); err != nil {
-			return err
-		}
-		kernel, err := scan.Choose(options.Kernel)
+	type options struct {
+		Kernel string `json:"kernel"`
+	}
+	return query(request, reply, func(o options) (any, error) {
+		kernel, err := scan.Choose(o.Kernel)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return c.answer(kernel.Name())
+		return kernel.Name(), nil
 	})
 }
 
