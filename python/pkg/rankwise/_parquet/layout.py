@@ -1,6 +1,5 @@
 """The one table that some Parquet files form: its columns, and its row groups."""
 
-import base64
 import itertools
 import json
 from collections.abc import Iterable
@@ -17,7 +16,6 @@ from rankwise._convert.tables import positions, unmarked
 from rankwise._parquet import hive, int96
 from rankwise._parquet.files import File, parquet_reader
 from rankwise._parquet.filters import Filter
-from rankwise._parquet.views import without_views
 from rankwise._runtime import core, errors
 from rankwise._runtime.channel import Channel
 from rankwise._runtime.survey import survey
@@ -26,7 +24,10 @@ from rankwise._table.schemas import (
     conform,
     metadata_for,
     plain_type,
+    read_schema,
+    spell_schema,
     with_shared_enums,
+    without_views,
 )
 
 # Under this key, a file in Hive folders has the schema that includes the folders' columns.
@@ -98,12 +99,12 @@ class Layout:
             with self.files[i].open() as opened:
                 schema = parquet_reader(opened, footer, self.int96_unit).schema_arrow
                 schema, _ = range_index.as_column(schema, footer.num_rows)
-                first_with.setdefault(spell(schema).decode(), i)
+                first_with.setdefault(spell_schema(schema), i)
         first_with_any: dict[str, int] = {}
         for theirs in comm.allgather(json.dumps(first_with)):
             first_with_any = json.loads(theirs) | first_with_any
         versions = sorted((i, text) for text, i in first_with_any.items())
-        schemas = [(self.files[i].path, _read(text.encode())) for i, text in versions]
+        schemas = [(self.files[i].path, read_schema(text)) for i, text in versions]
         fields = self._with_folders(_unite(schemas, self._request.union_by_name), schemas[0][1])
         if (name := self._request.filename) is not None:
             if name in fields:
@@ -116,7 +117,7 @@ class Layout:
 
     def _with_folders(self, fields: dict[str, pa.Field], first: pa.Schema) -> dict[str, pa.Field]:
         stored = (first.metadata or {}).get(WHOLE_SCHEMA)
-        written = {field.name: field for field in _read(stored)} if stored else {}
+        written = {field.name: field for field in read_schema(stored)} if stored else {}
         for name in dict.fromkeys(name for file in self.files for name in file.keys):
             lacking = next((file for file in self.files if name not in file.keys), None)
             if name in fields:
@@ -196,14 +197,6 @@ def _list(patterns: list[str]) -> list[File]:
 def _footer(file: File) -> pq.FileMetaData:
     with file.open() as opened:
         return parquet_reader(opened).metadata
-
-
-def spell(schema: pa.Schema) -> bytes:
-    return base64.b64encode(schema.serialize())
-
-
-def _read(text: bytes) -> pa.Schema:
-    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))
 
 
 def _unite(schemas: list[tuple[str, pa.Schema]], by_name: bool) -> dict[str, pa.Field]:

@@ -18,15 +18,14 @@ from rankwise._convert import arguments
 from rankwise._convert.arguments import PathLike
 from rankwise._convert.tables import column_names, positions
 from rankwise._parquet import hive
-from rankwise._parquet.layout import CATEGORIES, WHOLE_SCHEMA, spell
-from rankwise._parquet.views import without_views
+from rankwise._parquet.layout import CATEGORIES, WHOLE_SCHEMA
 from rankwise._rows.categories import is_ordered, to_codes
 from rankwise._runtime import core, errors
 from rankwise._runtime.channel import Channel, CommLike, channel_of
 from rankwise._runtime.collective import collective
 from rankwise._runtime.recording import count_file_bytes
 from rankwise._table.inputs import own_rows
-from rankwise._table.schemas import plain, plain_type
+from rankwise._table.schemas import plain, plain_type, spell_schema, without_views
 
 Compression: TypeAlias = Literal["snappy", "zstd", "gzip", "lz4", "brotli", "none"]
 
@@ -122,7 +121,8 @@ def _parts(rows: pa.Table, keys: list[str], threads: int) -> Iterator[tuple[str,
     labels = pa.table({str(i): plain(rows[key]) for i, key in enumerate(keys)})
     numbered = labels.append_column("row", pa.array(np.arange(len(rows))))
     groups = numbered.group_by(labels.column_names, use_threads=False).aggregate([("row", "list")])
-    metadata = (rows.schema.metadata or {}) | {WHOLE_SCHEMA: spell(rows.schema.remove_metadata())}
+    whole = spell_schema(rows.schema.remove_metadata())
+    metadata = (rows.schema.metadata or {}) | {WHOLE_SCHEMA: whole}
     rest = rows.drop_columns(keys).replace_schema_metadata(metadata)
     rest = rest.combine_chunks()  # which each take would otherwise do again
     for values, numbers in zip(

@@ -9,8 +9,9 @@ from rankwise._context import Context
 from rankwise._runtime import core
 from rankwise._runtime.channel import CommLike, channel_of
 from rankwise._runtime.collective import collective
+from rankwise._table.doubts import warn
 from rankwise._table.options import BalanceMethod, Classes, Files, ReadMethod, core_options
-from rankwise._table.readers import call_reader, conclude
+from rankwise._table.readers import call_reader
 from rankwise._table.result import Table
 
 _BATCH_BYTES = 64 << 20
@@ -27,7 +28,7 @@ class Batches:
         self._handle = core.Handle(reply.value["handle"])
         self._left: int = reply.value["count"]
         self._rows_before: int | None = 0 if reply.value["in_order"] else None
-        conclude(call, reply, self._comm)
+        warn(call, reply.value["warnings"] or (), self._comm)
 
     def __iter__(self) -> Self:
         return self
@@ -58,7 +59,7 @@ class Batches:
         table._rows_before = self._rows_before
         if self._rows_before is not None:
             self._rows_before += table.global_rows
-        conclude(self._call, reply, self._comm)
+        warn(self._call, reply.value["warnings"] or (), self._comm)
         return table
 
     def close(self) -> None:

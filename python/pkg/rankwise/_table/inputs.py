@@ -1,6 +1,5 @@
 """Decides which rows each rank adds to the table of all ranks, and in which schema."""
 
-import base64
 import hashlib
 import io
 import itertools
@@ -17,7 +16,7 @@ from rankwise._runtime.survey import survey
 from rankwise._table import lineage
 from rankwise._table.doubts import warn
 from rankwise._table.result import Table
-from rankwise._table.schemas import Offer, common_schema, conform
+from rankwise._table.schemas import Offer, common_schema, conform, read_schema, spell_schema
 
 
 def own_rows(
@@ -108,7 +107,7 @@ def in_one_schema(
     note: object = None,
 ) -> tuple[list[pa.Table], list[Any]]:
     """Collective. The tables in the schema of all ranks, and the notes that the ranks gave."""
-    mine = dict.fromkeys((_spell(table.schema), len(table) > 0) for table in tables)
+    mine = dict.fromkeys((spell_schema(table.schema), len(table) > 0) for table in tables)
     reports = survey(channel, call, agreed or {}, json.dumps([note, list(mine)]))
     notes = [json.loads(report)[0] for _, report in reports]
     if len(reports) == len(mine) == 1:
@@ -117,7 +116,9 @@ def in_one_schema(
     for rank, report in reports:
         for text, has_rows in json.loads(report)[1]:
             distinct.setdefault((text, has_rows), rank)
-    offers = [Offer(rank, _read(text), has_rows) for (text, has_rows), rank in distinct.items()]
+    offers = [
+        Offer(rank, read_schema(text), has_rows) for (text, has_rows), rank in distinct.items()
+    ]
     schema = common_schema(call, offers)
     return [conform(table, schema) for table in tables], notes
 
@@ -125,14 +126,6 @@ def in_one_schema(
 def block_of(rows: int, channel: Channel) -> slice:
     """Local. The rows that this rank gives of a table that all ranks hold."""
     return slice(*(rows * (channel.rank + i) // channel.size for i in (0, 1)))
-
-
-def _spell(schema: pa.Schema) -> str:
-    return base64.b64encode(schema.serialize()).decode()
-
-
-def _read(text: str) -> pa.Schema:
-    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))
 
 
 class _Hasher(io.RawIOBase):

@@ -197,7 +197,7 @@ def _read(call: str, default_sep: str, given: dict[str, Any]) -> Table:
         "rw_table_read", core_options(call, default_sep, given, channel), given["progress"], channel
     )
     table = Table(pa.Table.from_batches(reply.batches), reply.value, channel, given["read_method"])
-    conclude(call, reply, channel)
+    warn(call, reply.value["warnings"] or (), channel)
     return table
 
 
@@ -209,11 +209,6 @@ def call_reader(
     label = os.path.basename(files[0]) if len(files) == 1 else f"{len(files)} files"
     with progress_bar(wanted if channel.rank == 0 else False, label) as show:
         return core.call(entry, options, comm=channel, progress=show)
-
-
-def conclude(call: str, reply: core.Reply, channel: Channel) -> None:
-    """End a read with the core's warnings."""
-    warn(call, reply.value["warnings"] or (), channel)
 
 
 def kernel_name() -> str:

@@ -1,7 +1,8 @@
 """The one rule for ranks whose schemas differ: types widen, where that changes no value."""
 
+import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -32,6 +33,14 @@ class Offer(NamedTuple):
     rank: int
     schema: pa.Schema
     has_rows: bool
+
+
+def spell_schema(schema: pa.Schema) -> str:
+    return base64.b64encode(schema.serialize()).decode()
+
+
+def read_schema(text: str | bytes) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))
 
 
 def common_schema(call: str, offers: Sequence[Offer]) -> pa.Schema:
@@ -117,15 +126,34 @@ def _enums(field: pa.Field) -> list[bytes]:
 def _without_enums(field: pa.Field) -> pa.Field:
     if not _enums(field):
         return field
-    kind = field.type
-    if pa.types.is_struct(kind):
-        kind = pa.struct(map(_without_enums, kind))
-    elif pa.types.is_large_list(kind):
-        kind = pa.large_list(_without_enums(kind.value_field))
-    elif pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
-        kind = pa.list_(_without_enums(kind.value_field), getattr(kind, "list_size", -1))
+    kind = _with_children(field.type, _without_enums)
     notes = {key: value for key, value in (field.metadata or {}).items() if key != _ENUM}
     return pa.field(field.name, kind, field.nullable, notes or None)
+
+
+def without_views(rows: pa.Table) -> pa.Table:
+    """pyarrow cannot filter or take string and binary views, nor older versions write them."""
+    return conform(rows, pa.schema(map(_viewless, rows.schema), rows.schema.metadata))
+
+
+def _viewless(field: pa.Field) -> pa.Field:
+    if pa.types.is_dictionary(kind := field.type):
+        values = plain_type(kind.value_type)
+        return field.with_type(pa.dictionary(kind.index_type, values, kind.ordered))
+    return field.with_type(plain_type(_with_children(kind, _viewless)))
+
+
+def _with_children(kind: pa.DataType, change: Callable[[pa.Field], pa.Field]) -> pa.DataType:
+    """A struct, map or list with its fields changed; any other type as it is."""
+    if pa.types.is_struct(kind):
+        return pa.struct(map(change, kind))
+    if pa.types.is_map(kind):
+        return pa.map_(change(kind.key_field), change(kind.item_field), kind.keys_sorted)
+    if pa.types.is_large_list(kind):
+        return pa.large_list(change(kind.value_field))
+    if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(change(kind.value_field), getattr(kind, "list_size", -1))
+    return kind
 
 
 def common_type(a: pa.DataType, b: pa.DataType) -> pa.DataType | None:
