@@ -5,32 +5,6 @@ import "C"
 
 import "rankwise/core/flops/trace"
 
-// withOptions runs a local operation that turns its options into its result.
-func withOptions[Options any](request *C.rw_request, reply *C.rw_reply, operation func(Options) (any, error)) C.int {
-	return local(request, reply, func(c *call) error {
-		var options Options
-		if err := c.options(&options); err != nil {
-			return err
-		}
-		result, err := operation(options)
-		if err != nil {
-			return err
-		}
-		return c.answer(result)
-	})
-}
-
-// onObject gives an operation the object that the request names.
-func onObject[T any](operation func(*call, T) error) func(*call) error {
-	return func(c *call) error {
-		found, err := object[T](c)
-		if err != nil {
-			return err
-		}
-		return operation(c, found)
-	}
-}
-
 //export traceLoops
 func traceLoops(request *C.rw_request, reply *C.rw_reply) C.int {
 	type options struct {
