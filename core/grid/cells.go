@@ -25,9 +25,9 @@ func pointsOf(points []int) cells { return cells{count: []int{len(points)}, poin
 
 func (c cells) size() int {
 	if c.twin != 0 {
-		return 2 * product(c.count)
+		return 2 * ndarray.Size(c.count)
 	}
-	return product(c.count)
+	return ndarray.Size(c.count)
 }
 
 // A part is some of a field's values. With points, they are the places on the
@@ -90,7 +90,7 @@ func (p part) pieces(limit int) (count int, piece func(i int) part) {
 	}
 	rows := max(1, limit/max(row, 1))
 	perLine := ceilDiv(p.Shape[axis], rows)
-	return product(p.Shape[:axis]) * perLine, func(i int) part {
+	return ndarray.Size(p.Shape[:axis]) * perLine, func(i int) part {
 		q, first, offset := p, i%perLine*rows, 0
 		q.Shape, q.Strides = slices.Clone(p.Shape[axis:]), p.Strides[axis:]
 		q.Shape[0] = min(rows, p.Shape[axis]-first)
@@ -176,14 +176,6 @@ func copyItems[T any](to, from line, n int) {
 			*(*T)(unsafe.Add(dst, point*dstStride)) = *(*T)(unsafe.Add(src, sources[i]*srcStride))
 		}
 	}
-}
-
-func product(values []int) int {
-	n := 1
-	for _, value := range values {
-		n *= value
-	}
-	return n
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

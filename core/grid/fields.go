@@ -51,7 +51,7 @@ func (f Fields) describe(text []byte, axes int) []byte {
 // width is the bytes that the fields have for each cell.
 func (f Fields) width(axes int) (bytes int) {
 	for _, field := range f.Arrays {
-		bytes += field.ItemSize * product(field.Shape[:len(field.Shape)-axes])
+		bytes += field.ItemSize * ndarray.Size(field.Shape[:len(field.Shape)-axes])
 	}
 	return bytes
 }

@@ -176,7 +176,7 @@ func (d *Grid) Redistribute(other *Grid, u, out ndarray.View, label string) erro
 		return fault.New(fault.Value, "the other decomposition is of shape %s, not %s; both must cut the same grid", tuple(other.cut.Shape), tuple(d.cut.Shape))
 	}
 	call := group.Call{Name: "redistribute", Args: []group.Arg{group.Text("grid", d.name), group.Text("other", other.name)}}
-	return move{from: d.sharesWith(other.cut), to: other.sharesWith(d.cut), axes: len(d.local), total: product(d.cut.Shape)}.run(d.g, call, u, out, label)
+	return move{from: d.sharesWith(other.cut), to: other.sharesWith(d.cut), axes: len(d.local), total: ndarray.Size(d.cut.Shape)}.run(d.g, call, u, out, label)
 }
 
 // Gather fills root's whole from the local arrays u. It is collective.
@@ -201,7 +201,7 @@ func (d *Grid) rootCall(name string, root int) group.Call {
 
 func (d *Grid) toRoot(root int) move {
 	block := share{root, cells{start: d.cut.Halo, count: d.Count}}
-	m := move{from: side{d.local, localShape, []share{block}}, axes: len(d.local), total: product(d.cut.Shape)}
+	m := move{from: side{d.local, localShape, []share{block}}, axes: len(d.local), total: ndarray.Size(d.cut.Shape)}
 	if d.g.Rank() == root {
 		m.to = side{shape: d.cut.Shape, wanted: "the grid's shape"}
 		for rank := range d.g.Size() {

@@ -27,7 +27,7 @@ type field struct {
 // eachCell gives every place of a local array with its cell's number, or untouched
 // beyond an edge, and the number of axes on which it is in the halo.
 func eachCell(d *Grid, visit func(place, cell, haloAxes int)) {
-	for place := range product(d.local) {
+	for place := range ndarray.Size(d.local) {
 		cell, haloAxes, rest, stride := 0, 0, place, 1
 		for axis, n := range slices.Backward(d.local) {
 			i, length := rest%n-d.cut.Halo[axis], d.cut.Shape[axis]
@@ -48,7 +48,7 @@ func eachCell(d *Grid, visit func(place, cell, haloAxes int)) {
 }
 
 func newField(d *Grid, offset int) field {
-	values := make([]int, product(d.local))
+	values := make([]int, ndarray.Size(d.local))
 	eachCell(d, func(place, cell, haloAxes int) {
 		if values[place] = untouched; haloAxes == 0 {
 			values[place] = cell + offset

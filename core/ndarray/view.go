@@ -80,9 +80,12 @@ func PackedStrides(shape []int, itemSize int) []int {
 }
 
 // Len is the number of elements.
-func (v View) Len() int {
+func (v View) Len() int { return Size(v.Shape) }
+
+// Size is the number of elements in an array of that shape.
+func Size(shape []int) int {
 	n := 1
-	for _, size := range v.Shape {
+	for _, size := range shape {
 		n *= size
 	}
 	return n

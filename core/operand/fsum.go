@@ -36,7 +36,7 @@ func Fsum(g *group.Group, x ndarray.View, kept int, masked bool) (*Result, error
 	if masked {
 		totals[0] = 1
 	}
-	totals, interrupted := appendSums(g, totals, x, product(shape))
+	totals, interrupted := appendSums(g, totals, x, ndarray.Size(shape))
 	call := group.Call{Name: "fsum", Args: []group.Arg{group.Ints("an array whose other axes have the shape", shape...)}}
 	totals, err := exchange.Merge(g, call, cmp.Or(failure, interrupted), totals, addSums)
 	if err != nil {

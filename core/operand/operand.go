@@ -51,7 +51,7 @@ func newSink(arena *exchange.Arena, out *ndarray.View, t ndarray.Type, shape []i
 		}
 		s.staged = true
 	}
-	s.bytes = exchange.Make[byte](arena, product(shape)*t.Size())
+	s.bytes = exchange.Make[byte](arena, ndarray.Size(shape)*t.Size())
 	return s, arena.Err()
 }
 
@@ -148,14 +148,6 @@ func checkRows(x ndarray.View) error {
 	return checkType(x)
 }
 
-func product(shape []int) int {
-	n := 1
-	for _, size := range shape {
-		n *= size
-	}
-	return n
-}
-
 func withRows(shape []int, rows int) []int { return append([]int{rows}, shape[1:]...) }
 
 func spell(numbers []int) string {
@@ -183,4 +175,4 @@ func resolveCounts(counts []int, rows, ranks int) ([]int, error) {
 	return counts, nil
 }
 
-func rowBytes(t ndarray.Type, shape []int) int { return product(shape[1:]) * t.Size() }
+func rowBytes(t ndarray.Type, shape []int) int { return ndarray.Size(shape[1:]) * t.Size() }
