@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from astropy import units as u
+from astropy.utils.masked import Masked
 from pint import get_application_registry
 
 import rankwise as rw
@@ -88,3 +89,9 @@ def test_units_that_cannot_meet_raise_on_all_ranks(rw_comm):
     with pytest.raises(ValueError, match="not convertible"):
         rw_comm.reduce(mine, "prod", out=mine)
     assert in_km(mine) == in_km(lengths(rank))
+
+
+def test_a_column_loses_no_unit_or_mask(rw_comm):
+    for x in (lengths(rw_comm.rank), Pint(np.ones(2), "m"), Masked(np.ones(2), mask=[True, False])):
+        with pytest.raises(TypeError, match="would lose its unit or mask"):
+            rw.aggregate({"x": x}, [], {"total": ("x", "sum")})

@@ -359,3 +359,17 @@ def test_strings_do_not_become_bytes(rw_comm):
             with pytest.raises(TypeError, match="'v' mixes strings and bytes"):
                 rw.balance(data)
     assert rw.balance({"v": [b"a", None]}).local.to_pydict() == {"v": [b"a", None]}
+
+
+@pytest.mark.ranks(2, 3)
+@pytest.mark.parametrize("busy", [0, 1])
+def test_a_frame_without_rows_needs_no_index(rw_comm, busy):
+    def balanced(with_rows, without):
+        return joined(rw_comm, rw.balance(with_rows if rw_comm.rank == busy else without))
+
+    labelled, numbered = pd.DataFrame({"v": [1]}, index=["a"]), pd.DataFrame({"v": [1]})
+    assert balanced(labelled, pd.DataFrame(columns=["v"])) == {"index": ["a"], "v": [1]}
+    assert balanced(numbered, labelled[:0]) == {"v": [1]}
+    for other in (numbered, pd.DataFrame(columns=["w"])):
+        with pytest.raises(rw.MismatchError, match="the columns"):
+            balanced(labelled, other)

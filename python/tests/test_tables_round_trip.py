@@ -99,20 +99,14 @@ def test_a_lone_null_below_no_quoted_header_is_not_an_empty_line(rw_comm, rw_tmp
     assert joined(rw_comm, rw.read_table(rw_tmp_path / "t", header=True)) == {"x": [1, None]}
 
 
-def test_the_nulls_in_one_column_from_polars_are_kept(rw_comm, rw_tmp_path):
-    rows = {"x": [None, 1, None, 2, None]}
+def test_the_nulls_in_one_column_from_polars_are_pointed_out(rw_comm, rw_tmp_path):
+    rows = {"x": [None, 1, None, 2, None] * 2000}
     path = save(rw_comm, rw_tmp_path / "t.csv", pl.DataFrame(rows).write_csv())
-    with pytest.warns(rw.TableWarning, match="3 empty lines"):
-        assert joined(rw_comm, rw.read_csv(path)) == rows
-
-
-def test_empty_lines_that_only_end_files_of_one_column_are_no_rows(rw_comm, rw_tmp_path):
-    files = [save(rw_comm, rw_tmp_path / "t.csv", "x\n" + "1\n" * 9000 + "\n")] * 2
-    with pytest.warns(rw.TableWarning, match="2 empty lines at the end"):
-        assert joined(rw_comm, rw.read_csv(files)) == {"x": [1] * 18_000}
-    with pytest.warns(rw.TableWarning, match="2 empty lines at the end"):
-        batches = list(rw.scan_csv(files, col_classes="integer", batch_bytes=4096))
-    assert sum(batch.global_rows for batch in batches) == 18_000
+    with pytest.warns(rw.TableWarning, match="6000 empty lines.*blank_lines_skip=False"):
+        assert joined(rw_comm, rw.read_csv(path)) == {"x": [1, 2] * 2000}
+    with pytest.warns(rw.TableWarning, match="6000 empty lines"):
+        assert sum(batch.global_rows for batch in rw.scan_csv(path, batch_bytes=4096)) == 4000
+    assert joined(rw_comm, rw.read_csv(path, blank_lines_skip=False)) == rows
 
 
 @pytest.mark.filterwarnings("ignore::rankwise.TableWarning")

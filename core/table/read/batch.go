@@ -160,6 +160,7 @@ func (w *worker) completeRecord(cursor *source.Cursor) (*failure, error) {
 // It fails at the block's earliest bad value.
 func (w *worker) convert(b *batch, p *piece, cursor *source.Cursor, growth float64, mostRows int64) (first *failure, err error) {
 	const margin = 1.03
+	b.vacancies.Add(w.scanner.Vacancies)
 	rows := w.scanner.Rows()
 	if rows == 0 {
 		return nil, nil
@@ -189,6 +190,5 @@ func (w *worker) convert(b *batch, p *piece, cursor *source.Cursor, growth float
 		}
 	}
 	b.rows += int64(rows)
-	b.vacancies.Add(w.scanner.Vacancies)
 	return first, nil
 }

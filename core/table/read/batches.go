@@ -52,7 +52,7 @@ func scanWith(g *group.Group, options Options, z sizes) (*Batches, error) {
 		s.window = j.files.length()
 	}
 	s.Count = int((j.files.length() + s.window - 1) / s.window)
-	if !compressed && !slices.ContainsFunc(j.plans, j.needsFirstPass) && !slices.ContainsFunc(j.layout.Shapes, (*shape).doubtsBlankLines) {
+	if !compressed && !slices.ContainsFunc(j.plans, j.needsFirstPass) {
 		j.beginPass()
 		j.progress.report = nil
 		return s, nil

@@ -38,8 +38,8 @@ type shape struct {
 	Width    int
 	Optional int // how many of its last fields a record may lack
 	Trailing int // how many separators end each record
-	// BlankIsNull is set for a CSV file of one column, where an empty line is how a null is written.
-	// BlankInDoubt means that no quotes show the file to be a program's, so it may be mere spacing.
+	// In a CSV file of one column, an empty line is how programs write a null. BlankIsNull means that
+	// quotes show the file to be a program's, and BlankInDoubt that the line may be mere spacing.
 	BlankIsNull, BlankInDoubt bool
 	// Names has the index of each field's name in the layout, unless that is its own.
 	Names []int
@@ -63,8 +63,6 @@ func (sh *shape) prepare(s *settings, names int) {
 		}
 	}
 }
-
-func (sh *shape) doubtsBlankLines() bool { return sh.BlankInDoubt }
 
 func (sh *shape) field(name int) int {
 	if sh.fieldOf == nil {
@@ -255,8 +253,10 @@ func (s *settings) nameFields(h *head, l *layout, path string) error {
 		l.Nameless = append(l.Nameless, i)
 	}
 	sh.Width = len(names)
-	sh.BlankIsNull = sh.Width == 1 && s.DefaultSep != "" && s.BlankLinesSkip == nil && s.NAStrings == nil && s.CommentChar == ""
-	sh.BlankInDoubt = sh.BlankIsNull && !h.headerQuoted && !s.choice.QuotesMeanText
+	if sh.Width == 1 && s.DefaultSep != "" && s.BlankLinesSkip == nil && s.NAStrings == nil && s.CommentChar == "" {
+		sh.BlankIsNull = h.headerQuoted || s.choice.QuotesMeanText
+		sh.BlankInDoubt = !sh.BlankIsNull && s.NRows < 0 // how far past its last row a read looks depends on the ranks
+	}
 	l.Names, l.Shapes = s.finalNames(names), []*shape{sh}
 	return nil
 }

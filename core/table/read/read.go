@@ -117,10 +117,6 @@ func (j *job) readAll(window int64) (warnings []string, err error) {
 			return nil, err
 		}
 	}
-	if v := j.vacancies; v.Lines > 0 && v.Gaps == 0 && j.proof.rows != j.NRows {
-		j.skipLastLines()
-		return j.readAll(window)
-	}
 	if j.syntax.FavourOtherDec(j.evidence) {
 		c := j.choice
 		c.Dec, c.OpenDec = column.OtherDec(c.Dec), false
@@ -136,16 +132,6 @@ func (j *job) readAll(window int64) (warnings []string, err error) {
 		j.adopt(verdicts)
 	}
 	return warnings, err
-}
-
-// skipLastLines is for one column whose only empty lines end its files, as an editor leaves them.
-func (j *job) skipLastLines() {
-	for _, sh := range j.layout.Shapes {
-		sh.dialect.KeepBlankLines = sh.dialect.KeepBlankLines && !sh.BlankInDoubt
-	}
-	clear(j.workers)
-	j.layout.Warnings = append(j.layout.Warnings, fmt.Sprintf("%s has one column, and %s at the end, which gave no rows; "+
-		"blank_lines_skip=False reads them as missing values, and True drops them without this warning", j.subject(), counted(j.vacancies.Lines, "empty line")))
 }
 
 func (j *job) beginPass() {

@@ -88,7 +88,7 @@ func (j *job) vacancyWarnings() (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("%s has %s of spaces only, read as rows; strip_white=True drops them", j.subject(), counted(n, "line")))
 	}
 	if n := j.vacancies.Lines; n > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s has %s in its one column, read as missing values; blank_lines_skip=True drops them, and False keeps them without this warning", j.subject(), counted(n, "empty line")))
+		warnings = append(warnings, fmt.Sprintf("%s has %s in its one column, which gave no rows; blank_lines_skip=False reads them as missing values, and True drops them without this warning", j.subject(), counted(n, "empty line")))
 	}
 	return warnings
 }

@@ -28,8 +28,7 @@ type Fault struct {
 type Vacancies struct {
 	Separators int64 // rows of nothing but separators
 	Blanks     int64 // lines of nothing but blanks, filled to a width of several fields
-	// Lines are the blank ones that the dialect doubts, and Gaps those of them that a value follows.
-	Lines, Gaps int64
+	Lines      int64 // blank lines that the dialect doubts
 }
 
 // Add counts other rows too.
@@ -37,7 +36,6 @@ func (v *Vacancies) Add(other Vacancies) {
 	v.Separators += other.Separators
 	v.Blanks += other.Blanks
 	v.Lines += other.Lines
-	v.Gaps += other.Gaps
 }
 
 // Scanner splits blocks of text into rows of a fixed width.
@@ -207,17 +205,12 @@ func (s *Scanner) tokenise() (bool, *Fault) {
 		}
 		if t.Empty {
 			s.Vacancies.Separators++
-		} else if t.Blank && t.dialect.DoubtBlankLines {
-			if t.Next == len(text) && !s.in.Last {
-				return false, nil
-			}
-			if s.Vacancies.Lines++; t.Next < len(text) && t.classes[text[t.Next]] != lineEnd {
-				s.Vacancies.Gaps++
-			}
 		} else if t.Count == 1 && s.width > 1 && !t.Blank && s.holdsNoValue(t.Fields[0].In(text)) {
 			s.Vacancies.Blanks++
 		}
 		s.addTokenised()
+	} else if t.Blank && t.dialect.DoubtBlankLines {
+		s.Vacancies.Lines++
 	}
 	s.next = t.Next
 	return true, nil

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from rankwise._convert import frames, range_index
 from rankwise._convert.arguments import items, text, wrong_type
-from rankwise._convert.host import is_instance
+from rankwise._convert.host import has_own_arithmetic, is_instance
 from rankwise._runtime import errors
 
 # The mark of a result that all ranks got alike. It is on each field, which lasts through sorting,
@@ -94,6 +94,11 @@ def _from_frame(frame: Any, *, with_index: bool) -> pa.Table:
 def _column(name: str, values: Any) -> pa.ChunkedArray:
     if is_instance(values, "polars", "Series"):  # pyarrow would go through Python's values
         return _from_arrow(values.to_frame(name)).column(0)
+    if has_own_arithmetic(values):
+        raise TypeError(
+            f"data[{name!r}] is a {type(values).__name__}, and a column would lose its unit or "
+            "mask; pass its values in one unit, as a plain or masked NumPy array"
+        )
     try:
         if is_instance(values, "pandas", "Series"):
             values = frames.with_named_bins(values.to_frame()).iloc[:, 0]

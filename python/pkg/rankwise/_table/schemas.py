@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -46,6 +47,14 @@ def read_schema(text: str | bytes) -> pa.Schema:
 def common_schema(call: str, offers: Sequence[Offer]) -> pa.Schema:
     """The schema that holds all ranks' rows. Given the same offers, all ranks raise alike."""
     offers = [offer for offer in offers if offer.schema.names or offer.has_rows] or offers
+    # A frame without rows need not have the index of those with some.
+    filled = {_without_index(offer.schema) for offer in offers if offer.has_rows}
+    named = {tuple(sorted(offer.schema.names)) for offer in offers if offer.has_rows}
+    offers = [
+        offer
+        for offer in offers
+        if tuple(sorted(offer.schema.names)) in named or _without_index(offer.schema) not in filled
+    ]
     first = offers[0]
     for offer in offers:
         if _order(offer.schema.names, first.schema.names) is None:
@@ -60,6 +69,11 @@ def common_schema(call: str, offers: Sequence[Offer]) -> pa.Schema:
         for places in zip(*orders, strict=True)
     ]
     return pa.schema(fields, metadata_for(fields, deciding[0].schema))
+
+
+def _without_index(schema: pa.Schema) -> frozenset[str]:
+    """The names, but for those that a pandas index gets if it has none."""
+    return frozenset(name for name in schema.names if not re.fullmatch(r"index|level_\d+", name))
 
 
 def metadata_for(fields: list[pa.Field], given: pa.Schema) -> dict[bytes, bytes] | None:
@@ -77,7 +91,7 @@ def metadata_for(fields: list[pa.Field], given: pa.Schema) -> dict[bytes, bytes]
 
 def conform(rows: pa.Table, schema: pa.Schema) -> pa.Table:
     """The rows in a schema that `common_schema` gave."""
-    if not rows.num_columns:
+    if not rows.num_columns or (not len(rows) and rows.column_names != schema.names):
         return pa.Table.from_batches([], schema) if schema.names else rows
     order = _order(rows.column_names, schema.names) or []
     columns = [_cast(rows.column(i), field) for i, field in zip(order, schema, strict=True)]

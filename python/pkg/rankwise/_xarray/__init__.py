@@ -34,7 +34,8 @@ def read_xarray(
 
     `file` is a path, a glob or a list. Several files are joined along the record dimension: a list
     in its order, and the files of a glob by that dimension's coordinate, in which they must not
-    overlap. Each may have its own time origin and packing. The attributes are the first file's.
+    overlap. A record that ends one file and begins the next counts once. Each file may have its own
+    time origin and packing. The attributes are the first file's.
     """
     _require_xarray()
     from rankwise._xarray import reader
