@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
 
 from rankwise._convert import kinds
+from rankwise._convert.arithmetic import Unbounded
 from rankwise._runtime import errors
 from rankwise._runtime.collective import own_code
 
@@ -92,10 +93,19 @@ def decode(data: Any, serializer: Serializer | None) -> list[Any]:
     return values
 
 
+def encode_one(value: object, serializer: Serializer | None) -> bytes:
+    return encode([value], serializer)[0]
+
+
+def decode_one(data: Any, serializer: Serializer | None) -> Any:
+    (value,) = decode(data, serializer)
+    return value
+
+
 def _dump(value: object, serializer: Serializer | None) -> tuple[int, list[Any]]:
     if isinstance(value, Pickled):
         return _PICKLE, _pickle(value.value)
-    if serializer is None:
+    if serializer is None or isinstance(value, Unbounded):  # a partial sum is not the user's
         return _PICKLE, _pickle(value)
     with own_code():
         data = serializer.dumps(value)

@@ -83,6 +83,8 @@ def to_whole_array(x: object, out: object) -> HostArray:
         raise TypeError(f"with ranges=, every rank passes the whole array, not {type(x).__name__}")
     if any(is_masked(given) and np.ma.is_masked(given) for given in (x, out)):
         raise TypeError("ranges= cannot use an array with masked elements; pass x.filled(value)")
+    if out is not None and unit_of(out) != unit_of(x):
+        raise ValueError("ranges= copies the numbers as they are, so out must have the unit of x")
     return to_numbers(x, "ranges=")
 
 

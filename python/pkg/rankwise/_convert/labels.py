@@ -10,12 +10,18 @@ from rankwise._convert.host import has_own_arithmetic, is_instance
 from rankwise._runtime import errors
 
 _EXACT = 2**53  # floats hold all integers up to this
+_Report = tuple[dict[Any, str], dict[str, str]]  # facts, and `meanings`
 
 
 def kind_of(x: object) -> str | None:
     """The name of the class, if `x` is labelled data."""
     classes = ("pandas.Series", "pandas.DataFrame", "xarray.DataArray", "xarray.Dataset")
     return next((name for name in classes if is_instance(x, *name.split("."))), None)
+
+
+def is_map(x: object) -> bool:
+    """Whether `x` is reduced by key. xarray's containers are mappings too, but more than that."""
+    return isinstance(x, Mapping) and not kind_of(x) and not is_instance(x, "xarray", "DataTree")
 
 
 def digest(labels: Any) -> str:
@@ -112,8 +118,9 @@ def put_together(arrays: Mapping[Any, Any], original: Any) -> Any:
     return original.copy(data=data if is_instance(original, "xarray", "Dataset") else data[None])
 
 
-def in_both(a: dict[Any, str], b: dict[Any, str]) -> dict[Any, str]:
-    return dict(a.items() & b.items())
+def join_reports(a: _Report, b: _Report) -> _Report:
+    """The facts that both have, and the meanings that either has."""
+    return dict(a[0].items() & b[0].items()), in_either(a[1], b[1])
 
 
 def meanings(x: Any) -> dict[str, str]:

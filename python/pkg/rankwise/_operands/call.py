@@ -124,7 +124,7 @@ class Call:
 
     def gather(self, value: object, root: int | None) -> list[Any] | None:
         """Copies of all ranks' values, at `root` or else everywhere."""
-        result = self.move("rw_gather", encoding.encode([value], self.serializer)[0], root=root)
+        result = self.move("rw_gather", encoding.encode_one(value, self.serializer), root=root)
         return result and encoding.decode(result.array, self.serializer)
 
     def alltoall(self, values: Iterable[object]) -> list[Any]:

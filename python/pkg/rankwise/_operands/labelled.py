@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from rankwise._convert import kinds, labels
+from rankwise._convert import columns, kinds, labels
 from rankwise._convert.operators import Operator
 from rankwise._operands import reductions
 from rankwise._operands.call import Call
@@ -26,13 +26,11 @@ def reduce(call: Call, x: Any, kind: str, operator: Operator) -> Any:
 
 def _shared(call: Call, x: Any, facts: dict[Any, str], **agreed: object) -> dict[Any, str]:
     """The facts that are the same on all ranks, which must not differ in `agreed` or in meaning."""
-
-    def join(a: Any, b: Any) -> Any:
-        return labels.in_both(a[0], b[0]), labels.in_either(a[1], b[1])
-
     step = dataclasses.replace(call, root=None, scan="", agreed=dict(call.agreed))
     step.expect(**agreed, scan=call.scan)
-    shared, _ = reductions.merge(step, (facts, labels.meanings(x)), join, tuple, False)
+    shared, _ = reductions.merge(
+        step, (facts, labels.meanings(x)), labels.join_reports, tuple, False
+    )
     call.step()
     return dict(shared)
 
@@ -62,13 +60,11 @@ def _series(call: Call, x: Any, operator: Operator) -> Any:
 
 
 def _frame(call: Call, x: Any, operator: Operator) -> Any:
-    import pandas as pd
-
     _shared(call, x, {}, **{"the columns": x.columns.tolist()})
-    columns = [_series(call, x.iloc[:, i], operator) for i in range(x.shape[1])]
+    totals = [_series(call, x.iloc[:, i], operator) for i in range(x.shape[1])]
     if not call.receives:
         return None
-    return pd.concat(columns, axis=1).set_axis(x.columns, axis=1) if columns else x.copy()
+    return columns.to_frame(totals, x) if totals else x.copy()
 
 
 def _xarray(call: Call, x: Any, operator: Operator) -> Any:

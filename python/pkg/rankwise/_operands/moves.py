@@ -19,7 +19,7 @@ def bcast(call: Call, x: Any, out: Any, key: Any) -> Any:
         return _from_root(call, "rw_bcast", b"", x, out)
     if key is None and kinds.is_array(x) and kinds.is_numeric(host := kinds.to_host(x)):
         return _from_root(call, "rw_bcast", host, x, out, label=type(x).__name__)
-    data, _ = encoding.encode([_portable(call, x, key)], call.serializer)
+    data = encoding.encode_one(_portable(call, x, key), call.serializer)
     return _from_root(call, "rw_bcast", data, x, out, label=_ENCODED, encoded=True)
 
 
@@ -45,7 +45,7 @@ def _from_root(call: Call, entry: str, data: object, x: Any, out: Any, **options
     assert result is not None
     if result.label != _ENCODED:
         return target.finish(result.array, kinds.sample(x, result.label))
-    (value,) = encoding.decode(result.array, call.serializer)
+    value = encoding.decode_one(result.array, call.serializer)
     if call.name == "bcast" and call.comm.size > 1:
         encoding.note_copies([value], x)
     return call.deliver([value], [None], [out])[0]
@@ -102,8 +102,6 @@ def move_ranges(call: Call, entry: str, x: Any, ranges: Ranges, out: Any) -> Any
     """Work in place on a full-length array, or on `out`."""
     pairs = splits.to_ranges(ranges)
     array = kinds.to_whole_array(x, out)
-    if kinds.unit_of(x) != kinds.unit_of(x if out is None else out):
-        raise ValueError("ranges= copies the numbers as they are, so out must have the unit of x")
     call.expect(operand="an array with ranges", unit=kinds.unit_of(x))
     if entry == "rw_gather" and not call.receives:
         return call.move(entry, array, root=call.root, ranges=pairs)

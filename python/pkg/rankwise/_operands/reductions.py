@@ -1,14 +1,14 @@
 """The reductions and scans: picks the core's operation for each kind of operand."""
 
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from rankwise import _native
 from rankwise._convert import encoding, kinds, labels, masks, numbers, splits
-from rankwise._convert.arithmetic import Unbounded
-from rankwise._convert.host import HostArray, is_instance
+from rankwise._convert.host import HostArray
 from rankwise._convert.operators import CODES, LOCATING, Operator, resolve, sequence_kind
 from rankwise._convert.splits import refuse
 from rankwise._keyed import dicts
@@ -39,7 +39,7 @@ def reduce(call: Call, x: Any, op: Any, out: Any, key: Any, counts: list[int] | 
         from rankwise._operands import labelled
 
         return labelled.reduce(call, x, kind, operator)
-    if isinstance(x, Mapping) and not kind and not is_instance(x, "xarray", "DataTree"):
+    if labels.is_map(x):
         if not call.scan:
             return dicts.reduce(call, [x], operator, is_split=False)
         call.expect(operand="a dict", op=operator.name)
@@ -49,7 +49,7 @@ def reduce(call: Call, x: Any, op: Any, out: Any, key: Any, counts: list[int] | 
     if not call.scatters:
         return _reduce_object(call, x, operator)
     parts = call.by_rank(x, "an array, a map, or a list")
-    if all(isinstance(part, Mapping) and not labels.kind_of(part) for part in parts):
+    if all(map(labels.is_map, parts)):
         return dicts.reduce(call, parts, operator, is_split=True)
     call.expect(operand="a list", op=operator.name)
     result = operator.fold(call.alltoall(parts))
@@ -82,14 +82,8 @@ def merge(
     in_turn: bool,
 ) -> Any:
     """Reduce encoded values: the core calls `join` wherever two of them meet."""
-
-    def dump(value: object) -> bytes:
-        is_own = isinstance(value, Unbounded)
-        return encoding.encode([value], None if is_own else call.serializer)[0]
-
-    def load(data: object) -> Any:
-        return encoding.decode(data, call.serializer)[0]
-
+    dump = functools.partial(encoding.encode_one, serializer=call.serializer)
+    load = functools.partial(encoding.decode_one, serializer=call.serializer)
     options = call.move_options() | {"root": call.root, "scan": call.scan, "in_turn": in_turn}
     total = call.run("rw_merge", options, [dump(x)], lambda a, b: dump(join(load(a), load(b))))
     result = finish(load(total.array)) if total and len(total.array) else None
