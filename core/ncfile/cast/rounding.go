@@ -6,7 +6,6 @@ import "C"
 
 import (
 	"math"
-	"slices"
 	"sort"
 	"sync/atomic"
 	"unsafe"
@@ -82,12 +81,25 @@ func InPieces(values ndarray.View, as ndarray.Type, visit func([]float64) bool) 
 }
 
 // HasNonFinite reports whether any of the values is an infinity other than except or, with nan, a NaN.
-func HasNonFinite(values ndarray.View, except float64, nan bool) (found bool) {
-	InPieces(values, values.Type, func(piece []float64) bool {
-		found = slices.ContainsFunc(piece, func(x float64) bool { return x-x != 0 && x != except && (nan || math.IsInf(x, 0)) })
-		return !found
+func HasNonFinite(values ndarray.View, except float64, nan bool) bool {
+	if values.Len() == 0 || values.Type != ndarray.Float32 && values.Type != ndarray.Float64 {
+		return false
+	}
+	return !eachRow(values, values, func(r, _ row) bool {
+		if values.Type == ndarray.Float32 {
+			return allFinite(r, float32(except), nan)
+		}
+		return allFinite(r, except, nan)
 	})
-	return found
+}
+
+func allFinite[F float32 | float64](r row, except F, nan bool) bool {
+	for i := range r.n {
+		if x := *at[F](r, i); x-x != 0 && x != except && (nan || math.IsInf(float64(x), 0)) {
+			return false
+		}
+	}
+	return true
 }
 
 func indicator(is bool) int {
