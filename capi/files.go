@@ -5,27 +5,12 @@ import "C"
 
 import "rankwise/core/files"
 
-// query is a local call that only turns its options into a result.
-func query[Options any](request *C.rw_request, reply *C.rw_reply, body func(Options) (any, error)) C.int {
-	return local(request, reply, func(c *call) error {
-		var options Options
-		if err := c.options(&options); err != nil {
-			return err
-		}
-		result, err := body(options)
-		if err != nil || result == nil {
-			return err
-		}
-		return c.answer(result)
-	})
-}
-
 //export filesList
 func filesList(request *C.rw_request, reply *C.rw_reply) C.int {
 	type options struct {
 		Files []string `json:"files"`
 	}
-	return query(request, reply, func(o options) (any, error) { return files.Parts(o.Files) })
+	return withOptions(request, reply, func(o options) (any, error) { return files.Parts(o.Files) })
 }
 
 //export fileVersion
@@ -35,7 +20,7 @@ func fileVersion(request *C.rw_request, reply *C.rw_reply) C.int {
 		Size    int64          `json:"size"`
 		Version *files.Version `json:"version"`
 	}
-	return query(request, reply, func(f file) (_ any, err error) {
+	return withOptions(request, reply, func(f file) (_ any, err error) {
 		var reader *files.Reader
 		if f.Version == nil {
 			reader, err = files.Current(f.Path)
@@ -56,7 +41,7 @@ func folderDraft(request *C.rw_request, reply *C.rw_reply) C.int {
 		Folder    string `json:"folder"`
 		Extension string `json:"extension"`
 	}
-	return query(request, reply, func(o options) (any, error) { return files.DraftFolder(o.Folder, o.Extension) })
+	return withOptions(request, reply, func(o options) (any, error) { return files.DraftFolder(o.Folder, o.Extension) })
 }
 
 //export folderFinish
@@ -65,7 +50,7 @@ func folderFinish(request *C.rw_request, reply *C.rw_reply) C.int {
 		Draft   files.FolderDraft `json:"draft"`
 		Publish bool              `json:"publish"`
 	}
-	return query(request, reply, func(o options) (any, error) {
+	return withOptions(request, reply, func(o options) (any, error) {
 		if o.Publish {
 			return nil, o.Draft.Publish()
 		}

@@ -27,18 +27,14 @@ func blockEnter(request *C.rw_request, reply *C.rw_reply) C.int {
 
 //export blockLeave
 func blockLeave(request *C.rw_request, reply *C.rw_reply) C.int {
-	return collective(request, reply, "together", func(c *call) error {
-		block, err := object[*group.Block](c)
-		if err != nil {
-			return err
-		}
+	return collective(request, reply, "together", onObject(func(c *call, block *group.Block) error {
 		defer releaseHandle(request.object)
 		var options ownError
 		if err := c.options(&options); err != nil {
 			return err
 		}
 		return c.group.LeaveBlock(block, options.Error)
-	})
+	}))
 }
 
 //export leave

@@ -54,7 +54,7 @@ func collective(request *C.rw_request, reply *C.rw_reply, name string, body func
 	})
 }
 
-// withOptions runs a local operation that turns its options into its result.
+// withOptions runs a local operation that turns its options into its result, or into none.
 func withOptions[Options any](request *C.rw_request, reply *C.rw_reply, operation func(Options) (any, error)) C.int {
 	return local(request, reply, func(c *call) error {
 		var options Options
@@ -62,7 +62,7 @@ func withOptions[Options any](request *C.rw_request, reply *C.rw_reply, operatio
 			return err
 		}
 		result, err := operation(options)
-		if err != nil {
+		if err != nil || result == nil {
 			return err
 		}
 		return c.answer(result)

@@ -15,17 +15,13 @@ import (
 
 // onFile gives body the request's file and options.
 func onFile[Options any](body func(c *call, f *ncfile.File, o Options) error) func(c *call) error {
-	return func(c *call) error {
-		f, err := object[*ncfile.File](c)
-		if err != nil {
-			return err
-		}
+	return onObject(func(c *call, f *ncfile.File) error {
 		var options Options
 		if err := c.options(&options); err != nil {
 			return err
 		}
 		return body(c, f, options)
-	}
+	})
 }
 
 //export ncProbe

@@ -46,13 +46,9 @@ func tableScan(request *C.rw_request, reply *C.rw_reply) C.int {
 
 //export tableNext
 func tableNext(request *C.rw_request, reply *C.rw_reply) C.int {
-	return collective(request, reply, "scan_table", func(c *call) error {
-		scanner, err := object[tableScanner](c)
-		if err != nil {
-			return err
-		}
+	return collective(request, reply, "scan_table", onObject(func(c *call, scanner tableScanner) error {
 		return c.giveResult(scanner.Next(c.group))
-	})
+	}))
 }
 
 func (c *call) readOptions() (read.Options, error) {
@@ -78,7 +74,7 @@ func tableKernel(request *C.rw_request, reply *C.rw_reply) C.int {
 	type options struct {
 		Kernel string `json:"kernel"`
 	}
-	return query(request, reply, func(o options) (any, error) {
+	return withOptions(request, reply, func(o options) (any, error) {
 		kernel, err := scan.Choose(o.Kernel)
 		if err != nil {
 			return nil, err
