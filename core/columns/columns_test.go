@@ -36,12 +36,12 @@ type exported struct {
 
 // export takes the record over. What is not imported is released when the test ends.
 func export(t *testing.T, record arrow.Record) exported {
-	const room = 128 // for either struct
-	block, err := mem.Zeroed(2 * room)
+	const space = 128 // for either struct
+	block, err := mem.Zeroed(2 * space)
 	if err != nil {
 		t.Fatal(err)
 	}
-	e := exported{(*cdata.CArrowSchema)(unsafe.Pointer(&block.Bytes[0])), (*cdata.CArrowArray)(unsafe.Pointer(&block.Bytes[room]))}
+	e := exported{(*cdata.CArrowSchema)(unsafe.Pointer(&block.Bytes[0])), (*cdata.CArrowArray)(unsafe.Pointer(&block.Bytes[space]))}
 	Export(record, unsafe.Pointer(e.schema), unsafe.Pointer(e.array))
 	record.Release()
 	t.Cleanup(func() {

@@ -74,9 +74,9 @@ def test_too_many_columns_or_files_for_the_memory(rw_comm, rw_tmp_path):
     small = save(rw_comm, rw_tmp_path / "small.csv", "1," * 49 + "1\n")
     rw.read_csv(small, header=False)
     limits = resource.getrlimit(resource.RLIMIT_AS)
-    for files, room in [(wide, 200e6), (wide, 700e6), ([small] * 50_000, 400e6)]:
+    for files, spare in [(wide, 200e6), (wide, 700e6), ([small] * 50_000, 400e6)]:
         mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (mapped + int(room), limits[1]))
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + int(spare), limits[1]))
         try:
             with pytest.raises(MemoryError, match="columns and files") as raised:
                 rw.read_csv(files, header=False)

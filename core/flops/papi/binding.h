@@ -9,7 +9,7 @@ enum {
     RW_PAPI_EISRUN = -10,
     RW_PAPI_INHERIT = 28,
     RW_PAPI_INHERIT_ALL = 1,
-    RW_PAPI_OPTION_ROOM = 4096, /* at least the size of PAPI_option_t */
+    RW_PAPI_OPTION_SIZE = 4096, /* at least the size of PAPI_option_t */
 };
 
 /* PAPI_option_t is a union, of which we use one member. PAPI reads no other. */

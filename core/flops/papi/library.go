@@ -20,7 +20,7 @@ static slot slot_at(int i) {
 static int allow_threads(void) { return papi_thread_init((unsigned long (*)(void))pthread_self); }
 
 static int inherit(int set) {
-	union { rw_papi_inherit_option inherit; char whole_union[RW_PAPI_OPTION_ROOM]; } option = {{set, RW_PAPI_INHERIT_ALL}};
+	union { rw_papi_inherit_option inherit; char whole_union[RW_PAPI_OPTION_SIZE]; } option = {{set, RW_PAPI_INHERIT_ALL}};
 	return papi_set_opt(RW_PAPI_INHERIT, &option);
 }
 

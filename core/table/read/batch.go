@@ -16,7 +16,7 @@ type batch struct {
 	text      int64 // its length
 	rows      int64
 	firstRow  int64 // in the table, once the piece is proved
-	vacancies scan.Vacancies
+	emptyRows scan.EmptyRows
 	columns   []column.Builder // nil once they are freed
 	reading   []int            // the columns to fill, unless that is all
 }
@@ -149,8 +149,8 @@ func positionOf(cursor *source.Cursor, index int) int64 {
 
 // completeRecord reads more of a record that the text so far does not hold whole.
 func (w *worker) completeRecord(cursor *source.Cursor) (*failure, error) {
-	if room := w.sizes.record + 1 - len(cursor.Text()); room > 0 {
-		return nil, cursor.Extend(room)
+	if space := w.sizes.record + 1 - len(cursor.Text()); space > 0 {
+		return nil, cursor.Extend(space)
 	}
 	quote := w.scanner.OpenQuote()
 	return &failure{problem: w.longRecordProblem(quote >= 0), position: positionOf(cursor, max(quote, cursor.From))}, nil
@@ -160,7 +160,7 @@ func (w *worker) completeRecord(cursor *source.Cursor) (*failure, error) {
 // It fails at the block's earliest bad value.
 func (w *worker) convert(b *batch, p *piece, cursor *source.Cursor, growth float64, mostRows int64) (first *failure, err error) {
 	const margin = 1.03
-	b.vacancies.Add(w.scanner.Vacancies)
+	b.emptyRows.Add(w.scanner.EmptyRows)
 	rows := w.scanner.Rows()
 	if rows == 0 {
 		return nil, nil

@@ -143,7 +143,7 @@ func (s *Batches) readDeclared(from int64) (*Result, error) {
 	}
 	result, err := j.deliver(everyRow.parts(pieces), everyRow)
 	if err == nil && s.done == s.Count {
-		result.Warnings = j.vacancyWarnings()
+		result.Warnings = j.emptyRowWarnings()
 	}
 	return result, err
 }

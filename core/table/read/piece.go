@@ -26,7 +26,7 @@ type outcome struct {
 	Length    int64 // of its text, or source.Unknown
 	Limit     int64 // the most rows that it may take
 	Rows      int64 // before any failure
-	Vacancies scan.Vacancies
+	EmptyRows scan.EmptyRows
 	Failed    bool
 }
 
@@ -75,7 +75,7 @@ func (p *piece) discard() {
 		levels.Free()
 	}
 	p.batches, p.failure, p.dropped, p.levels = nil, nil, nil, nil
-	p.Rows, p.Vacancies, p.Failed = 0, scan.Vacancies{}, false
+	p.Rows, p.EmptyRows, p.Failed = 0, scan.EmptyRows{}, false
 }
 
 // readPiece converts some columns of a piece, from its Start or else from a guess. What is wrong
@@ -171,7 +171,7 @@ func (j *job) readBatches(worker int, p *piece, cursor *source.Cursor, columns [
 		p.failure, err = j.worker(worker).fill(b, p, cursor, p.Limit-p.Rows, mostText)
 		b.text = cursor.Position - b.start
 		p.Rows += b.rows
-		p.Vacancies.Add(b.vacancies)
+		p.EmptyRows.Add(b.emptyRows)
 		if err != nil {
 			return err
 		}

@@ -117,7 +117,7 @@ func (j *job) readPieces(pieces []*piece) error {
 	}
 }
 
-// accept numbers the rows of this rank's proved pieces, and counts all ranks' vacant ones.
+// accept numbers the rows of this rank's proved pieces, and counts all ranks' empty ones.
 func (j *job) accept(outcomes []outcome, corrections []correction, mine []*piece, firstMine int) {
 	row := j.proof.rows
 	for i, o := range outcomes {
@@ -131,6 +131,6 @@ func (j *job) accept(outcomes []outcome, corrections []correction, mine []*piece
 			}
 		}
 		row += o.Rows
-		j.vacancies.Add(o.Vacancies)
+		j.emptyRows.Add(o.EmptyRows)
 	}
 }

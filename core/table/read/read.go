@@ -42,7 +42,7 @@ type pass struct {
 	proof     proof
 	kept      *atomic.Int64     // rows
 	evidence  []column.Evidence // of all ranks' pieces
-	vacancies scan.Vacancies    // likewise
+	emptyRows scan.EmptyRows    // likewise
 }
 
 func readWith(g *group.Group, options Options, z sizes) (*Result, error) {

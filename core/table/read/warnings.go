@@ -45,7 +45,7 @@ func (j *job) warnings(verdicts []column.Verdict) ([]string, error) {
 	if j.DateFormat != nil && j.proof.rows > 0 && !slices.ContainsFunc(verdicts, func(v column.Verdict) bool { return v.Kind.IsTime() }) {
 		warnings = append(warnings, fmt.Sprintf("no column of %s was read by date_format; pass it as a dict by column to see which value does not fit", j.subject()))
 	}
-	return append(warnings, j.vacancyWarnings()...), nil
+	return append(warnings, j.emptyRowWarnings()...), nil
 }
 
 func (j *job) strayWarning(name string, at located) string {
@@ -80,14 +80,14 @@ func (j *job) reason(v column.Verdict) string {
 	return "its times have more than six decimals, and reach beyond the years that nanoseconds hold (1678 to 2261)"
 }
 
-func (j *job) vacancyWarnings() (warnings []string) {
-	if n := j.vacancies.Separators; n > 0 {
+func (j *job) emptyRowWarnings() (warnings []string) {
+	if n := j.emptyRows.Separators; n > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s has %s of separators only, read as missing values; skip_empty_rows=True drops them", j.subject(), counted(n, "row")))
 	}
-	if n := j.vacancies.Blanks; n > 0 && !j.dialect.KeepBlankLines {
+	if n := j.emptyRows.Blanks; n > 0 && !j.dialect.KeepBlankLines {
 		warnings = append(warnings, fmt.Sprintf("%s has %s of spaces only, read as rows; strip_white=True drops them", j.subject(), counted(n, "line")))
 	}
-	if n := j.vacancies.Lines; n > 0 {
+	if n := j.emptyRows.Lines; n > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s has %s in its one column, which gave no rows; blank_lines_skip=False reads them as missing values, and True drops them without this warning", j.subject(), counted(n, "empty line")))
 	}
 	return warnings

@@ -29,7 +29,7 @@ type Dialect struct {
 	TrailingSeparators int
 	// SpacesAreBlank makes a line of only spaces and tabs a blank line, as StripWhite does.
 	SpacesAreBlank bool
-	// DoubtBlankLines has those that are passed over counted among the Vacancies.
+	// DoubtBlankLines has those that are passed over counted among the EmptyRows.
 	DoubtBlankLines bool
 	Flush           bool
 }

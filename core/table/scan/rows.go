@@ -66,8 +66,8 @@ func (s *Scanner) rowsBetweenWhitespace() (inStep bool, fault *Fault) {
 	bounds, perRow := s.bounds, 2*s.width
 	first := 1 // the record's first bound
 	for ends := s.ends; len(ends) > 0 && !s.full(); ends = ends[1:] {
-		taken, room := 0, min(len(ends), s.in.MaxRows-s.Rows())
-		for ; taken < room; taken++ {
+		taken, space := 0, min(len(ends), s.in.MaxRows-s.Rows())
+		for ; taken < space; taken++ {
 			if end := ends[taken]; first+perRow < len(bounds) && bounds[first+perRow-1] <= end && bounds[first+perRow] > end {
 				s.regular = append(s.regular, uint32(first))
 				first += perRow
@@ -78,7 +78,7 @@ func (s *Scanner) rowsBetweenWhitespace() (inStep bool, fault *Fault) {
 		if taken > 0 {
 			s.next, _ = NextLine(s.in.Buffer[:s.in.To], int(ends[taken-1]), true)
 		}
-		if ends = ends[taken:]; taken == room {
+		if ends = ends[taken:]; taken == space {
 			break
 		}
 		if inStep, fault = s.tokeniseTo(ends[0]); !inStep {

@@ -24,15 +24,15 @@ type Fault struct {
 	Fields int // how many the record has
 }
 
-// Vacancies counts rows that hold no value, which their author hardly meant as rows.
-type Vacancies struct {
+// EmptyRows counts rows that hold no value, which their author hardly meant as rows.
+type EmptyRows struct {
 	Separators int64 // rows of nothing but separators
 	Blanks     int64 // lines of nothing but blanks, filled to a width of several fields
 	Lines      int64 // blank lines that the dialect doubts
 }
 
 // Add counts other rows too.
-func (v *Vacancies) Add(other Vacancies) {
+func (v *EmptyRows) Add(other EmptyRows) {
 	v.Separators += other.Separators
 	v.Blanks += other.Blanks
 	v.Lines += other.Lines
@@ -40,7 +40,7 @@ func (v *Vacancies) Add(other Vacancies) {
 
 // Scanner splits blocks of text into rows of a fixed width.
 type Scanner struct {
-	Vacancies Vacancies // of the block
+	EmptyRows EmptyRows // of the block
 
 	kernel    *Kernel // nil for a dialect that only the tokeniser reads
 	alphabet  alphabet
@@ -117,7 +117,7 @@ func (s *Scanner) OpenQuote() int { return s.tokeniser.OpenQuote }
 // text holds no whole record. With a fault, the block holds the values that precede it.
 func (s *Scanner) Scan(in Input) (next int, fault *Fault) {
 	in.Stop = min(in.Stop, in.To)
-	s.in, s.next, s.Vacancies, s.checked = in, in.From, Vacancies{}, false
+	s.in, s.next, s.EmptyRows, s.checked = in, in.From, EmptyRows{}, false
 	s.regular, s.tokenised, s.tokenisedSpans = s.regular[:0], s.tokenised[:0], s.tokenisedSpans[:0]
 	s.resolver.reset(in.Buffer, in.From)
 	in.Buffer[in.From-1] = '\n' // for Quoted
@@ -204,13 +204,13 @@ func (s *Scanner) tokenise() (bool, *Fault) {
 			return false, &Fault{Status: LongRecord, At: t.Start, Fields: t.Count}
 		}
 		if t.Empty {
-			s.Vacancies.Separators++
+			s.EmptyRows.Separators++
 		} else if t.Count == 1 && s.width > 1 && !t.Blank && s.holdsNoValue(t.Fields[0].In(text)) {
-			s.Vacancies.Blanks++
+			s.EmptyRows.Blanks++
 		}
 		s.addTokenised()
 	} else if t.Blank && t.dialect.DoubtBlankLines {
-		s.Vacancies.Lines++
+		s.EmptyRows.Lines++
 	}
 	s.next = t.Next
 	return true, nil

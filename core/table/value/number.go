@@ -231,10 +231,10 @@ func (form *notation) round(whole, fraction []byte, exponent int) float64 {
 	const decisive = 780
 	var scratch [64]byte
 	text := append(append(scratch[:0], form.prefix...), '0')
-	room, inexact := decisive, false
+	space, inexact := decisive, false
 	for _, digits := range [][]byte{whole, fraction} {
-		kept := min(len(digits), room)
-		text, room = append(text, digits[:kept]...), room-kept
+		kept := min(len(digits), space)
+		text, space = append(text, digits[:kept]...), space-kept
 		exponent += form.digitWeight * (len(digits) - kept)
 		inexact = inexact || len(withoutLeadingZeros(digits[kept:])) > 0
 	}

@@ -114,7 +114,7 @@ func checkAgainstStrconv(t *testing.T, values []string) (mostMissed int) {
 // checkSearches compares what each of a kernel's functions finds with ==.
 func checkSearches(t *testing.T, k *Kernel, values []string) {
 	text, spans := lay(values)
-	missed, room := make([]uint64, Words(len(values))), len(values)+Group
+	missed, space := make([]uint64, Words(len(values))), len(values)+Group
 	for n, word := range []string{"NA", "", values[0][:min(len(values[0]), longestWord)]} {
 		sought, orEmpty := NewWord(word), n == 0
 		if orEmpty {
@@ -123,9 +123,9 @@ func checkSearches(t *testing.T, k *Kernel, values []string) {
 		matches := func(v string) bool { return v == word || orEmpty && v == "" }
 		for name, run := range map[string]func(Search){
 			"Find":      func(s Search) { k.Find(text, spans, s) },
-			"Int64s":    func(s Search) { k.Int64s(text, spans, make([]int64, room), missed, s) },
-			"Float64s":  func(s Search) { k.Float64s(text, spans, make([]float64, room), missed, s, '.', false) },
-			"exponents": func(s Search) { k.Float64s(text, spans, make([]float64, room), missed, s, '.', true) },
+			"Int64s":    func(s Search) { k.Int64s(text, spans, make([]int64, space), missed, s) },
+			"Float64s":  func(s Search) { k.Float64s(text, spans, make([]float64, space), missed, s, '.', false) },
+			"exponents": func(s Search) { k.Float64s(text, spans, make([]float64, space), missed, s, '.', true) },
 		} {
 			found := make([]uint64, len(missed))
 			if run(Search{sought, found}); !slices.Equal(found, bitsWhere(values, len(values), matches)) {

@@ -80,11 +80,11 @@ func findPortable(text []byte, spans []scan.Span, s Search) {
 
 func stringsPortable(text []byte, spans []scan.Span, out []byte, offsets []int32, s Search) (done int) {
 	from, to := unsafe.Pointer(unsafe.SliceData(text)), unsafe.Pointer(unsafe.SliceData(out))
-	at, room, ends := int(offsets[0]), len(out)-ShortString, offsets[1:][:len(spans)]
+	at, space, ends := int(offsets[0]), len(out)-ShortString, offsets[1:][:len(spans)]
 	own, other := uint32(s.Word.length[0]), uint32(s.Word.otherLength[0])
 	for i, span := range spans {
 		switch length := span.End - span.Start; {
-		case length > ShortString || at > room:
+		case length > ShortString || at > space:
 			return i
 		case (length == own || length == other) && s.Word.Matches(text, span):
 			s.Found[i/64] |= 1 << (i % 64)

@@ -19,5 +19,5 @@ SAME_VALUE(PAPI_INHERIT_ALL);
 
 _Static_assert(offsetof(PAPI_option_t, inherit.eventset) == offsetof(rw_papi_inherit_option, eventset), "eventset");
 _Static_assert(offsetof(PAPI_option_t, inherit.inherit) == offsetof(rw_papi_inherit_option, inherit), "inherit");
-_Static_assert(sizeof(PAPI_option_t) <= RW_PAPI_OPTION_ROOM, "PAPI_option_t");
+_Static_assert(sizeof(PAPI_option_t) <= RW_PAPI_OPTION_SIZE, "PAPI_option_t");
 _Static_assert(PAPI_VER_CURRENT == (PAPI_VERSION_MAJOR(PAPI_VERSION) << 24 | PAPI_VERSION_MINOR(PAPI_VERSION) << 16), "version");
