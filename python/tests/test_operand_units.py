@@ -6,6 +6,7 @@ import xarray as xr
 from astropy import units as u
 from astropy.utils.masked import Masked
 from pint import get_application_registry
+from xarray.backends.netCDF4_ import NetCDF4ArrayWrapper
 
 import rankwise as rw
 
@@ -95,3 +96,13 @@ def test_a_column_loses_no_unit_or_mask(rw_comm):
     for x in (lengths(rw_comm.rank), Pint(np.ones(2), "m"), Masked(np.ones(2), mask=[True, False])):
         with pytest.raises(TypeError, match="would lose its unit or mask"):
             rw.aggregate({"x": x}, [], {"total": ("x", "sum")})
+
+
+def test_looking_for_a_unit_reads_no_file_again(rw_comm, tmp_path, monkeypatch):
+    path, reads = tmp_path / f"{rw_comm.rank}.nc", []
+    xr.Dataset({"t": (("time", "lat"), np.ones((3, 4)))}).to_netcdf(path)
+    read = NetCDF4ArrayWrapper.__getitem__
+    monkeypatch.setattr(NetCDF4ArrayWrapper, "__getitem__", lambda *a: reads.append(a) or read(*a))
+    with xr.open_dataarray(path, cache=False) as lazy:
+        assert rw_comm.allreduce(lazy).sum() == rw_comm.fsum(lazy) == 12 * rw_comm.size
+    assert len(reads) == 2

@@ -23,9 +23,11 @@ def with_index_as_columns(frame: Any) -> Any:
     frame = frame.drop(columns=_also_in_index(frame))
     columns = frame.reset_index()
     for i, name in enumerate(frame.index.names):
+        if name is not None:
+            continue
         labels = frame.index.get_level_values(i)
         # Objects may be years above a "Total", which no type of Arrow holds together.
-        if name is None and labels.dtype.name.startswith(("object", "period", "interval")):
+        if labels.dtype.name.startswith(("object", "period", "interval")):
             columns.isetitem(i, labels.map(str, na_action="ignore").array)
     return columns
 

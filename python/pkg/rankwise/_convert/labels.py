@@ -80,6 +80,11 @@ def _in_fixed_order(variable: Any) -> Any:
     return variable.transpose(*sorted(variable.dims, key=str))
 
 
+def read_once(x: Any) -> Any:
+    """xarray data that holds its `data`. Each look at that of a lazy array may read the file."""
+    return x.copy(deep=False, data=x.data)
+
+
 def _variables(x: Any) -> dict[Any, Any]:
     if is_instance(x, "xarray", "Dataset"):
         return {name: x[name].variable for name in sorted(x.data_vars, key=str)}
@@ -92,7 +97,7 @@ def take_apart(x: Any) -> tuple[dict[Any, Any], dict[str, object], dict[Any, str
     agreed = {"the variables": {name: variable.dims for name, variable in variables.items()}}
     coordinates = {"the coordinates": sorted(str(n) for n, c in x.coords.items() if c.ndim > 0)}
     scalars = {name: digest(c) for name, c in x.coords.items() if c.ndim == 0}
-    arrays = {name: _values_of(variable) for name, variable in variables.items()}
+    arrays = {name: _values_of(read_once(variable)) for name, variable in variables.items()}
     return arrays, {**agreed, **places(x), **coordinates}, scalars
 
 

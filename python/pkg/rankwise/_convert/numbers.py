@@ -72,7 +72,9 @@ def unpacked(pairs: HostArray, values: Any, locations: Any) -> list[HostArray]:
 
 def to_addends(x: Any) -> HostArray:
     """What `fsum` takes, as an array that may be masked."""
-    if kinds.has_own_arithmetic(x.data if labels.kind_of(x) == "xarray.DataArray" else x):
+    if is_labelled := labels.kind_of(x) == "xarray.DataArray":
+        x = labels.read_once(x)
+    if kinds.has_own_arithmetic(x.data if is_labelled else x):
         raise TypeError(
             "fsum needs plain numbers, not an array with a unit or other arithmetic of its own; "
             "pass its values in one unit, or use allreduce"

@@ -19,9 +19,8 @@ def declare_mark(link: Link, stored: "Stored", array: Array | None) -> None:
     """Collective. Give the variable a mark that neither it holds nor any rank's `array`."""
     mark = stored.conventions().default_fill()
     is_default = True
-    if (
-        stored.dtype.itemsize == 1
-    ):  # wider types have a default fill value, which is masked in any case
+    # Wider types have a default fill value, which is masked in any case.
+    if stored.dtype.itemsize == 1:
         free = np.flatnonzero(~_bytes_in_use(link, stored, array))
         if not free.size:
             raise errors.error(
