@@ -245,14 +245,15 @@ func operandReduceNumber(request *C.rw_request, reply *C.rw_reply) C.int {
 func operandFsum(request *C.rw_request, reply *C.rw_reply) C.int {
 	return collective(request, reply, "fsum", func(c *call) error {
 		var options struct {
-			Keep   *int `json:"keep"`
-			Masked bool `json:"masked"`
+			Keep   *int              `json:"keep"`
+			Masked bool              `json:"masked"`
+			Labels map[string]string `json:"labels"`
 		}
 		x, err := c.array(0)
 		if err := cmp.Or(err, c.options(&options)); err != nil {
 			return err
 		}
-		result, err := operand.Fsum(c.group, x, *cmp.Or(options.Keep, new(0)), options.Masked)
+		result, err := operand.Fsum(c.group, x, *cmp.Or(options.Keep, new(0)), options.Masked, options.Labels)
 		if err != nil {
 			return err
 		}

@@ -425,7 +425,8 @@ int rw_reduce_keyed(const rw_request *request, rw_reply *reply);
 /* The correctly rounded sum of all elements on all ranks.
  * Result: the float64's bits, as an unsigned integer.
  * Options: keep (sum over all but so many leading axes; the result is then an
- *   array); masked (which that result has on all ranks, if any says so). */
+ *   array); masked (which that result has on all ranks, if any says so);
+ *   labels (texts by name, on each of which the ranks that state it must agree). */
 int rw_fsum(const rw_request *request, rw_reply *reply);
 
 /* ---- NetCDF ----

@@ -2,6 +2,7 @@ package operand
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"rankwise/core/exact"
@@ -10,14 +11,22 @@ import (
 	"rankwise/core/group"
 	"rankwise/core/mem"
 	"rankwise/core/ndarray"
+	"rankwise/core/rows"
 )
 
 // Elements are summed this many at a time, between looks for an interrupt.
 const fsumStep = 32 << 10
 
+// The bits of the byte that goes before a rank's sums.
+const (
+	someMasked = 1 << iota
+	someLabelled
+)
+
 // Fsum gives, for each index of the first kept axes of x, the correctly rounded sum over its other
 // axes and all ranks. Each element is taken as a float64 first. The result is Masked if any rank says so.
-func Fsum(g *group.Group, x ndarray.View, kept int, masked bool) (*Result, error) {
+// labels say what the result means, such as its units; ranks that state the same one must agree on it.
+func Fsum(g *group.Group, x ndarray.View, kept int, masked bool, labels map[string]string) (*Result, error) {
 	var failure error
 	switch {
 	case x.Type == ndarray.Opaque || x.Type > ndarray.Float64:
@@ -32,17 +41,23 @@ func Fsum(g *group.Group, x ndarray.View, kept int, masked bool) (*Result, error
 	defer arena.Free()
 	shape := x.Shape[:kept]
 	result, failure := newSink(&arena, nil, ndarray.Float64, shape)
-	totals := []byte{0} // whether a rank is masked, then each sum
+	totals := []byte{0}
 	if masked {
-		totals[0] = 1
+		totals[0] |= someMasked
+	}
+	if len(labels) > 0 {
+		totals[0] |= someLabelled
 	}
 	totals, interrupted := appendSums(g, totals, x, ndarray.Size(shape))
 	call := group.Call{Name: "fsum", Args: []group.Arg{group.Ints("an array whose other axes have the shape", shape...)}}
 	totals, err := exchange.Merge(g, call, cmp.Or(failure, interrupted), totals, addSums)
+	if err == nil && totals[0]&someLabelled != 0 {
+		err = compareLabels(g, call, labels)
+	}
 	if err != nil {
 		return nil, err
 	}
-	result.result.Masked, totals = totals[0] != 0, totals[1:]
+	result.result.Masked, totals = totals[0]&someMasked != 0, totals[1:]
 	var sum exact.Sum
 	sums := mem.As[float64](result.bytes)
 	for i := range sums {
@@ -53,6 +68,24 @@ func Fsum(g *group.Group, x ndarray.View, kept int, masked bool) (*Result, error
 		sum.Reset()
 	}
 	return result.finish(), nil
+}
+
+func compareLabels(g *group.Group, call group.Call, labels map[string]string) error {
+	mine := map[string]rows.Report{}
+	for name, text := range labels {
+		mine[name] = rows.Report{Text: text, Rank: g.Rank()}
+	}
+	_, err := exchange.MergeValue(g, call, nil, mine, func(lower, higher map[string]rows.Report) (map[string]rows.Report, error) {
+		for _, name := range slices.Sorted(maps.Keys(lower)) {
+			if b, stated := higher[name]; stated && b.Text != lower[name].Text {
+				return nil, fault.New(fault.Mismatch, "fsum was given %s %s on rank %d, but %s on rank %d; every rank must pass the same",
+					name, b.Text, b.Rank, lower[name].Text, lower[name].Rank)
+			}
+		}
+		maps.Copy(higher, lower)
+		return higher, nil
+	})
+	return err
 }
 
 func addSums(lower, higher []byte) ([]byte, error) {

@@ -253,7 +253,7 @@ func TestFsumIsExactOnAnyGroup(t *testing.T) {
 		if g.Rank() == 0 {
 			x = append(x, slices.Repeat([]float64{0.25, 1e-300, -1e-300}, fsumStep)...)
 		}
-		result, err := Fsum(g, spread(x), 0, false)
+		result, err := Fsum(g, spread(x), 0, false, nil)
 		if err == nil {
 			result.Shape = []int{1}
 		}

@@ -104,6 +104,31 @@ def _stays_within(dtype: np.dtype[Any], function: Any, a: Any, b: Any) -> bool:
     return bool(np.iinfo(dtype).min <= min(results) and max(results) <= np.iinfo(dtype).max)
 
 
+def _numpy_would_round(pair: Sequence[Any]) -> bool:
+    """NumPy casts two numbers to one float type, which may be too narrow for one of them."""
+    scalars = [v for v in pair if isinstance(v, np.generic) and v.dtype.kind in "iuf"]
+    if not scalars or len(scalars) + sum(type(v) in (int, float) for v in pair) < len(pair):
+        return False
+    if not any(isinstance(v, float | np.floating) for v in pair):
+        return False
+    exact = [v.item() if isinstance(v, np.generic) else v for v in pair]
+    if any(isinstance(v, int) and abs(v) >= 2**64 for v in exact):
+        return True
+    with np.errstate(over="ignore"):
+        return any(v == v and np.result_type(*pair).type(v).item() != v for v in exact)
+
+
+def long_integer(value: object) -> int | None:
+    """An integer in a number or an array that is beyond those which floats hold, if one is."""
+    if not is_integral(value):
+        return None
+    exact: Any = value.value if isinstance(value, Unbounded) else value
+    if isinstance(exact, np.ndarray):
+        ends = (end(np.ma.filled(exact, 0), initial=0) for end in (np.min, np.max))
+        exact = max(map(int, ends), key=abs)
+    return int(exact) if abs(int(exact)) > 2**53 else None
+
+
 def join(name: str, a: Any, b: Any) -> Any:
     ufunc, function, _ = BY_NAME[name]
     pair = [counted(a), counted(b)] if name in WIDENING else [a, b]
@@ -117,6 +142,8 @@ def join(name: str, a: Any, b: Any) -> Any:
             exact = [v if isinstance(v, np.ndarray) else int(v) for v in exact]
             return Unbounded(function(*exact), dtype)
     pair = [np.asarray(v.value, float)[()] if isinstance(v, Unbounded) else v for v in pair]
+    if type(a) is not type(b) and _numpy_would_round(pair):
+        pair = [v.item() if isinstance(v, np.generic) else v for v in pair]
     if not (any(map(_is_numpy, pair)) or type(a) is type(b) is np.datetime64):
         total = function(*pair)
     else:

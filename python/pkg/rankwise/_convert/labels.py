@@ -1,7 +1,7 @@
 """The labels of pandas and xarray data, without importing either."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,6 +73,26 @@ def places(x: Any) -> dict[str, str]:
         for name in sorted(coords, key=str)
         if coords[name].ndim > 0
     }
+
+
+def of_axes(x: Any, kept: Sequence[int]) -> dict[str, str]:
+    """What `x` says of a sum over all but these axes, if anything."""
+    if is_instance(x, "xarray", "DataArray") or is_instance(x, "xarray", "Variable"):
+        dims = [x.dims[axis] for axis in kept]
+        found = meanings(x) | ({"the remaining dimensions": str(dims)} if dims else {})
+        return found | {
+            f"the coordinate {name!r}": describe(_in_fixed_order(coordinate.variable))
+            for name, coordinate in getattr(x, "coords", {}).items()
+            if coordinate.dims and set(coordinate.dims) <= set(dims)
+        }
+    if not kept:
+        return {}
+    if kind_of(x):
+        return {("the index", "the columns")[axis]: describe(x.axes[axis]) for axis in kept}
+    if 1 in kept and hasattr(type(x), "__arrow_c_stream__"):
+        names = getattr(x, "column_names", None) or getattr(x, "columns", [])
+        return {"the columns": describe(np.array(names, object))}
+    return {}
 
 
 def _in_fixed_order(variable: Any) -> Any:

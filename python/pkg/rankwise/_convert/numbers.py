@@ -102,10 +102,10 @@ def masked_sums(sums: HostArray, addends: HostArray) -> HostArray:
     return result
 
 
-def axes_last(values: HostArray, axis: Axis | None) -> tuple[Any, int]:
-    """A view with these axes, or all, behind the others, and how many others there are."""
+def axes_last(values: HostArray, axis: Axis | None) -> tuple[Any, list[int]]:
+    """A view with these axes, or all, behind the others, and the numbers of the others."""
     if axis is None:
-        return values, 0
+        return values, []
     try:
         axes = list(map(operator.index, axis if isinstance(axis, Sequence) else [axis]))
     except TypeError:
@@ -116,4 +116,4 @@ def axes_last(values: HostArray, axis: Axis | None) -> tuple[Any, int]:
     if len(summed) < len(axes):
         raise ValueError(f"axis={axis} names an axis twice")
     kept = [each for each in range(values.ndim) if each not in summed]
-    return values.transpose(kept + summed), len(kept)
+    return values.transpose(kept + summed), kept

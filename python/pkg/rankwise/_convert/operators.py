@@ -176,15 +176,17 @@ class Operator(NamedTuple):
     def join_by_key(self, *maps: Mapping[Any, Any]) -> dict[Any, Any]:
         totals: dict[Any, Any] = {}
         for key, value in itertools.chain.from_iterable(map(items_of, maps)):
+            if key in totals:
+                self._check_exact_as_floats(key, [totals[key], value])
             totals[key] = self.join(totals[key], value) if key in totals else value
         return totals
 
     def fold_entry(self, key: object, values: Sequence[Any]) -> Any:
         """`fold` for one key of a map, where integers neither wrap nor outgrow 64 bits."""
+        self._check_exact_as_floats(key, values)
         if self.name not in WIDENING:
             return self.fold(values)
         if not all(map(arithmetic.is_integral, values)) or any(map(kinds.is_masked, values)):
-            _check_exact_as_floats(key, values)
             return self.fold(values)
         if all(isinstance(value, int) for value in values):
             total: Any = functools.reduce(arithmetic.BY_NAME[self.name].function, map(int, values))
@@ -202,6 +204,16 @@ class Operator(NamedTuple):
             f"the {self.name} for key {key!r:.80} does not fit in 64 bits; "
             "convert the values to floats"
         )
+
+    def _check_exact_as_floats(self, key: object, values: Sequence[Any]) -> None:
+        """An integer may meet a float under one key, unless that would round it."""
+        if self.name not in FOR_FLOATS or not any(map(_is_float, values)):
+            return
+        if self.name in ORDERING and not any(isinstance(value, np.ndarray) for value in values):
+            return  # one of the numbers is the result, as it is
+        for large in filter(None, map(arithmetic.long_integer, values)):
+            message = f"key {key!r:.80} has both a float and the integer {large}, too long for one"
+            raise errors.error("mismatch", f"{message}; every rank must pass the same type")
 
 
 def resolve(op: object) -> Operator:
@@ -273,12 +285,10 @@ def _is_foreign(value: object) -> bool:
     return hasattr(value, "__array__") and not isinstance(value, np.ndarray | np.generic)
 
 
-def _check_exact_as_floats(key: object, values: Sequence[Any]) -> None:
-    """An integer may meet a float under one key, unless that would round it."""
-    large = [v for v in values if isinstance(v, int | np.integer) and abs(int(v)) > 2**53]
-    if large and any(isinstance(value, float | np.floating) for value in values):
-        message = f"key {key!r:.80} has both a float and the integer {large[0]}, too long for one"
-        raise errors.error("mismatch", f"{message}; every rank must pass the same type")
+def _is_float(value: object) -> bool:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "fc"
+    return isinstance(value, float | complex)
 
 
 def _check_shapes(values: Sequence[Any]) -> None:

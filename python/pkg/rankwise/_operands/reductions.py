@@ -182,10 +182,11 @@ def _reduce_pairs(call: Call, x: Sequence[Any], operator: Operator, out: Any, co
 
 def fsum(call: Call, x: Any, axis: Any) -> Any:
     addends, kept = numbers.axes_last(numbers.to_addends(x), axis)
-    options: dict[str, object] = {"keep": kept, "masked": kinds.is_masked(addends)}
+    stated = labels.of_axes(x, kept)
+    options = {"keep": len(kept), "masked": kinds.is_masked(addends), "labels": stated}
     total = call.run("rw_fsum", options, [numbers.filled(addends, "sum")])
     assert total is not None
-    if kept == 0:
+    if not kept:
         return float(total.array)
     if total.masked:
         return _with_mask(call, numbers.masked_sums(total.array, addends), None, [total.array])[0]
