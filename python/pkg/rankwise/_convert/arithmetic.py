@@ -104,18 +104,24 @@ def _stays_within(dtype: np.dtype[Any], function: Any, a: Any, b: Any) -> bool:
     return bool(np.iinfo(dtype).min <= min(results) and max(results) <= np.iinfo(dtype).max)
 
 
+def _is_real_scalar(value: object) -> bool:
+    if isinstance(value, np.generic):
+        return value.dtype.kind in "iuf"
+    return type(value) in (int, float)
+
+
 def _numpy_would_round(pair: Sequence[Any]) -> bool:
     """NumPy casts two numbers to one float type, which may be too narrow for one of them."""
-    scalars = [v for v in pair if isinstance(v, np.generic) and v.dtype.kind in "iuf"]
-    if not scalars or len(scalars) + sum(type(v) in (int, float) for v in pair) < len(pair):
+    if not any(isinstance(v, np.generic) for v in pair) or not all(map(_is_real_scalar, pair)):
         return False
     if not any(isinstance(v, float | np.floating) for v in pair):
         return False
     exact = [v.item() if isinstance(v, np.generic) else v for v in pair]
     if any(isinstance(v, int) and abs(v) >= 2**64 for v in exact):
         return True
+    common = np.result_type(*pair).type
     with np.errstate(over="ignore"):
-        return any(v == v and np.result_type(*pair).type(v).item() != v for v in exact)
+        return any(v == v and common(v).item() != v for v in exact)
 
 
 def long_integer(value: object) -> int | None:

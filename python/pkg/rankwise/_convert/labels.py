@@ -64,15 +64,10 @@ def places(x: Any) -> dict[str, str]:
     """What says where the elements of labelled data lie."""
     if not hasattr(type(x), "sizes"):
         return {f"axis {axis}": describe(labels) for axis, labels in enumerate(x.axes)}
-    coords = getattr(x, "coords", {})
     found = {"the dimensions": str(sorted(x.sizes.items(), key=str))}
     if hasattr(type(x), "data_vars"):
         found["the names of the variables"] = str(sorted(x.data_vars, key=str))
-    return found | {
-        f"the coordinate {name!r}": describe(_in_fixed_order(coords[name].variable))
-        for name in sorted(coords, key=str)
-        if coords[name].ndim > 0
-    }
+    return found | _coordinates_along(x, set(x.sizes))
 
 
 def of_axes(x: Any, kept: Sequence[int]) -> dict[str, str]:
@@ -80,11 +75,7 @@ def of_axes(x: Any, kept: Sequence[int]) -> dict[str, str]:
     if is_instance(x, "xarray", "DataArray") or is_instance(x, "xarray", "Variable"):
         dims = [x.dims[axis] for axis in kept]
         found = meanings(x) | ({"the remaining dimensions": str(dims)} if dims else {})
-        return found | {
-            f"the coordinate {name!r}": describe(_in_fixed_order(coordinate.variable))
-            for name, coordinate in getattr(x, "coords", {}).items()
-            if coordinate.dims and set(coordinate.dims) <= set(dims)
-        }
+        return found | _coordinates_along(x, set(dims))
     if not kept:
         return {}
     if kind_of(x):
@@ -93,6 +84,15 @@ def of_axes(x: Any, kept: Sequence[int]) -> dict[str, str]:
         names = getattr(x, "column_names", None) or getattr(x, "columns", [])
         return {"the columns": describe(np.array(names, object))}
     return {}
+
+
+def _coordinates_along(x: Any, dims: set[Any]) -> dict[str, str]:
+    coords = getattr(x, "coords", {})
+    return {
+        f"the coordinate {name!r}": describe(_in_fixed_order(coords[name].variable))
+        for name in sorted(coords, key=str)
+        if coords[name].dims and dims.issuperset(coords[name].dims)
+    }
 
 
 def _in_fixed_order(variable: Any) -> Any:

@@ -178,15 +178,16 @@ class Operator(NamedTuple):
         for key, value in itertools.chain.from_iterable(map(items_of, maps)):
             if key in totals:
                 self._check_exact_as_floats(key, [totals[key], value])
-            totals[key] = self.join(totals[key], value) if key in totals else value
+                totals[key] = self.join(totals[key], value)
+            else:
+                totals[key] = value
         return totals
 
     def fold_entry(self, key: object, values: Sequence[Any]) -> Any:
         """`fold` for one key of a map, where integers neither wrap nor outgrow 64 bits."""
-        self._check_exact_as_floats(key, values)
-        if self.name not in WIDENING:
-            return self.fold(values)
-        if not all(map(arithmetic.is_integral, values)) or any(map(kinds.is_masked, values)):
+        may_wrap = self.name in WIDENING and all(map(arithmetic.is_integral, values))
+        if not may_wrap or any(map(kinds.is_masked, values)):
+            self._check_exact_as_floats(key, values)
             return self.fold(values)
         if all(isinstance(value, int) for value in values):
             total: Any = functools.reduce(arithmetic.BY_NAME[self.name].function, map(int, values))

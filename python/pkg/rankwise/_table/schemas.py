@@ -48,13 +48,8 @@ def common_schema(call: str, offers: Sequence[Offer]) -> pa.Schema:
     """The schema that holds all ranks' rows. Given the same offers, all ranks raise alike."""
     offers = [offer for offer in offers if offer.schema.names or offer.has_rows] or offers
     # A frame without rows need not have the index of those with some.
-    filled = {_without_index(offer.schema) for offer in offers if offer.has_rows}
-    named = {tuple(sorted(offer.schema.names)) for offer in offers if offer.has_rows}
-    offers = [
-        offer
-        for offer in offers
-        if tuple(sorted(offer.schema.names)) in named or _without_index(offer.schema) not in filled
-    ]
+    filled = [offer.schema for offer in offers if offer.has_rows]
+    offers = [o for o in offers if o.has_rows or not _differs_only_in_index(o.schema, filled)]
     first = offers[0]
     for offer in offers:
         if _order(offer.schema.names, first.schema.names) is None:
@@ -69,6 +64,12 @@ def common_schema(call: str, offers: Sequence[Offer]) -> pa.Schema:
         for places in zip(*orders, strict=True)
     ]
     return pa.schema(fields, metadata_for(fields, deciding[0].schema))
+
+
+def _differs_only_in_index(schema: pa.Schema, others: Sequence[pa.Schema]) -> bool:
+    if sorted(schema.names) in (sorted(other.names) for other in others):
+        return False
+    return _without_index(schema) in map(_without_index, others)
 
 
 def _without_index(schema: pa.Schema) -> frozenset[str]:
